@@ -1,0 +1,46 @@
+"""One name for each usual entity type."""
+
+import re
+from collections.abc import Container
+
+
+def _inverted(groups: dict[str, str]) -> dict[str, str]:
+    return {name: target for target, names in groups.items() for name in names.split()}
+
+
+_SYNONYMS = _inverted(
+    {
+        "PER": "PERSON PERS PEOP PEOPLE PERSONS HUMAN",
+        "ORG": "ORGANIZATION ORGANISATION",
+        "LOC": "LOCATION PLACE",
+        "NUM": "NUMBER",
+        "MISC": "MISCELLANEOUS OTHER",
+    }
+)
+_UNTYPED = frozenset(["", "UNK", "UNKNOWN", "O", "NONE"])
+
+# What a model reads a type as when training did not have the type itself.
+_BROADER = _inverted(
+    {
+        "LOC": "GPE FAC FACILITY CITY COUNTRY STATE STATE_OR_PROVINCE STATE/PROVINCE NORP",
+        "ORG": "COMPANY",
+        "TIME": "DATE",
+        "DATE": "TIME",
+        "GPE": "LOC",
+        "NUM": "CARDINAL ORDINAL QUANTITY MONEY PERCENT",
+        "MISC": "EVENT WORK_OF_ART PRODUCT LAW LANGUAGE",
+    }
+)
+
+
+def standard_type(name: str) -> str | None:
+    name = re.sub(r"\s+", "_", name.strip().upper())
+    return None if name in _UNTYPED else _SYNONYMS.get(name, name)
+
+
+def closest_type(name: str, known: Container[str]) -> str | None:
+    return next((option for option in (name, _BROADER.get(name, "")) if option in known), None)
+
+
+def is_usual(name: str) -> bool:
+    return name in _BROADER or name in _SYNONYMS.values()

@@ -1,0 +1,57 @@
+"""Which mentions are the same entity: those with one id, or else with one name and type."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.jit import kernel, u
+
+_LONGEST_ACRONYM = 3  # US and WHO are not us and who, but OSLO is Oslo
+
+
+@kernel
+def _fold_ascii(data: ndarray, offsets: ndarray, out: ndarray, ends: ndarray) -> None:
+    at = 0
+    for row in range(len(offsets) - 1):
+        start, end = offsets[row], offsets[row + 1]
+        acronym = 1 < end - start <= _LONGEST_ACRONYM
+        for index in range(start, end if acronym else start):
+            acronym &= not 97 <= data[u(index)] <= 122
+        shift, after_space = 0 if acronym else 32, True
+        for index in range(start, end):
+            byte = data[u(index)]
+            space = (byte == 32) | (u(byte - 9) < u(5))
+            out[u(at)] = 32 if space else byte + shift * (u(byte - 65) < u(26))
+            at += not (space & after_space)
+            after_space = space
+        ends[row + 1] = at
+
+
+def _fold_unicode(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name.casefold()).split())
+
+
+def normal_names(names: pa.Array) -> pa.Array:
+    """Trimmed names without their differences in case, spacing and Unicode composition."""
+    foreign = pc.invert(pc.string_is_ascii(names))
+    if foreign.true_count:
+        folded = strings.map_distinct(names.filter(foreign), _fold_unicode)
+        names = pc.replace_with_mask(names, foreign, folded)
+    return strings.rewrite(names, _fold_ascii, 1)
+
+
+def entity_ids(names: pa.Array, types: pa.Array, ids: pa.Array) -> pa.Array:
+    """The given id, or one like `LOC:new york`; `name:new york` where there is no type."""
+    if not ids.null_count:
+        return ids
+    derived = strings.join(types.fill_null("name"), ":", normal_names(names))
+    return derived if ids.null_count == len(ids) else pc.coalesce(ids, derived)
+
+
+def pair_hashes(first: ndarray, second: ndarray) -> ndarray:
+    """One hash for two entities' hashes, in either order."""
+    return np.minimum(first, second) * np.uint64(0x9E3779B97F4A7C15) + np.maximum(first, second)

@@ -1,0 +1,91 @@
+"""Labelled pairs, whole in memory, for training and evaluation."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from relext_core.errors import RelextError
+from relext_core.labels import relation_key
+from relext_core.reading.detect import sources_of
+from relext_core.reading.formats import read_pairs
+from relext_core.reading.pairs import Batch, Tally, describe_reject
+from relext_core.schemas import PAIRS, REJECTS, concat, replace
+from relext_core.settings import ReadOptions
+
+MOST_PAIRS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Labelled:
+    pairs: pa.RecordBatch
+    rejects: pa.RecordBatch
+    tally: Tally
+
+    def remarks(self) -> list[str]:
+        """What was left out."""
+        remarks = []
+        if len(self.rejects):
+            listed = [describe_reject(reject) for reject in self.rejects[:10].to_pylist()]
+            more = ["To see each kind of problem, run: relext check FILE"] * (len(self.rejects) > 10)
+            title = f"Skipped {len(self.rejects):,} of {self.tally.rows_read:,} rows:"
+            remarks.append("\n  ".join([title, *listed, *more]))
+        if crossing := self.tally.relations_across_sentences:
+            remarks.append(f"Left out {crossing:,} relations whose entities share no sentence.")
+        return remarks
+
+
+def read_labelled(pattern: str, options: ReadOptions) -> Labelled:
+    sources = sources_of(pattern, options, labelled=True)
+    for source in sources:
+        if not source.labelled:
+            raise RelextError(
+                f"{source.name} (read as {source.format}) has no labels. Add a relation column, "
+                "name yours with --columns label=NAME, or train from known facts with --seed-facts."
+            )
+    return gather((batch for source in sources for batch in read_pairs(source)), pattern)
+
+
+def gather(batches: Iterable[Batch], name: str) -> Labelled:
+    kept, tally = [], Tally()
+    for batch in batches:
+        kept.append(batch)
+        tally += batch.tally
+        if tally.pairs > MOST_PAIRS:
+            raise RelextError(f"{name} has more labelled pairs than the limit of {MOST_PAIRS:,}.")
+    rejects = concat(REJECTS, [batch.rejects for batch in kept])
+    if not tally.pairs:
+        first = "".join(f" {describe_reject(reject)}" for reject in rejects[:1].to_pylist())
+        raise RelextError(f"{name} holds no usable pair.{first}")
+    return Labelled(concat(PAIRS, [batch.pairs for batch in kept]), rejects, tally)
+
+
+def usual_spellings(pairs: pa.RecordBatch) -> list[str]:
+    """Each relation as it is most often written."""
+    counts = Counter(pairs["labels"].flatten().field("relation").to_pylist())
+    usual = {relation_key(name): name for name, _ in reversed(counts.most_common())}
+    return sorted(usual.values())
+
+
+def true_answers(pairs: pa.RecordBatch, relations: Sequence[str]) -> list[set[tuple[str, bool]]]:
+    """Each pair's labels, spelled as in `relations` where they are there."""
+    spelling = {relation_key(name): name for name in [*usual_spellings(pairs), *relations]}
+    return [
+        {(spelling[relation_key(one["relation"])], one["e2_is_subject"]) for one in labels}
+        for labels in pairs["labels"].to_pylist()
+    ]
+
+
+def merge_repeats(pairs: pa.RecordBatch) -> pa.RecordBatch:
+    """Make one pair of rows with the same text and mentions: tables give a row for each relation."""
+    texts = pairs["text"].dictionary.dictionary_encode().indices.take(pairs["text"].indices)
+    keys = [texts, *(pairs[f"{m}_{end}"] for m in ("e1", "e2") for end in ("start", "end"))]
+    _, firsts, owners = np.unique(np.stack(keys, axis=1), axis=0, return_index=True, return_inverse=True)
+    if len(firsts) == len(pairs):
+        return pairs
+    labels = pairs["labels"].to_pylist()
+    for row, first in enumerate(firsts[owners]):
+        labels[first] += [label for label in labels[row] if label not in labels[first]]
+    return replace(pairs, labels=labels).take(np.sort(firsts))

@@ -1,0 +1,29 @@
+"""What a label means, however it is spelled."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+_NONE = frozenset(
+    ["na", "none", "other", "norel", "norelation", "unrelated", "notrelated", "noneoftheabove"]
+)
+_DIRECTION = re.compile(r"\(\s*e(\d+)\s*,\s*e(\d+)\s*\)$", re.IGNORECASE)
+
+
+class Label(NamedTuple):
+    relation: str | None  # None for no relation
+    tags: tuple[int, int] | None  # the subject's and the object's tag numbers, if written
+
+
+@lru_cache(maxsize=4096)
+def parse_label(text: str) -> Label:
+    text = " ".join(text.split())
+    tags = None
+    if found := _DIRECTION.search(text):
+        text, tags = text[: found.start()].rstrip(), (int(found[1]), int(found[2]))
+    return Label(None if re.sub(r"[\s_/-]", "", text.casefold()) in _NONE else text, tags)
+
+
+def relation_key(relation: str) -> str:
+    """Equal for two spellings of one relation."""
+    return relation.casefold()

@@ -1,0 +1,130 @@
+"""MixCNN (Zheng et al. 2016) in PyTorch. `folded` must give the same scores."""
+
+import numpy as np
+import torch
+from numpy import ndarray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from relext_core.models.folder import Stored
+from relext_core.settings import Recipe
+from relext_core.text.pieces import PADDING
+from relext_core.text.windows import AFTER, BETWEEN, FIRST, GAPS, SECOND, TAGS, Windows, trait_rows
+
+
+class MixCNN(nn.Module):
+    """A pattern CNN over the window, multi-scale CNNs round each mention, and a classifier.
+
+    Windows lie end to end, not padded, so the convolutions are single matrix products.
+    """
+
+    vectors: Tensor
+
+    def __init__(self, recipe: Recipe, vectors: ndarray, types: int, classes: int) -> None:
+        super().__init__()
+        self.recipe, self.types = recipe, types
+        shape, width = recipe.shape, vectors.shape[1]
+        self.register_buffer("vectors", torch.tensor(vectors).float(), persistent=False)
+
+        def weights(*size: int, inputs: int) -> nn.Parameter:
+            return nn.Parameter(torch.randn(size) * (3 * inputs) ** -0.5)
+
+        self.tags = weights(TAGS, width, inputs=width // 12)
+        self.pattern = weights(shape.pattern_width, shape.pattern_filters, width, inputs=3 * width)
+        self.entity = weights(2, len(shape.entity_taps), shape.entity_filters, width, inputs=3 * width)
+        self.traits = nn.Parameter(torch.zeros(trait_rows(types), shape.features))
+        self.hidden = nn.Linear(shape.features, shape.hidden) if shape.hidden else None
+        self.output = nn.Linear(shape.hidden or shape.features, classes)
+
+    def start_from_priors(self, counts: ndarray) -> None:
+        """Begin at each class's frequency, which spares the first epochs from learning it."""
+        logs = torch.tensor(np.log(counts + 1.0)).float()
+        self.output.bias.data = logs - logs.mean()
+
+    def embed(self, windows: Windows) -> Tensor:
+        pieces = torch.as_tensor(windows.pieces, device=self.vectors.device)
+        if self.training:
+            pieces = pieces.masked_fill(torch.rand_like(pieces, dtype=torch.float) < self.recipe.word_dropout, PADDING)
+        return functional.embedding(pieces, self.vectors)
+
+    def forward(self, windows: Windows, embedded: Tensor | None = None) -> Tensor:
+        device = self.vectors.device
+        bounds = torch.as_tensor(windows.bounds, device=device).long()
+        vectors = self.embed(windows) if embedded is None else embedded
+        tags = torch.as_tensor(windows.tags, device=device).long()
+        # As a product, the lookup's gradient is much faster than an embedding's.
+        tagged = self._drop(vectors, self.recipe.vector_dropout) + (
+            functional.one_hot(tags, TAGS).float() @ self.tags
+        )
+        features = torch.cat([self._pattern(tagged, bounds), self._entities(tagged, bounds)], dim=1)
+        features = features + functional.embedding(self._traits(windows), self.traits).sum(dim=1)
+        features = self._drop(features.relu(), self.recipe.feature_dropout)
+        if self.hidden is not None:
+            features = self._drop(self.hidden(features).relu(), self.recipe.hidden_dropout)
+        return self.output(features).float()
+
+    def _drop(self, values: Tensor, rate: float) -> Tensor:
+        """Dropout from one random byte a value, several times as fast as torch's on a CPU."""
+        if not self.training or not rate:
+            return values
+        words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
+        noise = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()].view(values.shape)
+        cut = round(rate * 256)
+        return values * (noise >= cut).to(values.dtype).mul_(256 / (256 - cut))
+
+    def _traits(self, windows: Windows) -> Tensor:
+        traits = torch.as_tensor(windows.traits, device=self.vectors.device).long()
+        if self.training and self.types:
+            untyped = torch.tensor([GAPS, GAPS + self.types + 1], device=traits.device)
+            chance = torch.rand(len(traits), 3, device=traits.device)
+            dropped = (chance[:, :1] < self.recipe.type_dropout) | (chance[:, 1:] < 0.05)
+            traits[:, 1:] = torch.where(dropped, untyped, traits[:, 1:])
+        return traits
+
+    def _pattern(self, tokens: Tensor, bounds: Tensor) -> Tensor:
+        width = len(self.pattern)
+        count = len(tokens) - width + 1
+        spread = torch.cat([tokens[step : step + count] for step in range(width)], dim=1)
+        responses = spread @ self.pattern.transpose(0, 1).flatten(1).T
+        with torch.no_grad():
+            steps = torch.arange(int((bounds[:, -1] - bounds[:, 0]).max()), device=tokens.device)
+            places = torch.minimum(bounds[:, :1] + steps, bounds[:, -1:] - width)
+            peaks = _argmax(responses[places]).minimum(bounds[:, -1:] - width - bounds[:, :1])
+        return responses.gather(0, bounds[:, :1] + peaks)
+
+    def _entities(self, tokens: Tensor, bounds: Tensor) -> Tensor:
+        """Each mention is one position, the mean of its tokens, among its neighbours."""
+        shape = self.recipe.shape
+        starts, ends = bounds[:, [FIRST, SECOND]].T, bounds[:, [BETWEEN, AFTER]].T
+        inside = starts[..., None] + torch.arange(int((ends - starts).max()), device=tokens.device)
+        shares = (inside < ends[..., None]) / (ends - starts)[..., None]
+        means = (functional.embedding(inside.clamp(max=len(tokens) - 1), tokens) * shares[..., None]).sum(2)
+        reach = range(1, shape.entity_scales + 1)
+        around = functional.embedding(
+            torch.stack([starts - step for step in reversed(reach)] + [ends + step - 1 for step in reach], dim=2),
+            tokens,
+        )
+        spread = torch.cat([around[:, :, : len(reach)], means[:, :, None], around[:, :, len(reach) :]], dim=2)
+        scales = [
+            spread[:, :, len(reach) - scale : len(reach) + scale + 1].flatten(2)
+            @ weights.transpose(2, 3).flatten(1, 2)
+            for scale, weights in zip(reach, self.entity.split([2 * s + 1 for s in reach], dim=1), strict=True)
+        ]
+        return torch.stack(scales).amax(dim=0).transpose(0, 1).flatten(1)
+
+    def arrays(self) -> dict[str, ndarray]:
+        arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
+        return arrays | {"vectors": self.vectors.cpu().numpy().astype(np.float16)}
+
+    @classmethod
+    def from_stored(cls, model: Stored) -> "MixCNN":
+        card = model.card
+        network = cls(Recipe(shape=card.shape), model.arrays["vectors"], len(card.types), len(card.classes))
+        network.load_state_dict({name: torch.tensor(model.arrays[name]) for name in network.state_dict()})
+        return network.eval()
+
+
+def _argmax(values: Tensor) -> Tensor:
+    """Along the middle axis. Pooling is vectorised there, and `argmax` is not."""
+    image = values.permute(0, 2, 1)[:, :, None]
+    return functional.max_pool2d(image, (1, values.shape[1]), return_indices=True)[1].flatten(1)

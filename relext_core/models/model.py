@@ -1,0 +1,120 @@
+"""The model that users load: pairs or tagged sentences in, relations out."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.errors import RelextError
+from relext_core.models.decisions import Decisions, decide
+from relext_core.models.folded import FoldedMixCNN
+from relext_core.models.folder import Stored
+from relext_core.reading.pairs import form_pairs
+from relext_core.reading.source import BLOCK_BYTES, Lines
+from relext_core.reading.text_files import tagged_sentences
+from relext_core.schemas import PREDICTIONS, batch_of
+from relext_core.text.windows import windows_of
+
+
+class Side(NamedTuple):
+    """The subjects, or the objects, of some decisions. Spans are in code points."""
+
+    names: pa.Array
+    starts: ndarray
+    ends: ndarray
+
+
+def sides_of(pairs: pa.RecordBatch, decisions: Decisions) -> tuple[Side, Side]:
+    texts, rows = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
+    spans = [
+        np.stack([pairs[f"{mention}_{end}"].to_numpy()[decisions.pairs] for end in ("start", "end")])
+        for mention in ("e1", "e2")
+    ]
+    sides = []
+    for when_e2, otherwise in (spans[::-1], spans):
+        starts, ends = np.where(decisions.e2_is_subject, when_e2, otherwise)
+        names = strings.slices(texts, rows, starts, ends)
+        first = strings.code_points(texts, rows, starts)
+        sides.append(Side(names, first, first + pc.utf8_length(names).to_numpy()))
+    return sides[0], sides[1]
+
+
+class Model:
+    """Safe to share between threads. A pair's result does not depend on its batch."""
+
+    def __init__(self, stored: Stored) -> None:
+        self.card = stored.card
+        self.vocabulary = stored.vocabulary
+        self._network = FoldedMixCNN(stored.arrays, stored.card.shape)
+        self._relations = pa.array(stored.card.classes.relations, pa.string())
+
+    @property
+    def relations(self) -> tuple[str, ...]:
+        return self.card.classes.relations
+
+    def scores(self, pairs: pa.RecordBatch) -> ndarray:
+        return self._network.scores(windows_of(pairs, self.vocabulary, self.card.shape, self.card.types))
+
+    def classify(self, pairs: pa.RecordBatch, *, assume_related: bool = False) -> Decisions:
+        return decide(self.scores(pairs), pairs, self.card.classes, assume_related=assume_related)
+
+    def predictions(self, pairs: pa.RecordBatch, decisions: Decisions) -> pa.RecordBatch:
+        subjects, objects = sides_of(pairs, decisions)
+        return batch_of(
+            PREDICTIONS,
+            subject=subjects.names,
+            relation=self._relations.take(pa.array(decisions.relations, mask=decisions.relations < 0)),
+            object=objects.names,
+            confidence=decisions.confidences,
+            subject_start=subjects.starts,
+            subject_end=subjects.ends,
+            object_start=objects.starts,
+            object_end=objects.ends,
+        )
+
+    def predict(
+        self,
+        sentences: Iterable[str] | pa.Array | pa.ChunkedArray,
+        *,
+        index: bool = False,
+        skip_bad: bool = False,
+    ) -> pa.Table:
+        """Classify tagged sentences: a row for each pair and relation, in input order.
+
+        `index` adds each row's position in `sentences`. A sentence with faulty tags raises
+        RelextError, unless `skip_bad` leaves it out.
+        """
+        batches = []
+        for lines in _in_blocks(sentences):
+            for batch in form_pairs(tagged_sentences(lines), ""):
+                for bad in [] if skip_bad else batch.rejects[:1].to_pylist():
+                    raise RelextError(
+                        f"sentences[{bad['line']}]: {bad['reason']}. "
+                        "Pass skip_bad=True to leave such sentences out."
+                    )
+                decisions = self.classify(batch.pairs)
+                rows = self.predictions(batch.pairs, decisions)
+                batches.append(rows.append_column("index", batch.pairs["line"].take(decisions.pairs)))
+        table = pa.Table.from_batches(batches, PREDICTIONS.append(pa.field("index", pa.int64())))
+        return table if index else table.drop_columns("index")
+
+
+def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterator[Lines]:
+    if isinstance(sentences, str | bytes):
+        raise TypeError("predict takes many sentences. Put a single one in a list.")
+    if not isinstance(sentences, pa.Array | pa.ChunkedArray):
+        sentences = pa.array(sentences, pa.large_string())
+    done = 0
+    for chunk in getattr(sentences, "chunks", [sentences]):
+        size = max(1, BLOCK_BYTES * len(chunk) // max(chunk.nbytes, 1))
+        for start in range(0, len(chunk), size):
+            texts = chunk[start : start + size]
+            if texts.type != pa.string():
+                # Casting a slice would keep its parent's offsets, which may not fit 32 bits.
+                texts = pa.concat_arrays([texts]).cast(pa.string())
+            yield Lines(np.arange(done, done + len(texts)), texts.fill_null(""), {})
+            done += len(texts)

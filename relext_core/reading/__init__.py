@@ -1,0 +1,1 @@
+"""Files to pairs. `formats` picks a reader; `pairs` checks what it gives and pairs the mentions."""

@@ -1,0 +1,98 @@
+"""Exports of doccano, Prodigy and Label Studio. Their own numbering never becomes an entity's id."""
+
+from bisect import bisect_right
+from typing import Any
+
+import pyarrow as pa
+
+from relext_core.reading.records import BadRecord, Link, Mention, Sentence, by_characters, link, optional
+from relext_core.reading.splitter import sentence_spans
+
+Record = dict[str, Any]
+
+
+def _sentences(
+    text: str, mentions: dict[Any, Mention], relations: list[tuple[Any, Any, Any]], document: Any
+) -> list[Sentence]:
+    """Split a document, but never inside a mention. `relations` use the keys of `mentions`."""
+    data = text.encode()
+    _, starts, _ = sentence_spans(pa.array([text], pa.string()))
+    cuts = [0] + [
+        start
+        for start in starts[1:].tolist()
+        if not any(mention.start < start < mention.end for mention in mentions.values())
+    ]
+    sentences = [
+        Sentence(data[start:end].decode(), document=optional(document))
+        for start, end in zip(cuts, [*cuts[1:], len(data)], strict=True)
+    ]
+    places = {}
+    for key, mention in mentions.items():
+        at = bisect_right(cuts, mention.start) - 1
+        places[key] = at, len(sentences[at].mentions)
+        moved = mention._replace(start=mention.start - cuts[at], end=mention.end - cuts[at])
+        sentences[at].mentions.append(moved)
+    for head_key, tail_key, label in relations:
+        (at, head), (other, tail) = (places.get(key, (0, -1)) for key in (head_key, tail_key))
+        checked = link(head, tail, label, len(mentions))
+        if at == other:
+            sentences[at].links.append(Link(head, tail, checked.label))
+        else:
+            sentences[0].crossing += 1
+    return sentences
+
+
+def doccano(record: Record, labelled: bool) -> list[Sentence]:
+    text = record["text"]
+    mentions = {
+        entity.get("id", number): by_characters(
+            text, entity["start_offset"], entity["end_offset"], "an entity", type=entity.get("label")
+        )
+        for number, entity in enumerate(record["entities"])
+    }
+    given = record.get("relations", ()) if labelled else ()
+    relations = [(r["from_id"], r["to_id"], r["type"]) for r in given]
+    return _sentences(text, mentions, relations, record.get("id"))
+
+
+def prodigy(record: Record, labelled: bool) -> list[Sentence]:
+    if labelled and record.get("answer", "accept") != "accept":
+        raise BadRecord(f'its answer is "{record["answer"]}", so its labels do not count')
+    text, given = record["text"], record.get("relations", ())
+    ends = [(relation["head_span"], relation["child_span"]) for relation in given]
+    mentions: dict[Any, Mention] = {}
+    # A relation can join plain tokens, which `spans` does not list.
+    for span in [*record.get("spans", ()), *(span for both in ends for span in both)]:
+        start, end = span["start"], span["end"]
+        mention = by_characters(text, start, end, "a span", name=span.get("text"), type=span.get("label"))
+        mentions.setdefault((start, end), mention)
+    relations = [
+        ((head["start"], head["end"]), (child["start"], child["end"]), relation["label"])
+        for (head, child), relation in zip(ends, given, strict=True)
+        if labelled
+    ]
+    return _sentences(text, mentions, relations, record.get("_input_hash"))
+
+
+def label_studio(record: Record, labelled: bool) -> list[Sentence]:
+    """Reads a task's ground truth if one is marked, or else its last annotation."""
+    done = [one for one in record.get("annotations", ()) if not one.get("was_cancelled")]
+    if not done:
+        raise BadRecord("the task has no annotation")
+    results = max(reversed(done), key=lambda one: bool(one.get("ground_truth")))["result"]
+    texts = [value for value in record["data"].values() if isinstance(value, str)]
+    text = record["data"].get("text") or max(texts, key=len)
+    mentions, relations = {}, []
+    for result in results:
+        if result["type"] == "labels":
+            value = result["value"]
+            kind = next(iter(value.get("labels") or ()), None)
+            mentions[result["id"]] = by_characters(
+                text, value["start"], value["end"], "a region", name=value.get("text"), type=kind
+            )
+        elif result["type"] == "relation" and labelled:
+            ends = result["from_id"], result["to_id"]
+            ways = {"right": [ends], "left": [ends[::-1]], "bi": [ends, ends[::-1]]}
+            for head, tail in ways[result.get("direction", "right")]:
+                relations += [(head, tail, label) for label in result.get("labels") or [None]]
+    return _sentences(text, mentions, relations, record.get("id"))

@@ -1,0 +1,121 @@
+"""The layouts of public data sets: OpenNRE, TACRED, FewRel, SpERT and DocRED."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from relext_core.errors import RelextError
+from relext_core.labels import parse_label
+from relext_core.reading.json_files import Parsed, in_batches, top_level_values
+from relext_core.reading.records import (
+    Link,
+    Mention,
+    Sentence,
+    Tokenised,
+    by_characters,
+    link,
+    optional,
+)
+from relext_core.reading.source import Source
+
+Record = dict[str, Any]
+_SIDES = (("h", "the head"), ("t", "the tail"))
+
+
+def _pair(text: str, mentions: list[Mention], record: Record, labelled: bool) -> list[Sentence]:
+    document = optional(record.get("docid", record.get("doc_id")))
+    sentence = Sentence(text, mentions, directed=True, document=document)
+    if labelled:
+        label = link(0, 1, record.get("relation"), 2).label
+        tags = parse_label(label).tags  # as in OpenNRE's copy of SemEval
+        sentence.directed = tags is None
+        sentence.links = [Link(1, 0, label) if tags == (2, 1) else Link(0, 1, label)]
+    return [sentence]
+
+
+def _tokens(record: Record) -> Tokenised:
+    return Tokenised(record["tokens"] if "tokens" in record else record["token"])
+
+
+def opennre(record: Record, labelled: bool) -> list[Sentence]:
+    tokens = _tokens(record) if record.keys() & {"token", "tokens"} else None
+    text = tokens.text if tokens else record["text"]
+    mentions = []
+    for key, role in _SIDES:
+        start, end = record[key]["pos"]
+        details = {name: record[key].get(name) for name in ("name", "type", "id")}
+        if tokens:
+            mentions.append(tokens.mention(start, end, role, **details))
+        else:
+            mentions.append(by_characters(text, start, end, role, **details))
+    return _pair(text, mentions, record, labelled)
+
+
+_TREEBANK = dict(zip(["-LRB-", "-RRB-", "-LSB-", "-RSB-", "-LCB-", "-RCB-"], "()[]{}", strict=True))
+
+
+def tacred(record: Record, labelled: bool) -> list[Sentence]:
+    words = record["tokens"] if "tokens" in record else record["token"]
+    tokens = Tokenised([_TREEBANK.get(word, word) for word in words])
+    mentions = [
+        tokens.mention(
+            record[f"{key}_start"], record[f"{key}_end"] + 1, role, type=record.get(f"{key}_type")
+        )
+        for key, role in (("subj", "the subject"), ("obj", "the object"))
+    ]
+    return _pair(tokens.text, mentions, record, labelled)
+
+
+def fewrel_records(source: Source) -> Iterator[Parsed]:
+    """The file is one object that lists the records under their label."""
+
+    def records() -> Iterator[Any]:
+        for value in top_level_values(source):
+            if not isinstance(value, dict) or not all(isinstance(v, list) for v in value.values()):
+                raise RelextError(f"{source.name} is not FewRel: an object of lists, by label.")
+            for label, listed in value.items():
+                yield from (r | {"relation": label} if isinstance(r, dict) else r for r in listed)
+
+    return in_batches(records())
+
+
+def fewrel(record: Record, labelled: bool) -> list[Sentence]:
+    tokens = _tokens(record)
+    mentions = []
+    for key, role in _SIDES:
+        name, identifier, (first, *_) = record[key]
+        mentions.append(tokens.mention(first[0], first[-1] + 1, role, name=name, id=identifier))
+    return _pair(tokens.text, mentions, record, labelled)
+
+
+def spert(record: Record, labelled: bool) -> list[Sentence]:
+    tokens = _tokens(record)
+    mentions = [
+        tokens.mention(entity["start"], entity["end"], "an entity", type=entity.get("type"))
+        for entity in record["entities"]
+    ]
+    relations = record.get("relations", ()) if labelled else ()
+    links = [link(r["head"], r["tail"], r["type"], len(mentions)) for r in relations]
+    return [Sentence(tokens.text, mentions, links, document=optional(record.get("orig_id")))]
+
+
+def docred(record: Record, labelled: bool) -> list[Sentence]:
+    """A label between two entities holds wherever a sentence mentions both."""
+    tokenised = dict(enumerate(map(Tokenised, record["sents"])))
+    title = optional(record.get("title"))
+    sentences = [Sentence(tokens.text, document=title) for tokens in tokenised.values()]
+    places: list[dict[int, list[int]]] = []  # entity, then sentence, then its mentions there
+    for entity in record["vertexSet"]:
+        places.append(defaultdict(list))
+        for given in entity:
+            at, (start, end) = given["sent_id"], given["pos"]
+            mention = tokenised[at].mention(start, end, "an entity", type=given.get("type"))
+            places[-1][at].append(len(sentences[at].mentions))
+            sentences[at].mentions.append(mention)
+    for given in record.get("labels", ()) if labelled else ():
+        head, tail, label = link(given["h"], given["t"], given["r"], len(places))
+        shared = places[head].keys() & places[tail].keys()
+        sentences[0].crossing += not shared
+        for at in shared:
+            sentences[at].links += [Link(h, t, label) for h in places[head][at] for t in places[tail][at]]
+    return sentences

@@ -1,0 +1,127 @@
+"""CSV and TSV as rows. A broken row costs only its own line."""
+
+import csv
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from relext_core.reading.cells import Rows
+from relext_core.reading.source import LONGEST_RECORD, Dialect, Source, blocks
+
+DELIMITERS = "\t,;|"
+ONE_COLUMN = "\x1f"  # a delimiter that no text has
+_TITLE_LINES = 50
+_LONGEST_ROW = LONGEST_RECORD // 4
+
+csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Dialect | None:
+    """The first line that some delimiter splits into a header. Lines above it are a title."""
+    for number, line in enumerate(lines[:_TITLE_LINES], start=1):
+        options = [(split_line(line, delimiter), delimiter) for delimiter in DELIMITERS]
+        for cells, delimiter in sorted(options, key=lambda option: -len(option[0])):
+            names = tuple(cell.strip() for cell in cells)
+            if is_header(list(names)):
+                delimiter = delimiter if len(names) > 1 else ONE_COLUMN
+                return Dialect(delimiter=delimiter, names=names, header_line=number)
+    return None
+
+
+def without_header(lines: list[str], names: tuple[str, ...]) -> Dialect:
+    """The delimiter that gives the most lines one cell for each name."""
+    delimiter = max(
+        DELIMITERS if len(names) > 1 else ONE_COLUMN,
+        key=lambda option: sum(len(split_line(line, option)) == len(names) for line in lines[:100]),
+    )
+    return Dialect(delimiter=delimiter, names=names, header_line=0)
+
+
+def _parse(
+    lines: list[str], dialect: Dialect, *, final: bool
+) -> tuple[list[int], list[list[str]], int]:
+    """Records, the index of the line each starts on, and how many lines were used up."""
+    delimiter, width = dialect.delimiter, len(dialect.names)
+    starts: list[int] = []
+    records: list[list[str]] = []
+    done = 0
+    while done < len(lines):
+        base = done
+        rest = map(lines.__getitem__, range(base, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, strict=True)
+        try:
+            for record in reader:
+                end = base + reader.line_num
+                if end > done + 1 and _swallowed_rows(lines[done:end], record, dialect):
+                    break
+                starts.append(done)
+                records.append(record)
+                done = end
+        except csv.Error as error:
+            if not final and "unexpected end" in str(error):
+                break
+        if done < len(lines):
+            # Many files never quote, so a quote that does not close is text.
+            line = lines[done].rstrip("\r\n")
+            plain = line.split(delimiter)
+            starts.append(done)
+            records.append(plain if len(plain) == width else [line, *[delimiter] * width])
+            done += 1
+    return starts, records, done
+
+
+def _swallowed_rows(lines: list[str], record: list[str], dialect: Dialect) -> bool:
+    """Whether a record of several lines came of a stray quote, not of a cell with line breaks."""
+    width = len(dialect.names)
+    each_whole = dialect.delimiter == "\t" and all(
+        line.count("\t") == width - 1 for line in lines if line.strip()
+    )
+    return each_whole or len(record) != width
+
+
+def _tidy(numbers: list[int], records: list[list[str]], dialect: Dialect) -> Rows:
+    """Drop blank rows and repeats of the header; flag rows of the wrong width."""
+    header, width = list(dialect.names), len(dialect.names)
+    lines, kept, problems = [], [], {}
+    for number, record in zip(numbers, records, strict=True):
+        if len(record) != width or record[0] == header[0] or not record[0].strip():
+            if not "".join(record).strip() or record == header:
+                continue
+            if len(record) > width and not "".join(record[width:]).strip():
+                record = record[:width]
+            if len(record) != width:
+                problems[len(kept)] = (
+                    f"the row does not have the table's {width} columns. "
+                    "Check its quotes and separators"
+                )
+                record = [dialect.delimiter.join(record).rstrip(dialect.delimiter)] * width
+        lines.append(number)
+        kept.append(record)
+    columns = dict(zip(header, zip(*kept, strict=True) if kept else [()] * width, strict=True))
+    return Rows(np.array(lines, np.int64), columns, problems)
+
+
+def delimited_rows(source: Source) -> Iterator[Rows]:
+    dialect = source.dialect
+    assert dialect is not None
+    pending: list[str] = []
+    first = dialect.header_line + 1  # the number of pending[0]
+
+    def take(*, final: bool) -> Rows:
+        nonlocal first
+        starts, records, used = _parse(pending, dialect, final=final)
+        rows = _tidy([first + start for start in starts], records, dialect)
+        first += used
+        del pending[:used]
+        return rows
+
+    for block in blocks(source):
+        lines = block.data.splitlines(keepends=True)[max(0, first - block.first_line) :]
+        pending += [line.decode("utf-8", "surrogateescape").removeprefix("\ufeff") for line in lines]
+        yield take(final=False)
+    if pending:
+        yield take(final=True)

@@ -1,0 +1,38 @@
+"""The first lines of a file, from which its format is told."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.reading.source import Source
+
+_HEAD_BYTES = 256 << 10
+_UNREADABLE = {
+    (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"): "is UTF-16 or UTF-32. Save it as UTF-8",
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a zip or Office file. Unpack it, or save it as CSV",
+    (b"%PDF-",): "is a PDF. Extract its text first",
+    (b"\xfd7zXZ",): "is compressed with xz. Use gzip, bz2 or zstd",
+}
+
+
+class Head(NamedTuple):
+    text: str
+    lines: list[str]
+
+
+def read_head(source: Source) -> tuple[Source, Head]:
+    """The source with its compression filled in, and how it begins."""
+    source = replace(source, compression=storage.compression_of(source.path))
+    with storage.unpacking(source.path, source.compression) as file:
+        data = file.read(_HEAD_BYTES)
+    for marks, problem in _UNREADABLE.items():
+        if data.startswith(marks):
+            raise RelextError(f"{source.name} {problem}.")
+    if data[257:262] == b"ustar" and b"\0" in data[:100]:
+        raise RelextError(f"{source.name} is a tar archive. Unpack it first.")
+    if not data.startswith(b"PAR1") and data.count(0) > max(16, len(data) // 4):
+        raise RelextError(f"{source.name} is not UTF-8 text. Save it as UTF-8, or leave it out.")
+    text = data.decode("utf-8-sig", "replace")
+    return source, Head(text, re.split(r"\r\n|\r|\n", text, maxsplit=2000)[:2000])

@@ -1,0 +1,51 @@
+"""Small tables beside the corpus, such as a list of names. A bad row is an error."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relext_core import strings
+from relext_core.errors import RelextError
+from relext_core.reading import delimited
+from relext_core.reading.columns import Vocabulary, roles_of
+from relext_core.reading.head import read_head
+from relext_core.reading.source import Dialect, Source
+
+
+def read_lookup_table(path: str, known: Vocabulary, order: tuple[str, ...], required: int) -> pa.RecordBatch:
+    """Read CSV or TSV into the columns `order`, of which the first `required` must be filled.
+
+    A file with no header has its columns in that order.
+    """
+    source, head = read_head(Source(path=path))
+    needed = set(order[:required])
+    lines = [line for line in head.lines if line.strip()]
+
+    def is_header(cells: list[str]) -> bool:
+        roles = roles_of(cells, known).keys()
+        # In a plain list "Title" may be a name, so a lone column is a header only at the top.
+        return needed <= roles and (len(roles) > 1 or lines[0].strip(' "').startswith(cells[0]))
+
+    dialect = delimited.find_header(head.lines, is_header)
+    if dialect is None and required > 1:
+        dialect = delimited.without_header(head.lines, order[:required])
+    elif dialect is None:
+        if lines and any(all(mark in line for line in lines) for mark in ",;") and len(lines) > 2:
+            raise RelextError(f"{source.name} needs a header that names its columns: {', '.join(order)}.")
+        width = lines[0].count("\t") + 1 if lines else 1
+        dialect = Dialect(delimiter="\t", names=order[:width], header_line=0)
+    roles = roles_of(dialect.names, known)
+    batches = []
+    for rows in delimited.delimited_rows(replace(source, dialect=dialect)):
+        # Of several columns for a role, take the one with the role's own name.
+        chosen = {r: sorted(roles.get(r, []), key=lambda n: n.lower() != r)[:1] for r in order}  # noqa: B023
+        columns = {role: strings.blank_to_null(rows.texts(chosen[role])) for role in order}
+        for role in order[:required]:
+            rows.flag(pc.indices_nonzero(columns[role].is_null()).to_pylist(), f"the {role} is empty")
+        for row, problem in sorted(rows.problems.items()):
+            raise RelextError(f"{source.name}, line {rows.lines[row]}: {problem}.")
+        batches.append(pa.record_batch(columns))
+    if not sum(map(len, batches)):
+        raise RelextError(f"{source.name} has no rows.")
+    return pa.concat_batches(batches)

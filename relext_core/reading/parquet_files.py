@@ -1,0 +1,47 @@
+"""Parquet as rows. A row's number stands for its line."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.reading.cells import Rows
+from relext_core.reading.columns import TABLE, roles_of
+from relext_core.reading.source import BLOCK_BYTES, Source
+
+
+def row_group_starts(source: Source) -> list[tuple[int, int]]:
+    """The bytes and the rows that come before each row group, and last the totals."""
+    with storage.reading(source.path) as file:
+        metadata = pq.read_metadata(file)
+    starts = [(0, 0)]
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        size = sum(group.column(at).total_compressed_size for at in range(group.num_columns))
+        starts.append((starts[-1][0] + size, starts[-1][1] + group.num_rows))
+    return starts
+
+
+def parquet_rows(source: Source) -> Iterator[Rows]:
+    """`source.start` and `source.end` count row groups."""
+    with storage.unpacking(source.path, source.compression) as file:
+        try:
+            parquet = pq.ParquetFile(file, buffer_size=BLOCK_BYTES, pre_buffer=False)
+            names = parquet.schema_arrow.names
+            used = [n for ns in roles_of(names, TABLE, source.options.columns).values() for n in ns]
+            used += [name for name in names if name.lower() == "id" and name not in used]
+            line = source.first_line
+            for group in range(parquet.num_row_groups)[source.start : source.end]:
+                about = parquet.metadata.row_group(group)
+                size = BLOCK_BYTES * about.num_rows // max(about.total_byte_size, 1)
+                for batch in parquet.iter_batches(
+                    min(max(size, 16), 16384), [group], used or None, use_threads=False
+                ):
+                    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                    unused = dict.fromkeys(names, pa.nulls(len(batch)))
+                    yield Rows(np.arange(line, line + len(batch)), unused | columns)
+                    line += len(batch)
+        except pa.ArrowException as error:
+            raise RelextError(f"{source.name} is not a whole Parquet file: {error}") from error

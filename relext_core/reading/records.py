@@ -1,0 +1,125 @@
+"""What the readers of JSON data sets share: a record's sentences as plain objects."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from relext_core.reading import spans
+from relext_core.reading.json_files import Parsed
+from relext_core.reading.source import NOT_UTF8, Source
+from relext_core.schemas import SENTENCES, batch_of
+
+
+class BadRecord(Exception):
+    """The reason to reject a record."""
+
+
+class Mention(NamedTuple):
+    start: int  # in bytes
+    end: int
+    type: str | None = None
+    id: str | None = None
+
+
+class Link(NamedTuple):
+    head: int
+    tail: int
+    label: str
+
+
+@dataclass
+class Sentence:
+    text: str
+    mentions: list[Mention] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    directed: bool = False
+    document: str | None = None
+    crossing: int = 0
+
+
+def optional(value: Any) -> str | None:
+    return None if value is None else str(value).encode().decode()
+
+
+def _mention(text: str, start: int, end: int, role: str, name: Any, type: Any, id: Any) -> Mention:
+    if name and not spans.same_name(str(name), text[start:end]):
+        raise BadRecord(spans.disagreement(role, name, text[start:end]))
+    return Mention(len(text[:start].encode()), len(text[:end].encode()), optional(type), optional(id))
+
+
+def by_characters(
+    text: str, start: int, end: int, role: str, *, name: Any = None, type: Any = None, id: Any = None
+) -> Mention:
+    if not 0 <= start < end <= len(text):
+        raise BadRecord(f"the offsets {start} to {end} of {role} are outside the text")
+    return _mention(text, start, end, role, name, type, id)
+
+
+class Tokenised:
+    """Tokens as one text, with spaces between them."""
+
+    def __init__(self, tokens: list[str]) -> None:
+        if not isinstance(tokens, list):
+            raise BadRecord("the tokens are not a list")
+        self.text = " ".join(tokens)
+        self._starts = [0, *accumulate(len(token) + 1 for token in tokens)]
+
+    def mention(
+        self, start: int, end: int, role: str, *, name: Any = None, type: Any = None, id: Any = None
+    ) -> Mention:
+        count = len(self._starts) - 1
+        if not 0 <= start < end <= count:
+            raise BadRecord(
+                f"the token offsets {start} to {end} of {role} are outside the sentence's "
+                f"{count} tokens. Are they character offsets?"
+            )
+        return _mention(self.text, self._starts[start], self._starts[end] - 1, role, name, type, id)
+
+
+def link(head: int, tail: int, label: Any, count: int) -> Link:
+    """A label between two of `count` entities."""
+    if not (0 <= head < count and 0 <= tail < count):
+        raise BadRecord(f'the relation "{label}" names an entity that is not listed')
+    text = optional(label)
+    if not text or not text.strip():
+        raise BadRecord("a label is missing. Write none for no relation")
+    return Link(head, tail, text)
+
+
+Convert = Callable[[dict[str, Any], bool], list[Sentence]]  # a record; whether to read labels
+
+
+def _converted(record: dict[str, Any], convert: Convert, source: Source) -> list[Sentence]:
+    try:
+        sentences = convert(record, source.labelled)
+        for sentence in sentences:
+            sentence.text.encode()
+    except UnicodeError:
+        raise BadRecord(NOT_UTF8) from None
+    except KeyError as error:
+        raise BadRecord(f"the field {error} is missing") from None
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
+        raise BadRecord(f"the record is not laid out as in {source.format}: {error}") from None
+    return sentences or [Sentence("")]
+
+
+def read_records(batches: Iterable[Parsed], convert: Convert, source: Source) -> Iterator[pa.RecordBatch]:
+    for numbers, records, problems in batches:
+        rows: list[tuple[int, Sentence, str | None]] = []
+        for row, (number, record) in enumerate(zip(numbers.tolist(), records, strict=True)):
+            try:
+                if row in problems:
+                    raise BadRecord(problems[row])
+                rows += [(number, one, None) for one in _converted(record, convert, source)]
+            except BadRecord as error:
+                rows.append((number, Sentence(""), str(error).encode(errors="replace").decode()))
+        fields = ("document", "text", "mentions", "directed", "crossing", *["links"] * source.labelled)
+        yield batch_of(
+            SENTENCES,
+            line=[number for number, _, _ in rows],
+            problem=[problem for _, _, problem in rows],
+            **{name: [getattr(sentence, name) for _, sentence, _ in rows] for name in fields},
+        )

@@ -1,0 +1,166 @@
+"""A file, or a run of whole records in one, with what its first bytes showed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from relext_core import storage, strings
+from relext_core.errors import RelextError
+from relext_core.jit import kernel, u
+from relext_core.settings import ReadOptions
+
+BLOCK_BYTES = 2 << 20
+LONGEST_RECORD = 64 << 20
+LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+BOM = b"\xef\xbb\xbf"
+NOT_UTF8 = "the text is not valid UTF-8. Save the file as UTF-8"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    delimiter: str
+    names: tuple[str, ...]
+    header_line: int  # 0 for a file with no header
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    path: str
+    format: str = ""
+    options: ReadOptions = ReadOptions()  # noqa: RUF009
+    labelled: bool = False  # whether to read labels; a corpus's are ignored
+    compression: str | None = None
+    dialect: Dialect | None = None  # CSV and TSV
+    mentions: str = ""  # how a table gives them: tags, names, list or none
+    one_a_line: bool = False  # JSON
+    start: int = 0
+    end: int | None = None
+    first_line: int = 1
+
+    @property
+    def name(self) -> str:
+        return storage.shown(self.path)
+
+
+class Block(NamedTuple):
+    data: bytes
+    first_line: int
+
+
+@kernel
+def _find_line_ends(data: ndarray, out: ndarray) -> int:
+    """Count LF, CRLF and CR, and note where each ends as far as `out` has room."""
+    count = 0
+    for chunk in range(0, len(data), 32):
+        size = min(32, len(data) - chunk)
+        if size == 32:
+            found = False
+            for step in range(32):
+                found |= data[u(chunk + step)] <= 13
+            if not found:
+                continue
+        for at in range(chunk, chunk + size):
+            byte = data[u(at)]
+            if byte == 10 or (byte == 13 and (at + 1 == len(data) or data[u(at + 1)] != 10)):
+                if count < len(out):
+                    out[u(count)] = at
+                count += 1
+    return count
+
+
+def count_lines(data: bytes) -> int:
+    return _find_line_ends(np.frombuffer(data, np.uint8), np.empty(0, np.int32))
+
+
+def _too_long(source: Source, where: str) -> RelextError:
+    return RelextError(
+        f"{source.name}, {where}: a record is longer than the limit of {LONGEST_RECORD >> 20} MB."
+    )
+
+
+def next_boundary(source: Source, position: int, boundary: re.Pattern[bytes]) -> int:
+    """Where the first record after a byte of a plain file starts."""
+    with storage.reading(source.path) as file:
+        file.seek(position)
+        data = b""
+        while more := file.read(max(len(data), 1 << 16)):
+            data += more
+            if found := boundary.search(data):
+                return position + found.end()
+            if len(data) > LONGEST_RECORD:
+                raise _too_long(source, f"byte {position}")
+    return position + len(data)
+
+
+def _last_boundary(data: bytes, boundary: re.Pattern[bytes]) -> int:
+    for start in (max(0, len(data) - 4096), 0):
+        if end := max((found.end() for found in boundary.finditer(data, start)), default=0):
+            return end
+    return 0
+
+
+def blocks(source: Source, boundary: re.Pattern[bytes] = LINE_END) -> Iterator[Block]:
+    """The source's bytes, cut only where `boundary` ends."""
+    left = float("inf") if source.end is None else source.end - source.start
+    line, rest = source.first_line, b""
+    with storage.unpacking(source.path, source.compression) as file:
+        if source.start:
+            file.seek(source.start)
+        while more := file.read(int(min(left, max(BLOCK_BYTES, len(rest))))):
+            left -= len(more)
+            data = rest + more
+            cut = _last_boundary(data, boundary)
+            data, rest = data[:cut], data[cut:]
+            if data:
+                yield Block(data, line)
+                line += count_lines(data)
+            if len(rest) >= LONGEST_RECORD:
+                raise _too_long(source, f"line {line}")
+    if rest:
+        yield Block(rest, line)
+
+
+class Lines(NamedTuple):
+    numbers: ndarray
+    texts: pa.Array
+    problems: dict[int, str]  # by position
+
+
+def lines_of(block: Block) -> Lines:
+    """The lines that hold something, without their ends or a byte order mark."""
+    data = np.frombuffer(block.data, np.uint8)
+    breaks = np.empty(len(data) + 1, np.int32)
+    count = _find_line_ends(data, breaks)
+    breaks[count] = len(data)
+    ends = breaks[: count + 1]
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    ends = ends - ((ends > starts) & (data[ends - 1] == 13))
+    for row in np.flatnonzero(data[np.minimum(starts, len(data) - 1)] == BOM[0]):
+        starts[row] += len(BOM) * block.data.startswith(BOM, starts[row])
+    filled = np.flatnonzero(ends > starts)
+    texts, problems = decoded(strings.gather(data, starts[filled], ends[filled]).view(pa.binary()))
+    numbers = filled + block.first_line
+    blank = pc.utf8_is_space(texts)
+    if blank.true_count:
+        keep = ~blank.to_numpy(zero_copy_only=False)
+        places = np.cumsum(keep) - 1
+        texts, numbers = texts.filter(keep), numbers[keep]
+        problems = {int(places[row]): problem for row, problem in problems.items()}
+    return Lines(numbers, texts, problems)
+
+
+def decoded(values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
+    """Bytes as text, and which rows are not UTF-8."""
+    try:
+        return values.cast(pa.string()), {}
+    except pa.ArrowInvalid:
+        raw = values.fill_null(b"").to_pylist()
+        texts = [value.decode(errors="replace") for value in raw]
+        bad = [row for row, text in enumerate(texts) if text.encode() != raw[row]]
+        return pa.array(texts, pa.string()), dict.fromkeys(bad, NOT_UTF8)

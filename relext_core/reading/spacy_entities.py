@@ -1,0 +1,64 @@
+"""Find entities with a spaCy model."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from relext_core import strings
+from relext_core.errors import RelextError, missing_extra
+from relext_core.reading.sentences import Mentions
+from relext_core.reading.spans import byte_positions
+
+_GRAMMAR = ("tagger", "morphologizer", "parser", "attribute_ruler")
+
+
+class SpacyEntities:
+    def __init__(self, name: str, *, noun_chunks: bool) -> None:
+        try:
+            import spacy
+        except ImportError:
+            raise missing_extra(f'There is no file "{name}", and a spaCy model', "spacy") from None
+        unused = ["lemmatizer", "senter", *(() if noun_chunks else _GRAMMAR)]
+        try:
+            self._nlp = spacy.load(name, exclude=unused)
+        except OSError:
+            raise RelextError(
+                f'--entities "{name}" is neither a file nor an installed spaCy model. '
+                "To install one: python -m spacy download en_core_web_sm"
+            ) from None
+        for shared in {"tok2vec"} & set(self._nlp.pipe_names):
+            if not set(self._nlp.get_pipe(shared).listening_components) & set(self._nlp.pipe_names):
+                self._nlp.disable_pipe(shared)
+        if noun_chunks and not self._nlp.has_pipe("parser"):
+            raise RelextError(f"--noun-chunks needs a spaCy model with a parser; {name} has none.")
+        self._noun_chunks = noun_chunks
+        self._lock = threading.Lock()
+
+    def _spans(self, doc: Any) -> Iterator[Any]:
+        for entity in doc.ents:
+            # spaCy puts "the" and a final "'s" inside a name, which would split its entity in two.
+            start = entity.start + (len(entity) > 1 and entity[0].text == "the")
+            end = entity.end - (entity.end - start > 1 and entity[-1].text in ("'s", "’s"))
+            yield doc[start:end], entity.label_, entity.kb_id_ or entity.id_ or None
+        for chunk in doc.noun_chunks if self._noun_chunks else ():
+            words = [token for token in chunk if token.pos_ not in ("DET", "PRON")]
+            if words and not any(token.ent_type for token in words):
+                yield doc[words[0].i : chunk.end], None, None
+
+    def find(self, texts: pa.Array) -> Mentions:
+        found = []
+        with self._lock, self._nlp.memory_zone():  # or its vocabulary grows with the corpus
+            for row, doc in enumerate(self._nlp.pipe(texts.to_pylist(), batch_size=256)):
+                spans = [(row, s.start_char, s.end_char, *rest) for s, *rest in self._spans(doc)]
+                found += sorted((s for s in spans if doc.text[s[1] : s[2]].strip()), key=lambda s: s[1])
+        rows, starts, ends = np.array([span[:3] for span in found], np.int32).reshape(-1, 3).T
+        return Mentions(
+            strings.offsets_of(np.bincount(rows, minlength=len(texts))),
+            byte_positions(texts, rows, starts),
+            byte_positions(texts, rows, ends),
+            pa.array([span[3] for span in found], pa.string()),
+            pa.array([span[4] for span in found], pa.string()),
+        )

@@ -1,0 +1,119 @@
+"""Find mentions in a sentence from their character offsets or their names."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.jit import inline, kernel, u
+
+_MOST_PLACES = 64
+
+
+@kernel
+def _walk(data: ndarray, offsets: ndarray, rows: ndarray, points: ndarray, out: ndarray) -> None:
+    for index in range(len(rows)):
+        start, end = offsets[rows[index]], offsets[rows[index] + 1]
+        at, left = np.int64(start), points[index]
+        while left > 0 and at < end:
+            at += strings.decode(data, at)[1]
+            left -= 1
+        out[index] = at - start if left == 0 else -1
+
+
+def byte_positions(texts: pa.Array, rows: ndarray, points: ndarray) -> ndarray:
+    """Code point positions in `texts[rows]` as byte positions; -1 outside the text."""
+    out = np.empty(len(rows), np.int32)
+    _walk(*strings.view(texts), strings.numbers(rows), strings.numbers(points), out)
+    return out
+
+
+def same_name(name: str, found: str) -> bool:
+    """Data sets lower-case names and space their punctuation freely."""
+    one, other = (
+        "".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in (name, found)
+    )
+    return one == other
+
+
+def disagreement(role: str, name: str, found: str) -> str:
+    return f'the offsets of {role} "{name}" point at "{found}". They must count from 0, end excluded'
+
+
+@inline
+def _joins_words(data: ndarray, at: int) -> bool:
+    """Whether the character is a letter or digit of a script that puts spaces between words."""
+    point = strings.decode(data, at)[0]
+    return 97 <= point | 32 <= 122 or 48 <= point <= 57 or (0xC0 <= point < 0x530 and point != 0xD7)
+
+
+@inline
+def stands_alone(data: ndarray, low: int, high: int, start: int, end: int) -> bool:
+    """Whether a span neither starts nor ends inside a word."""
+    if start > low and _joins_words(data, start) and _joins_words(data, strings.previous(data, start)):
+        return False
+    return not (end < high and _joins_words(data, end) and _joins_words(data, strings.previous(data, end)))
+
+
+@inline
+def _occurrences(data: ndarray, low: int, high: int, name: ndarray, out: ndarray) -> int:
+    count = 0
+    for at in range(low, high - len(name) + 1 if len(name) else low):
+        if data[u(at)] == name[0]:
+            size = 1
+            while size < len(name) and data[u(at + size)] == name[u(size)]:
+                size += 1
+            if size == len(name) and count < len(out) and stands_alone(data, low, high, at, at + size):
+                out[count] = at - low
+                count += 1
+    return count
+
+
+@kernel
+def _locate(
+    data: ndarray, offsets: ndarray, names: ndarray, bounds: ndarray, places: ndarray, out: ndarray
+) -> None:
+    for row in range(len(offsets) - 1):
+        low, high = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        first = names[bounds[2 * row] : bounds[2 * row + 1]]
+        second = names[bounds[2 * row + 1] : bounds[2 * row + 2]]
+        firsts = _occurrences(data, low, high, first, places[0])
+        seconds = _occurrences(data, low, high, second, places[1])
+        out[2 * row] = places[0, 0] if firsts else -1
+        out[2 * row + 1] = places[1, 0] if seconds else -1
+        best = 1 << 40
+        for one in places[0, :firsts]:
+            for other in places[1, :seconds]:
+                gap = max(other - one - len(first), one - other - len(second))
+                cost = gap if gap >= 0 else 1 << 30  # overlap only as a last resort
+                if cost < best:
+                    best, out[2 * row], out[2 * row + 1] = cost, one, other
+
+
+def _lowered(texts: pa.Array) -> pa.Array:
+    """In lower case where that moves no byte."""
+    lower = pc.utf8_lower(texts)
+    return pc.if_else(pc.equal(pc.binary_length(lower), pc.binary_length(texts)), lower, texts)
+
+
+def locate(texts: pa.Array, names: pa.Array) -> tuple[ndarray, ndarray]:
+    """The spans of two names a text: whole words, apart, and as near each other as they come.
+
+    Letter case counts unless a name is missing with it. A start of -1 means not found.
+    """
+
+    def search(texts: pa.Array, names: pa.Array) -> ndarray:
+        out = np.empty(len(names), np.int32)
+        places = np.empty((2, _MOST_PLACES), np.int32)
+        _locate(*strings.view(texts), *strings.view(names), places, out)
+        return out
+
+    starts = search(texts, names)
+    again = np.unique(np.flatnonzero(starts < 0) // 2)
+    if len(again):
+        both = (again[:, None] * 2 + [0, 1]).ravel()
+        starts[both] = search(_lowered(texts.take(again)), _lowered(names.take(both)))
+    return starts, starts + np.diff(strings.view(names)[1])

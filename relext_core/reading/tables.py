@@ -1,0 +1,214 @@
+"""A table's rows as sentences. Mentions come as tags, as two sets of columns, or as a list."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.reading import spans
+from relext_core.reading.cells import MISSING, NOT_A_NUMBER, Records, Rows, as_list
+from relext_core.reading.columns import ENTITY, TABLE, names_a_subject, roles_of
+from relext_core.reading.sentences import Mentions, sentences_of, with_labels
+from relext_core.reading.source import Source
+from relext_core.reading.tags import TAG, strip_tags
+
+Roles = dict[str, list[str]]
+_SIDES = ("subject", "object")
+
+
+def how_mentions_come(sample: Rows, roles: Roles) -> str:
+    texts = sample.texts(roles["text"])[:1000].drop_null().to_pylist()
+    tagged = sum(TAG.search(text) is not None for text in texts)
+    named = all({side, f"{side}_start"} & roles.keys() for side in _SIDES)
+    if tagged > (len(texts) // 2 if named or "entities" in roles else 0):
+        return "tags"
+    return "names" if named else "list" if "entities" in roles else "none"
+
+
+def table_sentences(rows: Rows, source: Source) -> pa.RecordBatch:
+    roles = dict.fromkeys(TABLE.values(), []) | roles_of(rows.columns, TABLE, source.options.columns)
+    texts = rows.texts(roles["text"]).fill_null("")
+    mentions, tags = None, None
+    directed = all(map(names_a_subject, roles["subject"] + roles["subject_start"]))
+    if source.mentions == "tags":
+        texts, mentions, tags, faults = strip_tags(texts)
+        for row, fault in faults.items():
+            rows.flag([row], fault)
+        mentions = _describe_tags(rows, roles, texts, mentions)
+        directed &= bool(roles["subject"] and roles["object"])
+    elif source.mentions == "names":
+        mentions = _from_columns(rows, roles, texts)
+    else:
+        directed = False
+        roles["document"] = roles["document"] or [n for n in rows.columns if n.lower() == "id"]
+        if source.mentions == "list":
+            mentions = _from_lists(rows, roles, texts)
+    documents = strings.blank_to_null(rows.texts(roles["document"]))
+    labels = _labels(rows, roles) if source.labelled else None
+    sentences = sentences_of(
+        rows.lines, texts, mentions, rows.problems, documents=documents, directed=directed
+    )
+    return sentences if labels is None else with_labels(sentences, labels, tags)
+
+
+def _labels(rows: Rows, roles: Roles) -> list[list[str] | None]:
+    labels = []
+    for row, cell in enumerate(rows.values(roles["label"])):
+        listed = as_list(cell)
+        if listed is None and cell is not None and str(cell).strip():
+            listed = [cell]
+        if listed and not all(str(label).strip().isprintable() for label in listed):
+            rows.flag([row], "the label holds a control character or is not valid UTF-8")
+        labels.append(None if listed is None else [str(label) for label in listed])
+    return labels
+
+
+def _alternate(count: int) -> ndarray:
+    """Indices that weave two columns, set end to end, into subject, object, subject, …"""
+    return np.arange(2 * count).reshape(2, count).T.ravel()
+
+
+def _both_sides(rows: Rows, roles: Roles, suffix: str) -> pa.Array:
+    columns = [rows.texts(roles[side + suffix]) for side in _SIDES]
+    return strings.blank_to_null(pa.concat_arrays(columns).take(_alternate(len(rows.lines))))
+
+
+def _from_offsets(
+    rows: Rows,
+    texts: pa.Array,
+    owners: ndarray,
+    points: tuple[ndarray, ndarray],
+    names: pa.Array,
+    role: Callable[[int], str],
+) -> tuple[ndarray, ndarray]:
+    """Byte spans from character offsets, checked against the names. A name can give the end."""
+    first, last = points
+    lengths = pc.utf8_length(names).fill_null(0).to_numpy()
+    last = np.where((last == MISSING) & (lengths > 0), first + lengths, last)
+    starts, ends = (spans.byte_positions(texts, owners, side) for side in (first, last))
+    outside = (starts < 0) | (ends < starts)
+    for at in np.flatnonzero(outside):
+        problem = f"the offsets {first[at]} to {last[at]} of {role(at)} are outside the sentence"
+        if min(first[at], last[at]) < 0:
+            problem = f"{role(at)} needs a start and an end that are whole numbers, from 0 up"
+        rows.flag([owners[at]], problem)
+    starts[outside] = ends[outside] = 0
+    found = strings.slices(texts, owners, starts, ends)
+    for at in np.flatnonzero(pc.not_equal(found, names).fill_null(False)):
+        name, text = names[at].as_py(), found[at].as_py()
+        if not spans.same_name(name, text):
+            rows.flag([owners[at]], spans.disagreement(role(at), name, text))
+    return starts, ends
+
+
+def _from_columns(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
+    names = _both_sides(rows, roles, "")
+    first, last = (
+        np.stack([rows.offsets(roles[side + end]) for side in _SIDES], axis=1).ravel()
+        for end in ("_start", "_end")
+    )
+    starts, ends = np.zeros((2, len(names)), np.int32)
+    given = np.flatnonzero((first != MISSING) | (last == NOT_A_NUMBER))
+    if len(given) < len(names):
+        starts, ends = spans.locate(texts, names.fill_null(""))
+    if len(given):
+        starts[given], ends[given] = _from_offsets(
+            rows,
+            texts,
+            given // 2,
+            (first[given], last[given]),
+            names.take(given),
+            lambda at: _SIDES[given[at] % 2],
+        )
+    for at in np.flatnonzero(starts < 0):
+        side, name = _SIDES[at % 2], names[at].as_py()
+        advice = f"Check the {side} column, or give {side}_start and {side}_end"
+        problem = f'{side} "{name}" is not in the sentence. {advice}'
+        rows.flag([at // 2], problem if name else f"the {side} is empty")
+        starts[at] = ends[at] = 0
+    offsets = np.arange(0, len(names) + 1, 2)
+    return Mentions(offsets, starts, ends, *(_both_sides(rows, roles, s) for s in ("_type", "_id")))
+
+
+def _describe_tags(rows: Rows, roles: Roles, texts: pa.Array, tagged: Mentions) -> Mentions:
+    """Apply subject and object columns that stand beside a tagged sentence to its first two tags."""
+    if not len(tagged.starts) or not any(roles[f"object{end}"] for end in ("", "_type", "_id")):
+        return tagged
+    names = _both_sides(rows, roles, "").to_pylist()
+    found = strings.slices(texts, tagged.rows, tagged.starts, tagged.ends).to_pylist()
+    order = np.arange(len(found))
+    cells = np.full(len(found), -1)
+    for row in np.flatnonzero(tagged.counts):
+        at, wanted = tagged.offsets[row], names[2 * row : 2 * row + 2]
+        fitting = [
+            both
+            for both in ([at, at + 1], [at + 1, at])
+            if all(not n or spans.same_name(n, found[i]) for n, i in zip(wanted, both, strict=True))
+        ]
+        if not fitting or (any(wanted) and tagged.counts[row] > 2):
+            rows.flag([row], "the subject and object are not the two tagged mentions")
+        else:
+            order[at : at + 2], cells[at : at + 2] = fitting[0], [2 * row, 2 * row + 1]
+    details = []
+    for own, suffix in ((tagged.types, "_type"), (tagged.ids, "_id")):
+        beside = _both_sides(rows, roles, suffix).take(pa.array(cells, mask=cells < 0))
+        details.append(beside if own is None else pc.coalesce(beside, own.take(order)))
+    return Mentions(tagged.offsets, tagged.starts[order], tagged.ends[order], *details)
+
+
+def _as_entity(item: Any) -> dict[str, Any]:
+    if isinstance(item, list | tuple):
+        return dict(zip(("start", "end", "type", "id"), item, strict=False))
+    return item if isinstance(item, dict) else {}
+
+
+def _flattened(rows: Rows, names: list[str]) -> tuple[ndarray, Any]:
+    """How many entities each row lists, and all of them as columns."""
+    column = rows.columns[names[0]] if len(names) == 1 else None
+    if isinstance(column, pa.ListArray | pa.LargeListArray):
+        values = column.flatten()
+        if isinstance(values, pa.StructArray):
+            columns = dict(zip(values.type.names, values.flatten(), strict=True))
+            return column.value_lengths().fill_null(0).to_numpy(), columns
+    lists = []
+    for row, cell in enumerate(rows.values(names)):
+        listed = as_list(cell) if cell else []
+        if listed is None:
+            rows.flag([row], "the entities are not a JSON list")
+        lists.append(listed or [])
+    entities = [e if type(e) is dict else _as_entity(e) for listed in lists for e in listed]
+    return np.array([len(listed) for listed in lists], np.int32), Records(entities)
+
+
+def _from_lists(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
+    counts, columns = _flattened(rows, roles["entities"])
+    offsets, owners = strings.offsets_of(counts), np.repeat(np.arange(len(counts)), counts)
+    entities = Rows(owners, columns)
+    fields = dict.fromkeys(ENTITY.values(), []) | roles_of(columns, ENTITY)
+    # Transformers' taggers put the type under `entity`, so it is a name only as a last resort.
+    named = sorted(fields["name"], key=lambda name: name.lower() == "entity")
+    names, types, ids = (
+        strings.blank_to_null(entities.texts(found)) for found in (named, fields["type"], fields["id"])
+    )
+    points = entities.offsets(fields["start"]), entities.offsets(fields["end"])
+    for at, problem in entities.problems.items():
+        rows.flag([owners[at]], problem)
+    starts, ends = _from_offsets(rows, texts, owners, points, names, lambda _: "an entity")
+    if ids.null_count < len(ids):
+        ids = pc.if_else(_numbered(ids, offsets, owners), None, ids)
+    return Mentions(offsets, starts, ends, types, ids)
+
+
+def _numbered(ids: pa.Array, offsets: ndarray, owners: ndarray) -> ndarray:
+    """Where a row's ids only count its entities (0, 1, 2 or T1, T2), and so identify nothing."""
+    place = np.arange(len(ids)) - offsets[owners]
+    digits = pc.ascii_ltrim(ids, "TEet").fill_null("")
+    counted = np.zeros(len(offsets), bool)
+    for first in (0, 1):
+        differs = pc.not_equal(digits, pa.array(place + first).cast(pa.string()))
+        counted |= np.bincount(owners, differs.to_numpy(zero_copy_only=False), len(offsets)) == 0
+    return counted[owners]

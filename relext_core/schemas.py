@@ -1,0 +1,78 @@
+"""The tables that move between readers and models."""
+
+from typing import Any
+
+import pyarrow as pa
+
+# Spans are in UTF-8 bytes until they are shown to the user, and ends are exclusive.
+MENTION = pa.struct(
+    [("start", pa.int32()), ("end", pa.int32()), ("type", pa.string()), ("id", pa.string())]
+)
+LINK = pa.struct([("head", pa.int32()), ("tail", pa.int32()), ("label", pa.string())])
+
+# What every reader gives. The sentences of one input row share its line.
+SENTENCES = pa.schema(
+    [
+        ("line", pa.int64()),
+        ("document", pa.string()),
+        ("text", pa.string()),
+        ("mentions", pa.list_(MENTION)),
+        ("directed", pa.bool_()),  # the first of two mentions is the subject
+        ("links", pa.list_(LINK)),  # mentions with no link are unrelated; null if unlabelled
+        ("crossing", pa.int32()),  # labels of this row that join two sentences
+        ("problem", pa.string()),  # why the row cannot be used
+    ]
+)
+
+LABEL = pa.struct([("relation", pa.string()), ("e2_is_subject", pa.bool_())])
+
+PAIRS = pa.schema(
+    [
+        ("line", pa.int64()),
+        ("document", pa.string()),
+        ("text", pa.dictionary(pa.int32(), pa.string())),  # a sentence is held once
+        *[(f"{mention}_{field.name}", field.type) for mention in ("e1", "e2") for field in MENTION],
+        ("directed", pa.bool_()),  # the input says that e1 is the subject
+        ("labels", pa.list_(LABEL)),  # empty for no relation, null for unlabelled
+    ]
+)
+
+REJECTS = pa.schema(
+    [("source", pa.string()), ("line", pa.int64()), ("reason", pa.string()), ("text", pa.string())]
+)
+
+# Spans here are in code points.
+PREDICTIONS = pa.schema(
+    [
+        ("subject", pa.string()),
+        ("relation", pa.string()),
+        ("object", pa.string()),
+        ("confidence", pa.float64()),
+        ("subject_start", pa.int32()),
+        ("subject_end", pa.int32()),
+        ("object_start", pa.int32()),
+        ("object_end", pa.int32()),
+    ]
+)
+
+
+def batch_of(schema: pa.Schema, **columns: Any) -> pa.RecordBatch:
+    """A batch from Arrow arrays, NumPy arrays or lists. Columns left out are null."""
+    if unknown := columns.keys() - set(schema.names):
+        raise KeyError(f"not in the schema: {sorted(unknown)}")
+    rows = len(next(iter(columns.values()), ()))
+    arrays = []
+    for field in schema:
+        values = columns.get(field.name)
+        if values is None:
+            values = pa.nulls(rows, field.type)
+        arrays.append(values if isinstance(values, pa.Array) else pa.array(values, field.type))
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def replace(batch: pa.RecordBatch, **columns: Any) -> pa.RecordBatch:
+    return batch_of(batch.schema, **dict(zip(batch.schema.names, batch.columns, strict=True)) | columns)
+
+
+def concat(schema: pa.Schema, batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return pa.concat_batches(batches) if batches else batch_of(schema)

@@ -1,0 +1,120 @@
+"""All file access, local or remote. Only whole-file writes, which object stores have too."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import BinaryIO
+
+from relext_core.errors import RelextError
+from relext_core.storage.backends import File, backend, is_local, shown
+
+__all__ = ["File", "is_local", "shown"]
+
+_COMPRESSED = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\x28\xb5\x2f\xfd": ".zst"}
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join([folder.rstrip("/"), *names])
+
+
+def absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path)) if is_local(path) else path
+
+
+@contextmanager
+def _explained(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except backend(path).errors() as error:
+        reason = backend(path).reason(error)
+        raise RelextError(f"Cannot {action} {shown(path)}: {reason}.") from error
+
+
+def stat(path: str) -> File | None:
+    with _explained("read", path):
+        return backend(path).stat(path)
+
+
+def find(pattern: str) -> list[File]:
+    """The files that a path, folder, glob or URL names, in order. Hidden files are left out."""
+    pattern = os.path.expanduser(pattern)
+    with _explained("list", pattern):
+        one = backend(pattern).stat(pattern)
+        files = [one] if one else sorted(backend(pattern).find(pattern), key=lambda f: f.path)
+    if not files:
+        raise RelextError(f"No file matches {shown(pattern)}. Check the path.")
+    return files
+
+
+@contextmanager
+def reading(path: str) -> Iterator[BinaryIO]:
+    """The bytes as they are stored."""
+    with _explained("read", path), backend(path).reader(path) as file:
+        yield file
+
+
+def read_bytes(path: str) -> bytes:
+    with reading(path) as file:
+        return file.read()
+
+
+def compression_of(path: str) -> str | None:
+    with reading(path) as file:
+        start = file.read(10)
+    if start.startswith(b"BZh") and start[4:] not in (b"1AY&SY", b"\x17rE8P\x90"):
+        return None
+    return next((kind for magic, kind in _COMPRESSED.items() if start.startswith(magic)), None)
+
+
+@contextmanager
+def unpacking(path: str, compression: str | None) -> Iterator[BinaryIO]:
+    """The bytes of a file, decompressed as they are read."""
+    import smart_open
+    from isal import igzip, isal_zlib
+
+    with reading(path) as raw:
+        if compression is None:
+            yield raw
+            return
+        damage: tuple[type[Exception], ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error)
+        try:
+            if compression == ".gz":
+                stream = igzip.open(raw)  # three times as fast as zlib
+            else:
+                stream = smart_open.open(raw, "rb", compression=compression)
+            with stream:
+                yield stream
+        except Exception as error:
+            if isinstance(error, damage) or type(error).__name__ == "ZstdError":
+                raise RelextError(f"{shown(path)} is damaged or cut short: {error}.") from error
+            raise
+
+
+@contextmanager
+def writing(path: str) -> Iterator[BinaryIO]:
+    """A file that appears whole when the block ends, or not at all."""
+    with _explained("write", path), backend(path).writer(path) as file:
+        yield file
+
+
+def write_bytes(path: str, data: bytes | memoryview) -> None:
+    with writing(path) as file:
+        file.write(data)
+
+
+def names_in(folder: str) -> list[str]:
+    """The files and folders directly inside a folder; none if it does not exist."""
+    with _explained("list", folder):
+        return sorted(backend(folder).names_in(folder))
+
+
+def remove_folder(folder: str) -> None:
+    with _explained("remove", folder):
+        backend(folder).remove_folder(folder)
+
+
+def lock(folder: str) -> AbstractContextManager[bool]:
+    """Keep other writers out of a folder. Gives False where the store cannot."""
+    return backend(folder).lock(folder)

@@ -1,0 +1,25 @@
+"""The JSON file that describes a stored folder and names its format's version."""
+
+from typing import Any
+
+import orjson
+
+from relext_core import storage
+from relext_core.errors import RelextError
+
+
+def read_versioned(folder: str, name: str, newest: int, what: str, command: str) -> dict[str, Any]:
+    path, shown = storage.join(folder, name), storage.shown(folder)
+    if storage.stat(path) is None:
+        raise RelextError(f"{shown} is not a {what}: it has no {name}. To make one: {command}")
+    try:
+        content = orjson.loads(storage.read_bytes(path))
+        newer = content["format_version"] > newest
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        raise RelextError(f"{shown} is not a {what}: its {name} is damaged or not ours.") from None
+    if newer:
+        raise RelextError(
+            f"{shown} has format {content['format_version']}, and this relext reads up to {newest}. "
+            "Upgrade relext."
+        )
+    return content

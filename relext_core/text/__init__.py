@@ -1,0 +1,1 @@
+"""From text to what a model reads: words, pieces, vectors and windows."""

@@ -1,0 +1,163 @@
+"""Word vectors from a Hugging Face model, a word2vec or GloVe file, or the user's own text."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from numpy import ndarray
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.text.pieces import CONTINUES, FIRST_PIECE, Vocabulary
+from relext_core.text.words import character_table, split_words
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MOST_WORDS = 250_000  # the most frequent; each can cost 3 KB once it is folded
+_LENGTH = 5.0
+_GOOD_COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Vectors:
+    vocabulary: Vocabulary
+    rows: ndarray  # float16; padding and the rows for unknown words come first
+
+
+def is_file(source: str) -> bool:
+    return source != "corpus" and storage.stat(source) is not None
+
+
+def load_vectors(source: str, texts: Iterable[pa.Array], seed: int) -> Vectors:
+    """Load what `--vectors` names. `texts` is read only to train vectors on it."""
+    if source == "corpus":
+        return _prepare(*_train_word2vec(texts, seed))
+    if is_file(source):
+        return _prepare(*_read_word2vec(source))
+    if os.path.isdir(source) or (
+        re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source)
+        and not re.search(r"\.(txt|vec|bin|gz|bz2|zst)$", source)
+    ):
+        return _prepare(*_read_encoder(source))
+    raise RelextError(f"No vectors at {storage.shown(source)}. Check the path.")
+
+
+def coverage_advice(coverage: float) -> str | None:
+    if coverage >= _GOOD_COVERAGE:
+        return None
+    return (
+        f"The vectors cover only {coverage:.0%} of this text's tokens. "
+        f"For other languages than English, pass --vectors {MULTILINGUAL}"
+    )
+
+
+def _prepare(pieces: Sequence[str], rows: ndarray) -> Vectors:
+    """Fold the pieces as text is folded, and give all vectors one centre and one length."""
+    marks = [CONTINUES if len(p) > 2 and p.startswith(CONTINUES) else "" for p in pieces]
+    bare = [piece[len(mark) :] for mark, piece in zip(marks, pieces, strict=True)]
+    kept: dict[str, int] = {}
+    for row, words in enumerate(split_words(pa.array(bare, pa.string()))):
+        # Vocabularies list frequent pieces first, so the usual spelling wins.
+        if len(words) == 1 and len(kept) < MOST_WORDS:
+            kept.setdefault(marks[row] + words[0], row)
+    known = rows[list(kept.values())].astype(np.float32)
+    if len(known) < 2 or not np.isfinite(known).all():
+        raise RelextError("The vectors hold too few words, or values that are not numbers.")
+    unknown = np.random.default_rng(0).standard_normal((FIRST_PIECE, known.shape[1]), np.float32)
+    rows = np.concatenate([unknown, known - known.mean(axis=0)])
+    rows *= _LENGTH / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    rows[0] = 0
+    return Vectors(Vocabulary(list(kept), character_table()), rows.astype(np.float16))
+
+
+def _encoder_file(model: str, name: str) -> str:
+    if os.path.isdir(model):
+        if not os.path.isfile(path := os.path.join(model, name)):
+            raise RelextError(f"{model} has no {name}, so it is not a Hugging Face model.")
+        return path
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(model, name)
+        return cached if isinstance(cached, str) else hf_hub_download(model, name)
+    except Exception as error:  # the client's network errors share no base class
+        raise RelextError(
+            f"Cannot download {name} of {model} from huggingface.co ({type(error).__name__}). "
+            "Check the name and the network, or pass --vectors FILE or --vectors corpus."
+        ) from error
+
+
+def _read_encoder(model: str) -> tuple[list[str], ndarray]:
+    """The input embeddings of a WordPiece or SentencePiece encoder. None of its code runs."""
+    from safetensors import safe_open
+
+    tokeniser = orjson.loads(storage.read_bytes(_encoder_file(model, "tokenizer.json")))["model"]
+    vocabulary = tokeniser["vocab"]
+    if isinstance(vocabulary, list):
+        pieces = [p[1:] if p.startswith("▁") else CONTINUES + p for p, _ in vocabulary]
+        ids = list(range(len(pieces)))
+        # In scripts without spaces, a character may be listed only as a continuation.
+        alone = [row for row, (piece, _) in enumerate(vocabulary) if len(piece) == 1]
+        pieces, ids = pieces + [vocabulary[row][0] for row in alone], ids + alone
+    elif tokeniser.get("continuing_subword_prefix") == CONTINUES:
+        pieces = sorted(vocabulary, key=vocabulary.get)
+        ids = [vocabulary[piece] for piece in pieces]
+    else:
+        raise RelextError(
+            f"{model} has neither a WordPiece nor a SentencePiece vocabulary. "
+            f"Use a BERT-style model, such as {MULTILINGUAL}"
+        )
+    with safe_open(_encoder_file(model, "model.safetensors"), "pt") as weights:
+        names = [name for name in weights.keys() if name.endswith("word_embeddings.weight")]  # noqa: SIM118
+        if not names:
+            raise RelextError(f"{model} has no word embeddings. Use a BERT-style model.")
+        return pieces, weights.get_tensor(names[0]).float().numpy()[ids]
+
+
+def _read_word2vec(path: str) -> tuple[list[str], ndarray]:
+    from gensim.models import KeyedVectors
+
+    with storage.unpacking(path, storage.compression_of(path)) as file:
+        first, second = file.readline(1 << 16), file.readline(1 << 16)
+    has_header = re.fullmatch(rb"\d+ \d+\s*", first) is not None
+    binary = has_header and not re.fullmatch(rb"\S+( [-+.\deE]+)+\s*", second)
+    try:
+        # Cased files list several spellings of a word, so read more than are kept.
+        loaded = KeyedVectors.load_word2vec_format(
+            path, binary=binary, no_header=not has_header, limit=2 * MOST_WORDS
+        )
+    except (ValueError, EOFError, TypeError) as error:
+        raise RelextError(
+            f"{storage.shown(path)} is not a word2vec or GloVe file ({error}). Export gensim's "
+            "own files with save_word2vec_format."
+        ) from error
+    words = [word or "" for word in loaded.index_to_key]
+    return words, loaded.vectors
+
+
+def _train_word2vec(texts: Iterable[pa.Array], seed: int) -> tuple[list[str], ndarray]:
+    import sys
+
+    from gensim.models import Word2Vec
+
+    sentences: list[list[str]] = []
+    words = 0
+    for batch in texts:
+        split = [[sys.intern(word) for word in text] for text in split_words(batch)]
+        sentences += split
+        words += sum(map(len, split))
+        if words > 20_000_000:
+            break
+    trained = Word2Vec(
+        sentences,
+        vector_size=128,
+        sg=1,
+        min_count=1 if words < 100_000 else 2,
+        epochs=int(np.clip(10_000_000 // max(words, 1), 2, 40)),
+        seed=seed,
+        workers=1,  # with more, the result depends on timing
+    )
+    return trained.wv.index_to_key, trained.wv.vectors

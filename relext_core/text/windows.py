@@ -1,0 +1,133 @@
+"""The tokens that MixCNN reads for a pair: two mentions, what lies between, and some context."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.entity_types import closest_type
+from relext_core.jit import inline, kernel, u
+from relext_core.settings import Shape
+from relext_core.text.pieces import PADDING, SHAPES, Tokens, Vocabulary
+
+BEFORE, FIRST, BETWEEN, SECOND, AFTER = range(5)
+TAGS = 5 * SHAPES  # a tag is a token's role and its shape
+_GAP_STEPS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
+GAPS = len(_GAP_STEPS) + 1
+
+
+class Windows(NamedTuple):
+    """All windows end to end. Mentions are in text order: the model never sees which is e1."""
+
+    pieces: ndarray
+    tags: ndarray
+    bounds: ndarray  # a row a pair: where each of the five roles starts, then the end
+    traits: ndarray  # a row a pair: its gap, its first type and its second, as rows of one table
+
+
+def trait_rows(types: int) -> int:
+    return GAPS + 2 * (types + 1)
+
+
+def e2_comes_first(pairs: pa.RecordBatch) -> ndarray:
+    """Text order. Of two mentions that start together, the longer is first."""
+    start1, end1, start2, end2 = _spans(pairs)
+    return (start2 < start1) | ((start2 == start1) & (end2 > end1))
+
+
+def _spans(pairs: pa.RecordBatch) -> list[ndarray]:
+    return [pairs[name].to_numpy() for name in ("e1_start", "e1_end", "e2_start", "e2_end")]
+
+
+@inline
+def _token_at(tokens: Tokens, low: int, high: int, byte: int) -> int:
+    """The last token that starts at or before a byte."""
+    size = high - low
+    while size > 1:
+        half = size >> 1
+        low += half * (tokens.starts[u(low + half)] <= byte)
+        size -= half
+    return low
+
+
+@inline
+def _append(
+    tokens: Tokens, low: int, high: int, start: int, end: int, role: int, out: Windows, at: int
+) -> int:
+    for token in range(start, end):
+        inside = low <= token < high
+        out.pieces[u(at)] = tokens.pieces[u(token)] if inside else PADDING
+        out.tags[u(at)] = role * SHAPES + (tokens.shapes[u(token)] if inside else 0)
+        at += 1
+    return at
+
+
+@kernel
+def _select(
+    tokens: Tokens, rows: ndarray, spans: ndarray, context: int, limits: ndarray, out: Windows
+) -> int:
+    at = 0
+    for pair in range(len(rows)):
+        low, high = np.int64(tokens.offsets[rows[pair]]), np.int64(tokens.offsets[rows[pair] + 1])
+        start1 = _token_at(tokens, low, high, spans[0, pair])
+        end1 = _token_at(tokens, low, high, spans[1, pair] - 1) + 1
+        start2 = _token_at(tokens, low, high, spans[2, pair])
+        end2 = _token_at(tokens, low, high, spans[3, pair] - 1) + 1
+        last = max(end1, end2)
+        starts = (start1 - context, start1, end1, start2, last)
+        ends = (start1, end1, max(end1, start2), end2, last + context)
+        for role in range(5):
+            start, end, limit = starts[role], ends[role], limits[role]
+            out.bounds[pair, role] = at
+            if end - start > limit:  # keep both ends of a long stretch
+                at = _append(tokens, low, high, start, start + limit // 2, role, out, at)
+                start = end - (limit - limit // 2)
+            at = _append(tokens, low, high, start, end, role, out, at)
+        out.bounds[pair, 5] = at
+    return at
+
+
+def _type_rows(names: pa.Array, types: Sequence[str]) -> ndarray:
+    if not types or names.null_count == len(names):
+        return np.zeros(len(names), np.int32)
+    rows: dict[str | None, int] = {name: row for row, name in enumerate(types, start=1)}
+    found = strings.map_distinct(names, lambda name: rows.get(closest_type(name, rows)), pa.int32())
+    return found.fill_null(0).to_numpy()
+
+
+def windows_of(
+    pairs: pa.RecordBatch, vocabulary: Vocabulary, shape: Shape, types: Sequence[str]
+) -> Windows:
+    tokens = vocabulary.tokenise(pairs["text"].dictionary)
+    swap = e2_comes_first(pairs)
+    spans = np.stack(_spans(pairs))
+    spans = np.ascontiguousarray(np.where(swap, spans[[2, 3, 0, 1]], spans))
+    context, mention = shape.context, shape.longest_mention
+    limits = np.array([context, mention, shape.longest_gap, mention, context])
+    most = len(pairs) * int(limits.sum())
+    out = Windows(
+        np.empty(most, np.int32),
+        np.empty(most, np.uint8),
+        np.empty((len(pairs), 6), np.int32),
+        np.empty((len(pairs), 3), np.int32),
+    )
+    size = _select(tokens, strings.numbers(pairs["text"].indices), spans, context, limits, out)
+    type1, type2 = _type_rows(pairs["e1_type"], types), _type_rows(pairs["e2_type"], types)
+    gaps = np.searchsorted(_GAP_STEPS, np.arange(shape.longest_gap + 1))
+    out.traits[:, 0] = gaps[out.bounds[:, SECOND] - out.bounds[:, BETWEEN]]
+    out.traits[:, 1] = GAPS + np.where(swap, type2, type1)
+    out.traits[:, 2] = GAPS + len(types) + 1 + np.where(swap, type1, type2)
+    return out._replace(pieces=out.pieces[:size], tags=out.tags[:size])
+
+
+def take_windows(windows: Windows, rows: ndarray) -> Windows:
+    bounds = windows.bounds[rows]
+    lengths = bounds[:, -1] - bounds[:, 0]
+    moves = bounds[:, 0] - strings.offsets_of(lengths)[:-1]
+    tokens = np.arange(lengths.sum()) + np.repeat(moves, lengths)
+    return Windows(
+        windows.pieces[tokens], windows.tags[tokens], bounds - moves[:, None], windows.traits[rows]
+    )

@@ -1,0 +1,92 @@
+"""Split text into words, without regard to case or accents."""
+
+import unicodedata
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.jit import inline, kernel, u
+
+# Kinds of character. A word's kind is the union of its characters' kinds.
+SPACE, LETTER, CAPITAL, DIGIT, SINGLE, IGNORED = 0, 1, 2, 4, 8, 16
+LONGEST_WORD = 48  # in characters; a longer run, as in Thai, is cut into several words
+
+_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+
+
+def _describe(character: str) -> int:
+    category, point = unicodedata.category(character), ord(character)
+    if category == "Cf" or 0x300 <= point <= 0x36F or 0xFE00 <= point <= 0xFE0F:
+        return IGNORED << 24
+    if category[0] in "ZC":
+        return SPACE << 24
+    parts = unicodedata.normalize("NFKD", character.lower())
+    bare = "".join(part for part in parts if not 0x300 <= ord(part) <= 0x36F).lower()
+    folded = bare if len(bare) == 1 and bare != " " and ord(bare) <= 0xFFFF else character.lower()[0]
+    if category[0] in "PS" or 0x3400 <= point <= 0x9FFF or 0xF900 <= point <= 0xFAFF:
+        kind = SINGLE
+    else:
+        kind = DIGIT if category[0] == "N" else CAPITAL if character.isupper() else LETTER
+    return kind << 24 | ord(folded.translate(_PLAIN_QUOTES))
+
+
+@cache
+def character_table() -> ndarray:
+    """Kind and folded form of each character below U+10000; the others are words of their own.
+
+    A model keeps its copy, so that a newer Unicode version cannot change its tokens.
+    """
+    return np.array([_describe(chr(point)) for point in range(0x10000)], np.int32)
+
+
+@inline
+def next_word(
+    data: ndarray, at: int, end: int, characters: ndarray, letters: ndarray, places: ndarray
+) -> tuple[int, int, int]:
+    """Put a word's folded characters in `letters` and their byte positions in `places`.
+
+    Returns its length (0 at the end of the text), its kind and where to go on.
+    """
+    length, kinds = 0, 0
+    while at < end and length < LONGEST_WORD:
+        point, width = strings.decode(data, at)
+        entry: Any = np.int64(characters[u(point)]) if point < 0x10000 else SINGLE << 24 | point
+        kind = entry >> 24
+        if kind & (LETTER | CAPITAL | DIGIT) or (kind == SINGLE and length == 0):
+            letters[u(length)], places[u(length)] = entry & 0xFFFFFF, at
+            length += 1
+            kinds |= kind
+            if kind == SINGLE:
+                return length, kinds, at + width
+        elif length and kind != IGNORED:
+            return length, kinds, at + (width if kind == SPACE else 0)
+        at += width
+    return length, kinds, at
+
+
+@kernel
+def _spell(
+    data: ndarray, offsets: ndarray, characters: ndarray, scratch: ndarray, out: ndarray
+) -> int:
+    size = 0
+    for row in range(len(offsets) - 1):
+        at, length = np.int64(offsets[row]), 1
+        while length:
+            length, _, at = next_word(data, at, offsets[row + 1], characters, scratch[0], scratch[1])
+            size = strings.copy(scratch[0], 0, length, out, size)
+            out[size] = 32 if length else 10
+            size += 1
+    return size
+
+
+def split_words(texts: pa.Array) -> list[list[str]]:
+    """The folded words of each text, as the tokeniser sees them."""
+    data, offsets = strings.view(texts)
+    out = np.empty(2 * int(offsets[-1] - offsets[0]) + len(texts), "<u4")
+    scratch = np.empty((2, LONGEST_WORD), np.int64)
+    size = _spell(data, offsets, strings.frozen(character_table()), scratch, out)
+    return [row.split() for row in out[:size].tobytes().decode("utf-32-le").split("\n")[:-1]]

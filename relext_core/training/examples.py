@@ -1,0 +1,90 @@
+"""Labelled pairs as classes and targets, and the split that is held out."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.errors import RelextError
+from relext_core.labelled import true_answers, usual_spellings
+from relext_core.models.card import Classes
+from relext_core.models.decisions import allowed_sides
+from relext_core.text.windows import Windows, e2_comes_first, take_windows
+
+MOST_RELATIONS = 2000
+_MULTI_LABEL_SHARE = 0.02  # below this, two labels on one pair are taken for noise
+_LEAST_HELD_OUT = 30
+
+
+@dataclass(frozen=True)
+class Examples:
+    pairs: pa.RecordBatch
+    windows: Windows
+    targets: ndarray  # a row a pair: its classes, repeated to fill the row
+    sides: ndarray
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: ndarray) -> "Examples":
+        return Examples(
+            self.pairs.take(rows), take_windows(self.windows, rows), self.targets[rows], self.sides[rows]
+        )
+
+
+def classes_of(pairs: pa.RecordBatch) -> Classes:
+    relations = usual_spellings(pairs)
+    counts = np.array([len(answer) for answer in true_answers(pairs, relations)])
+    if not relations:
+        raise RelextError("Every pair is labelled as unrelated, so there is no relation to learn.")
+    if len(relations) > MOST_RELATIONS:
+        raise RelextError(
+            f"There are {len(relations):,} different labels; the limit is {MOST_RELATIONS:,}. "
+            "Check which column is read as the label, with: relext check FILE"
+        )
+    return Classes(
+        relations=tuple(relations),
+        has_none=bool((counts == 0).any()),
+        multi_label=bool((counts > 1).sum() > _MULTI_LABEL_SHARE * (counts > 0).sum()),
+    )
+
+
+def types_of(pairs: pa.RecordBatch) -> tuple[str, ...]:
+    counts = Counter(pa.concat_arrays([pairs["e1_type"], pairs["e2_type"]]).drop_null().to_pylist())
+    return tuple(sorted(name for name, _ in counts.most_common(1000)))
+
+
+def examples_of(pairs: pa.RecordBatch, windows: Windows, classes: Classes) -> Examples:
+    number = {name: at for at, name in enumerate(classes.relations)}
+    rows = [
+        sorted(1 + 2 * number[name] + (reverse != swapped) for name, reverse in answer) or [0]
+        for answer, swapped in zip(
+            true_answers(pairs, classes.relations), e2_comes_first(pairs).tolist(), strict=True
+        )
+    ]
+    width = max(map(len, rows))
+    targets = np.array([(row * width)[:width] for row in rows])
+    return Examples(pairs, windows, targets, allowed_sides(pairs))
+
+
+def held_out_rows(examples: Examples, share: float, most: int, seed: int) -> ndarray:
+    """A mask that keeps each document, and each repeated sentence, on one side.
+
+    Every class keeps an example in training. Too few rows to learn from hold out none.
+    """
+    pairs = examples.pairs
+    names = pc.coalesce(pairs["document"], pairs["text"].dictionary_decode())
+    _, groups, sizes = np.unique(strings.hashes(names, seed), return_inverse=True, return_counts=True)
+    if sizes.max() > len(pairs) / 2:  # one document is nearly everything: split it by sentence
+        texts = strings.hashes(pairs["text"].dictionary, seed)[pairs["text"].indices.to_numpy()]
+        _, groups, sizes = np.unique(texts, return_inverse=True, return_counts=True)
+    wanted = min(share * len(pairs), most)
+    fitting = sizes <= wanted
+    chosen = fitting & (np.cumsum(sizes * fitting) - sizes < wanted)
+    unlearned = ~np.isin(examples.targets, examples.targets[~chosen[groups]]).all(axis=1)
+    chosen[groups[unlearned]] = False
+    return chosen[groups] & (sizes[chosen].sum() >= _LEAST_HELD_OUT)

@@ -1,0 +1,70 @@
+"""Train a model from pairs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from relext_core.labelled import merge_repeats
+from relext_core.models.card import Card, Origin
+from relext_core.models.folded import feature_steps
+from relext_core.models.folder import Stored
+from relext_core.models.mixcnn import MixCNN
+from relext_core.progress import Reporter
+from relext_core.settings import Recipe
+from relext_core.text.vectors import Vectors, coverage_advice
+from relext_core.text.windows import windows_of
+from relext_core.training.examples import Examples, classes_of, examples_of, held_out_rows, types_of
+from relext_core.training.loop import fit, micro_f1, scores_of
+from relext_core.training.losses import calibrate
+
+_MOST_HELD_OUT = 20_000
+
+
+def train_on(
+    pairs: pa.RecordBatch, vectors: Vectors, recipe: Recipe, origin: Origin, reporter: Reporter
+) -> Stored:
+    pairs = merge_repeats(pairs)
+    classes, types = classes_of(pairs), types_of(pairs)
+    if advice := coverage_advice(vectors.vocabulary.coverage(pairs["text"].dictionary[:50_000])):
+        reporter.remark(advice)
+    everything = examples_of(pairs, windows_of(pairs, vectors.vocabulary, recipe.shape, types), classes)
+    mask = held_out_rows(everything, recipe.held_out, _MOST_HELD_OUT, origin.seed)
+    examples = everything.take(np.flatnonzero(~mask))
+    held_out = everything.take(np.flatnonzero(mask)) if mask.any() else None
+    with torch.random.fork_rng():
+        torch.manual_seed(origin.seed)
+        network = MixCNN(recipe, vectors.rows, len(types), len(classes))
+        network.start_from_priors(np.bincount(examples.targets[:, 0], minlength=len(classes)))
+        network.to("cuda" if torch.cuda.is_available() else "cpu")
+        network = fit(network, examples, held_out, classes, recipe, reporter)
+    origin = replace(origin, pairs=len(pairs))
+    if held_out is None:
+        reporter.remark(
+            f"Could not calibrate: {len(pairs)} pairs are too few to hold some out. "
+            "Confidences are rough until there are about 300."
+        )
+    else:
+        scores = scores_of(network, held_out)
+        classes = calibrate(scores, held_out, classes)
+        f1 = round(micro_f1(scores, held_out, classes), 2)
+        origin = replace(origin, held_out_pairs=len(held_out), held_out_f1=f1, calibrated=True)
+        tested = {(number - 1) // 2 for number in np.unique(held_out.targets)}
+        if rare := [name for at, name in enumerate(classes.relations) if at not in tested]:
+            listed = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")
+            reporter.remark(f"Could not calibrate on these relations, with no example held out: {listed}.")
+    card = Card(shape=recipe.shape, classes=classes, types=types, origin=origin)
+    return Stored(card, vectors.vocabulary, _arrays(network, examples))
+
+
+def _arrays(network: MixCNN, examples: Examples) -> dict[str, np.ndarray]:
+    """The weights, and the ranges that folding needs."""
+    arrays = network.arrays()
+    arrays["feature_steps"] = feature_steps(arrays, network.recipe.shape)
+    if network.hidden is not None:
+        peaks = [1e-3]
+        with network.hidden.register_forward_hook(lambda _, __, out: peaks.append(out.max().item())):
+            scores_of(network, examples.take(np.arange(0, len(examples), len(examples) // 5000 + 1)))
+        arrays["largest_hidden"] = np.array([2 * max(peaks)], np.float32)
+    return arrays
