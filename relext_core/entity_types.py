@@ -1,7 +1,9 @@
 """One name for each usual entity type."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
+
+from relext_core.progress import listed
 
 
 def _inverted(groups: dict[str, str]) -> dict[str, str]:
@@ -44,3 +46,8 @@ def closest_type(name: str, known: Container[str]) -> str | None:
 
 def is_usual(name: str) -> bool:
     return name in _BROADER or name in _SYNONYMS.values()
+
+
+def unknown_types_remarks(names: Collection[str]) -> list[str]:
+    remark = f"The model never saw these entity types, and reads them as untyped: {listed(sorted(names))}."
+    return [remark] if names else []

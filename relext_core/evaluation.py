@@ -18,7 +18,9 @@ class Evaluation:
     unseen_labels: list[str]  # that training never saw; their pairs count as misses
 
 
-def predicted_answers(decisions: Decisions, relations: Sequence[str]) -> list[set[tuple[str, bool]]]:
+def predicted_answers(
+    decisions: Decisions, relations: Sequence[str]
+) -> list[set[tuple[str, bool]]]:
     answers: list[set[tuple[str, bool]]] = [set() for _ in range(decisions.pairs[-1] + 1)]
     for pair, relation, reverse, _ in zip(*(column.tolist() for column in decisions), strict=True):
         if relation >= 0:

@@ -1,25 +1,52 @@
 """Short names for inputs and settings, equal only when the results would be."""
 
 import hashlib
-from collections.abc import Iterable
+import os
+import re
+from dataclasses import asdict, fields
+from functools import lru_cache
+from typing import Any
 
 import orjson
 
 from relext_core import storage
 
+REVISION = 1  # raise it when a change to the code changes what the same inputs give
+FINGERPRINT = re.compile("[0-9a-f]{20}")
+
 
 def fingerprint(*parts: object) -> str:
     """Hash JSON values and dataclasses."""
-    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:20]
+    content = orjson.dumps([REVISION, parts], option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(content).hexdigest()[:20]
 
 
-def content_fingerprint(paths: Iterable[str]) -> str:
-    """Hash what files hold, wherever they are."""
-    digests = []
-    for path in paths:
-        digest = hashlib.sha256()
-        with storage.reading(path) as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-        digests.append(digest.hexdigest())
-    return fingerprint(digests)
+@lru_cache(maxsize=4096)
+def _digest(file: storage.File) -> str:
+    digest = hashlib.sha256()
+    with storage.reading(file.path) as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def by_content(pattern: str) -> str:
+    """What the files hold, wherever they are."""
+    return fingerprint([_digest(file) for file in storage.find(pattern)])
+
+
+def by_version(file: storage.File) -> str:
+    """For files too large to read for this: their place, size, and time or ETag."""
+    names = storage.shown(file.path), os.fsencode(storage.absolute(file.path)).hex()
+    return fingerprint(names, file.size, file.version)
+
+
+def of_options(options: Any) -> str:
+    """An option that names a file or a folder counts by what that holds."""
+    values = asdict(options)
+    for field in fields(options):
+        value = values[field.name]
+        if field.metadata["location"] and value not in ("", "corpus"):
+            stored = os.path.isdir(value) or storage.stat(value)
+            values[field.name] = by_content(value) if stored else value
+    return fingerprint(values)

@@ -1,12 +1,12 @@
 """Labelled pairs, whole in memory, for training and evaluation."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
+from relext_core import strings
 from relext_core.errors import RelextError
 from relext_core.labels import relation_key
 from relext_core.reading.detect import sources_of
@@ -29,12 +29,12 @@ class Labelled:
         remarks = []
         if len(self.rejects):
             listed = [describe_reject(reject) for reject in self.rejects[:10].to_pylist()]
-            more = ["To see each kind of problem, run: relext check FILE"] * (len(self.rejects) > 10)
-            title = f"Skipped {len(self.rejects):,} of {self.tally.rows_read:,} rows:"
+            more = ["To see each kind of problem, run: relext check FILE"] * (
+                len(self.rejects) > 10
+            )
+            title = f"Skipped {self.tally.rows_rejected:,} of {self.tally.rows_read:,} rows:"
             remarks.append("\n  ".join([title, *listed, *more]))
-        if crossing := self.tally.relations_across_sentences:
-            remarks.append(f"Left out {crossing:,} relations whose entities share no sentence.")
-        return remarks
+        return remarks + self.tally.remarks()
 
 
 def read_labelled(pattern: str, options: ReadOptions) -> Labelled:
@@ -64,7 +64,7 @@ def gather(batches: Iterable[Batch], name: str) -> Labelled:
 
 def usual_spellings(pairs: pa.RecordBatch) -> list[str]:
     """Each relation as it is most often written."""
-    counts = Counter(pairs["labels"].flatten().field("relation").to_pylist())
+    counts = strings.counts(pairs["labels"].flatten().field("relation"))
     usual = {relation_key(name): name for name, _ in reversed(counts.most_common())}
     return sorted(usual.values())
 
@@ -82,7 +82,9 @@ def merge_repeats(pairs: pa.RecordBatch) -> pa.RecordBatch:
     """Make one pair of rows with the same text and mentions: tables give a row for each relation."""
     texts = pairs["text"].dictionary.dictionary_encode().indices.take(pairs["text"].indices)
     keys = [texts, *(pairs[f"{m}_{end}"] for m in ("e1", "e2") for end in ("start", "end"))]
-    _, firsts, owners = np.unique(np.stack(keys, axis=1), axis=0, return_index=True, return_inverse=True)
+    _, firsts, owners = np.unique(
+        np.stack(keys, axis=1), axis=0, return_index=True, return_inverse=True
+    )
     if len(firsts) == len(pairs):
         return pairs
     labels = pairs["labels"].to_pylist()

@@ -26,4 +26,4 @@ def parse_label(text: str) -> Label:
 
 def relation_key(relation: str) -> str:
     """Equal for two spellings of one relation."""
-    return relation.casefold()
+    return relation.casefold().replace("_", " ")

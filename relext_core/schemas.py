@@ -71,7 +71,9 @@ def batch_of(schema: pa.Schema, **columns: Any) -> pa.RecordBatch:
 
 
 def replace(batch: pa.RecordBatch, **columns: Any) -> pa.RecordBatch:
-    return batch_of(batch.schema, **dict(zip(batch.schema.names, batch.columns, strict=True)) | columns)
+    return batch_of(
+        batch.schema, **dict(zip(batch.schema.names, batch.columns, strict=True)) | columns
+    )
 
 
 def concat(schema: pa.Schema, batches: list[pa.RecordBatch]) -> pa.RecordBatch:

@@ -46,10 +46,16 @@ def score(answers: Iterable[tuple[Answer, Answer | None]]) -> Scores:
     for truth, guess in answers:
         pairs += 1
         exact += truth == guess
-        for counter, found in ((actual, truth), (predicted, guess), (right, guess and guess & truth)):
+        for counter, found in (
+            (actual, truth),
+            (predicted, guess),
+            (right, guess and guess & truth),
+        ):
             for relation, _ in found or ():
                 counter[relation] += 1
-    relations = {name: _score(right[name], predicted[name], actual[name]) for name in sorted(actual)}
+    relations = {
+        name: _score(right[name], predicted[name], actual[name]) for name in sorted(actual)
+    }
     return Scores(
         pairs=pairs,
         accuracy=100 * exact / max(pairs, 1),

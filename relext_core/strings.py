@@ -1,5 +1,6 @@
 """Operations on whole Arrow string arrays that Arrow lacks."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -226,3 +227,8 @@ def blank_to_null(array: pa.Array) -> pa.Array:
         return array
     trimmed = pc.utf8_trim_whitespace(array)
     return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+
+
+def counts(array: pa.Array) -> Counter[str]:
+    found = array.drop_null().value_counts().to_pylist()
+    return Counter({item["values"]: item["counts"] for item in found})

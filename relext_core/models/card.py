@@ -6,6 +6,7 @@ import orjson
 
 from relext_core import storage
 from relext_core.errors import RelextError
+from relext_core.fingerprints import fingerprint
 from relext_core.settings import Shape
 from relext_core.storage.versioned import read_versioned
 
@@ -51,13 +52,22 @@ class Card:
 
 
 def write_card(card: Card, digests: dict[str, str], folder: str) -> None:
-    content = {"format_version": FORMAT_VERSION, "kind": "mixcnn", **asdict(card), "sha256": digests}
-    storage.write_bytes(storage.join(folder, CARD), orjson.dumps(content, option=orjson.OPT_INDENT_2))
+    content = {
+        "format_version": FORMAT_VERSION,
+        "kind": "mixcnn",
+        **asdict(card),
+        "sha256": digests,
+    }
+    storage.write_bytes(
+        storage.join(folder, CARD), orjson.dumps(content, option=orjson.OPT_INDENT_2)
+    )
 
 
 def read_card(folder: str) -> tuple[Card, dict[str, str]]:
     """The card, and the hash of each of the model's other files."""
-    content = read_versioned(folder, CARD, FORMAT_VERSION, "model", "relext train FILE --out FOLDER")
+    content = read_versioned(
+        folder, CARD, FORMAT_VERSION, "model", "relext train FILE --out FOLDER"
+    )
     try:
         classes = content["classes"] | {"relations": tuple(content["classes"]["relations"])}
         card = Card(
@@ -69,6 +79,12 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
         return card, dict(content["sha256"])
     except (KeyError, TypeError) as error:
         raise RelextError(f"{storage.shown(folder)}: {CARD} is damaged ({error!r}).") from None
+
+
+def model_fingerprint(folder: str) -> str:
+    """Equal for two models that predict the same, wherever they are."""
+    card, digests = read_card(folder)
+    return fingerprint(card.shape, card.classes, card.types, digests)
 
 
 def require_model_folder(folder: str) -> None:

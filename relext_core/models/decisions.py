@@ -86,7 +86,11 @@ def decide(
     if classes.multi_label:
         rows, chosen, confidences = _sigmoid_choice(scores, sides, allow_none)
     else:
-        rows, chosen, confidences = np.arange(len(pairs)), np.empty_like(sides, int), np.empty(len(pairs))
+        rows, chosen, confidences = (
+            np.arange(len(pairs)),
+            np.empty_like(sides, int),
+            np.empty(len(pairs)),
+        )
         _softmax_choice(scores, sides, allow_none, chosen, confidences)
     later_is_subject = (chosen - 1) & 1 == LATER
     e2_is_subject = (later_is_subject != e2_comes_first(pairs)[rows]) & (chosen > 0)

@@ -20,13 +20,33 @@ def _multiply(inputs: ndarray, weights: ndarray, out: ndarray) -> None:
             for k in range(len(x0)):
                 a, b, c, d = x0[k], x1[k], x2[k], x3[k]
                 v = w0[k]
-                a0, b0, c0, d0 = int32(a0 + a * v), int32(b0 + b * v), int32(c0 + c * v), int32(d0 + d * v)
+                a0, b0, c0, d0 = (
+                    int32(a0 + a * v),
+                    int32(b0 + b * v),
+                    int32(c0 + c * v),
+                    int32(d0 + d * v),
+                )
                 v = w1[k]
-                a1, b1, c1, d1 = int32(a1 + a * v), int32(b1 + b * v), int32(c1 + c * v), int32(d1 + d * v)
+                a1, b1, c1, d1 = (
+                    int32(a1 + a * v),
+                    int32(b1 + b * v),
+                    int32(c1 + c * v),
+                    int32(d1 + d * v),
+                )
                 v = w2[k]
-                a2, b2, c2, d2 = int32(a2 + a * v), int32(b2 + b * v), int32(c2 + c * v), int32(d2 + d * v)
+                a2, b2, c2, d2 = (
+                    int32(a2 + a * v),
+                    int32(b2 + b * v),
+                    int32(c2 + c * v),
+                    int32(d2 + d * v),
+                )
                 v = w3[k]
-                a3, b3, c3, d3 = int32(a3 + a * v), int32(b3 + b * v), int32(c3 + c * v), int32(d3 + d * v)
+                a3, b3, c3, d3 = (
+                    int32(a3 + a * v),
+                    int32(b3 + b * v),
+                    int32(c3 + c * v),
+                    int32(d3 + d * v),
+                )
             out[i, j], out[i, j + 1], out[i, j + 2], out[i, j + 3] = a0, a1, a2, a3
             out[i + 1, j], out[i + 1, j + 1], out[i + 1, j + 2], out[i + 1, j + 3] = b0, b1, b2, b3
             out[i + 2, j], out[i + 2, j + 1], out[i + 2, j + 2], out[i + 2, j + 3] = c0, c1, c2, c3
@@ -35,7 +55,11 @@ def _multiply(inputs: ndarray, weights: ndarray, out: ndarray) -> None:
 
 def _padded(rows: ndarray) -> ndarray:
     missing = -len(rows) % _BLOCK
-    return np.concatenate([rows, np.zeros_like(rows, shape=(missing, rows.shape[1]))]) if missing else rows
+    return (
+        np.concatenate([rows, np.zeros_like(rows, shape=(missing, rows.shape[1]))])
+        if missing
+        else rows
+    )
 
 
 class Dense:

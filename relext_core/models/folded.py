@@ -89,7 +89,12 @@ def _convolve(
             for scale in range(1, scales + 1):
                 _clear(total, 0)
                 for at in range(start, end):
-                    _add(total, words[u(slots[at])], tags[windows.tags[at]], column + scale * entity_filters)
+                    _add(
+                        total,
+                        words[u(slots[at])],
+                        tags[windows.tags[at]],
+                        column + scale * entity_filters,
+                    )
                 if end - start > 1:
                     share = int16(32768 // (end - start))
                     for at in range(entity_filters):
@@ -101,7 +106,11 @@ def _convolve(
                     column += entity_filters
                 first = pattern_filters + mention * entity_filters
                 _keep_larger(features[first : first + entity_filters], total)
-        gap, type1, type2 = traits[windows.traits[pair, 0]], traits[windows.traits[pair, 1]], traits[windows.traits[pair, 2]]
+        gap, type1, type2 = (
+            traits[windows.traits[pair, 0]],
+            traits[windows.traits[pair, 1]],
+            traits[windows.traits[pair, 2]],
+        )
         for at in range(len(features)):
             value = int16(features[at] + gap[at] + type1[at] + type2[at])
             features[at] = min(max(value, int16(0)), int16(_LARGEST_FEATURE))
@@ -112,7 +121,12 @@ class FoldedMixCNN:
 
     def __init__(self, arrays: dict[str, ndarray], shape: Shape) -> None:
         steps = arrays["feature_steps"]
-        self._sizes = shape.pattern_filters, shape.pattern_width, shape.entity_filters, shape.entity_scales
+        self._sizes = (
+            shape.pattern_filters,
+            shape.pattern_width,
+            shape.entity_filters,
+            shape.entity_scales,
+        )
         self._vectors = arrays["vectors"]
         filters = _filters(arrays).astype(np.float64) / steps[_feature_of_column(shape), None]
         self._fold = Dense(filters * _VECTOR_STEP, 0, 32000)
@@ -157,7 +171,9 @@ class FoldedMixCNN:
             rows = slice(start, start + _CHUNK)
             chunk = windows._replace(bounds=windows.bounds[rows], traits=windows.traits[rows])
             features = buffer[: len(chunk.bounds)]
-            _convolve(chunk, slots, self._words, self._tags, self._traits, self._sizes, scratch, features)
+            _convolve(
+                chunk, slots, self._words, self._tags, self._traits, self._sizes, scratch, features
+            )
             if self._hidden:
                 features = self._hidden(features).clip(0, _LARGEST_FEATURE).astype(int16)
             scores[rows] = self._output(features)

@@ -31,7 +31,9 @@ class MixCNN(nn.Module):
 
         self.tags = weights(TAGS, width, inputs=width // 12)
         self.pattern = weights(shape.pattern_width, shape.pattern_filters, width, inputs=3 * width)
-        self.entity = weights(2, len(shape.entity_taps), shape.entity_filters, width, inputs=3 * width)
+        self.entity = weights(
+            2, len(shape.entity_taps), shape.entity_filters, width, inputs=3 * width
+        )
         self.traits = nn.Parameter(torch.zeros(trait_rows(types), shape.features))
         self.hidden = nn.Linear(shape.features, shape.hidden) if shape.hidden else None
         self.output = nn.Linear(shape.hidden or shape.features, classes)
@@ -44,7 +46,9 @@ class MixCNN(nn.Module):
     def embed(self, windows: Windows) -> Tensor:
         pieces = torch.as_tensor(windows.pieces, device=self.vectors.device)
         if self.training:
-            pieces = pieces.masked_fill(torch.rand_like(pieces, dtype=torch.float) < self.recipe.word_dropout, PADDING)
+            pieces = pieces.masked_fill(
+                torch.rand_like(pieces, dtype=torch.float) < self.recipe.word_dropout, PADDING
+            )
         return functional.embedding(pieces, self.vectors)
 
     def forward(self, windows: Windows, embedded: Tensor | None = None) -> Tensor:
@@ -98,17 +102,26 @@ class MixCNN(nn.Module):
         starts, ends = bounds[:, [FIRST, SECOND]].T, bounds[:, [BETWEEN, AFTER]].T
         inside = starts[..., None] + torch.arange(int((ends - starts).max()), device=tokens.device)
         shares = (inside < ends[..., None]) / (ends - starts)[..., None]
-        means = (functional.embedding(inside.clamp(max=len(tokens) - 1), tokens) * shares[..., None]).sum(2)
+        means = (
+            functional.embedding(inside.clamp(max=len(tokens) - 1), tokens) * shares[..., None]
+        ).sum(2)
         reach = range(1, shape.entity_scales + 1)
         around = functional.embedding(
-            torch.stack([starts - step for step in reversed(reach)] + [ends + step - 1 for step in reach], dim=2),
+            torch.stack(
+                [starts - step for step in reversed(reach)] + [ends + step - 1 for step in reach],
+                dim=2,
+            ),
             tokens,
         )
-        spread = torch.cat([around[:, :, : len(reach)], means[:, :, None], around[:, :, len(reach) :]], dim=2)
+        spread = torch.cat(
+            [around[:, :, : len(reach)], means[:, :, None], around[:, :, len(reach) :]], dim=2
+        )
         scales = [
             spread[:, :, len(reach) - scale : len(reach) + scale + 1].flatten(2)
             @ weights.transpose(2, 3).flatten(1, 2)
-            for scale, weights in zip(reach, self.entity.split([2 * s + 1 for s in reach], dim=1), strict=True)
+            for scale, weights in zip(
+                reach, self.entity.split([2 * s + 1 for s in reach], dim=1), strict=True
+            )
         ]
         return torch.stack(scales).amax(dim=0).transpose(0, 1).flatten(1)
 
@@ -119,8 +132,12 @@ class MixCNN(nn.Module):
     @classmethod
     def from_stored(cls, model: Stored) -> "MixCNN":
         card = model.card
-        network = cls(Recipe(shape=card.shape), model.arrays["vectors"], len(card.types), len(card.classes))
-        network.load_state_dict({name: torch.tensor(model.arrays[name]) for name in network.state_dict()})
+        network = cls(
+            Recipe(shape=card.shape), model.arrays["vectors"], len(card.types), len(card.classes)
+        )
+        network.load_state_dict(
+            {name: torch.tensor(model.arrays[name]) for name in network.state_dict()}
+        )
         return network.eval()
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core import strings
+from relext_core.entity_types import closest_type
 from relext_core.errors import RelextError
 from relext_core.models.decisions import Decisions, decide
 from relext_core.models.folded import FoldedMixCNN
@@ -31,7 +32,9 @@ class Side(NamedTuple):
 def sides_of(pairs: pa.RecordBatch, decisions: Decisions) -> tuple[Side, Side]:
     texts, rows = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
     spans = [
-        np.stack([pairs[f"{mention}_{end}"].to_numpy()[decisions.pairs] for end in ("start", "end")])
+        np.stack(
+            [pairs[f"{mention}_{end}"].to_numpy()[decisions.pairs] for end in ("start", "end")]
+        )
         for mention in ("e1", "e2")
     ]
     sides = []
@@ -56,8 +59,19 @@ class Model:
     def relations(self) -> tuple[str, ...]:
         return self.card.classes.relations
 
+    def unknown_types(self, pairs: pa.RecordBatch) -> set[str]:
+        """The pairs' types that a model which uses types has to read as untyped."""
+        if not self.card.types:
+            return set()
+        found = {
+            name for side in ("e1", "e2") for name in pairs[f"{side}_type"].unique().to_pylist()
+        }
+        return {name for name in found if name and not closest_type(name, self.card.types)}
+
     def scores(self, pairs: pa.RecordBatch) -> ndarray:
-        return self._network.scores(windows_of(pairs, self.vocabulary, self.card.shape, self.card.types))
+        return self._network.scores(
+            windows_of(pairs, self.vocabulary, self.card.shape, self.card.types)
+        )
 
     def classify(self, pairs: pa.RecordBatch, *, assume_related: bool = False) -> Decisions:
         return decide(self.scores(pairs), pairs, self.card.classes, assume_related=assume_related)
@@ -67,7 +81,9 @@ class Model:
         return batch_of(
             PREDICTIONS,
             subject=subjects.names,
-            relation=self._relations.take(pa.array(decisions.relations, mask=decisions.relations < 0)),
+            relation=self._relations.take(
+                pa.array(decisions.relations, mask=decisions.relations < 0)
+            ),
             object=objects.names,
             confidence=decisions.confidences,
             subject_start=subjects.starts,
@@ -98,7 +114,9 @@ class Model:
                     )
                 decisions = self.classify(batch.pairs)
                 rows = self.predictions(batch.pairs, decisions)
-                batches.append(rows.append_column("index", batch.pairs["line"].take(decisions.pairs)))
+                batches.append(
+                    rows.append_column("index", batch.pairs["line"].take(decisions.pairs))
+                )
         table = pa.Table.from_batches(batches, PREDICTIONS.append(pa.field("index", pa.int64())))
         return table if index else table.drop_columns("index")
 

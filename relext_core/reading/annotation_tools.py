@@ -5,7 +5,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from relext_core.reading.records import BadRecord, Link, Mention, Sentence, by_characters, link, optional
+from relext_core.reading.records import (
+    BadRecord,
+    Link,
+    Mention,
+    Sentence,
+    by_characters,
+    link,
+    optional,
+)
 from relext_core.reading.splitter import sentence_spans
 
 Record = dict[str, Any]
@@ -46,7 +54,11 @@ def doccano(record: Record, labelled: bool) -> list[Sentence]:
     text = record["text"]
     mentions = {
         entity.get("id", number): by_characters(
-            text, entity["start_offset"], entity["end_offset"], "an entity", type=entity.get("label")
+            text,
+            entity["start_offset"],
+            entity["end_offset"],
+            "an entity",
+            type=entity.get("label"),
         )
         for number, entity in enumerate(record["entities"])
     }
@@ -64,7 +76,9 @@ def prodigy(record: Record, labelled: bool) -> list[Sentence]:
     # A relation can join plain tokens, which `spans` does not list.
     for span in [*record.get("spans", ()), *(span for both in ends for span in both)]:
         start, end = span["start"], span["end"]
-        mention = by_characters(text, start, end, "a span", name=span.get("text"), type=span.get("label"))
+        mention = by_characters(
+            text, start, end, "a span", name=span.get("text"), type=span.get("label")
+        )
         mentions.setdefault((start, end), mention)
     relations = [
         ((head["start"], head["end"]), (child["start"], child["end"]), relation["label"])

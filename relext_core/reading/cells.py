@@ -60,7 +60,9 @@ class Rows:
             try:
                 column = pa.array(column, pa.binary())
             except (pa.ArrowException, UnicodeError):
-                column = pa.array([self._bytes(name, *cell) for cell in enumerate(column)], pa.binary())
+                column = pa.array(
+                    [self._bytes(name, *cell) for cell in enumerate(column)], pa.binary()
+                )
         texts, bad = decoded(column)
         self.flag(bad, NOT_UTF8)
         return texts

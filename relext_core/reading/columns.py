@@ -94,7 +94,7 @@ def require_clear_roles(source: str, names: list[str], columns: str, labelled: b
     roles = roles_of(names, TABLE, columns)
     listed = f"Its columns are: {', '.join(names)}."
     for role, name in chosen_columns(columns).items():
-        if role not in roles:
+        if role not in roles and (labelled or role != "label"):
             raise RelextError(f'{source} has no column "{name}", which --columns names. {listed}')
     sides = [{side, f"{side}_start"} & roles.keys() for side in _SIDES]
     missing = [side for side, found in zip(_SIDES, sides, strict=True) if any(sides) and not found]

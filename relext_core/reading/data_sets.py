@@ -117,5 +117,7 @@ def docred(record: Record, labelled: bool) -> list[Sentence]:
         shared = places[head].keys() & places[tail].keys()
         sentences[0].crossing += not shared
         for at in shared:
-            sentences[at].links += [Link(h, t, label) for h in places[head][at] for t in places[tail][at]]
+            sentences[at].links += [
+                Link(h, t, label) for h in places[head][at] for t in places[tail][at]
+            ]
     return sentences

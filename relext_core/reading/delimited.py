@@ -121,7 +121,9 @@ def delimited_rows(source: Source) -> Iterator[Rows]:
 
     for block in blocks(source):
         lines = block.data.splitlines(keepends=True)[max(0, first - block.first_line) :]
-        pending += [line.decode("utf-8", "surrogateescape").removeprefix("\ufeff") for line in lines]
+        pending += [
+            line.decode("utf-8", "surrogateescape").removeprefix("\ufeff") for line in lines
+        ]
         yield take(final=False)
     if pending:
         yield take(final=True)

@@ -57,7 +57,9 @@ def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
     if name in ("csv", "tsv"):
         dialect = _dialect(source, head, certain=True)
         assert dialect is not None
-        source = replace(source, dialect=dialect, format="tsv" if dialect.delimiter == "\t" else "csv")
+        source = replace(
+            source, dialect=dialect, format="tsv" if dialect.delimiter == "\t" else "csv"
+        )
     if FORMATS[name].rows:
         source = _inspect_table(source, labelled)
     elif name in ("text", "wikiextractor"):
@@ -68,7 +70,11 @@ def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
         raise RelextError(
             f"{source.name} marks no entities: it has no <e1> tags and no subject and object "
             "columns. Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
-            + (", or name the columns with --columns subject=A,object=B." if FORMATS[name].rows else ".")
+            + (
+                ", or name the columns with --columns subject=A,object=B."
+                if FORMATS[name].rows
+                else "."
+            )
         )
     return source
 
@@ -89,7 +95,9 @@ def _one_a_line(head: Head) -> bool:
     if re.match(r"\[\s*([{\]]|$)", lines[0].lstrip()) or lines[0].strip() == "{":
         return False
     # A single line may be a record too long for the head.
-    return len(lines) == 1 or _is_object(lines[0]) or any(_is_object(n) for n in lines if n[0] == "{")
+    return (
+        len(lines) == 1 or _is_object(lines[0]) or any(_is_object(n) for n in lines if n[0] == "{")
+    )
 
 
 def _guess(source: Source, head: Head) -> str:

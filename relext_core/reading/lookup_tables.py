@@ -13,7 +13,9 @@ from relext_core.reading.head import read_head
 from relext_core.reading.source import Dialect, Source
 
 
-def read_lookup_table(path: str, known: Vocabulary, order: tuple[str, ...], required: int) -> pa.RecordBatch:
+def read_lookup_table(
+    path: str, known: Vocabulary, order: tuple[str, ...], required: int
+) -> pa.RecordBatch:
     """Read CSV or TSV into the columns `order`, of which the first `required` must be filled.
 
     A file with no header has its columns in that order.
@@ -32,7 +34,9 @@ def read_lookup_table(path: str, known: Vocabulary, order: tuple[str, ...], requ
         dialect = delimited.without_header(head.lines, order[:required])
     elif dialect is None:
         if lines and any(all(mark in line for line in lines) for mark in ",;") and len(lines) > 2:
-            raise RelextError(f"{source.name} needs a header that names its columns: {', '.join(order)}.")
+            raise RelextError(
+                f"{source.name} needs a header that names its columns: {', '.join(order)}."
+            )
         width = lines[0].count("\t") + 1 if lines else 1
         dialect = Dialect(delimiter="\t", names=order[:width], header_line=0)
     roles = roles_of(dialect.names, known)
@@ -42,7 +46,9 @@ def read_lookup_table(path: str, known: Vocabulary, order: tuple[str, ...], requ
         chosen = {r: sorted(roles.get(r, []), key=lambda n: n.lower() != r)[:1] for r in order}  # noqa: B023
         columns = {role: strings.blank_to_null(rows.texts(chosen[role])) for role in order}
         for role in order[:required]:
-            rows.flag(pc.indices_nonzero(columns[role].is_null()).to_pylist(), f"the {role} is empty")
+            rows.flag(
+                pc.indices_nonzero(columns[role].is_null()).to_pylist(), f"the {role} is empty"
+            )
         for row, problem in sorted(rows.problems.items()):
             raise RelextError(f"{source.name}, line {rows.lines[row]}: {problem}.")
         batches.append(pa.record_batch(columns))

@@ -27,7 +27,9 @@ _COLUMNS = vocabulary(
 
 
 @kernel
-def _choose(data: ndarray, offsets: ndarray, matches: ndarray, rows: ndarray, keep: ndarray) -> None:
+def _choose(
+    data: ndarray, offsets: ndarray, matches: ndarray, rows: ndarray, keep: ndarray
+) -> None:
     """Of matches in order of start, longest first, keep whole words that overlap no earlier one."""
     free = 0
     for at in range(len(matches)):
@@ -50,7 +52,9 @@ class NameList:
         ids = entity_ids(table["name"], types, table["id"])
         listed = ids.to_pylist()
         claims: dict[str, tuple[int, list[int]]] = {}  # the closest claim, and who makes it
-        for row, (name, cell) in enumerate(zip(table["name"].to_pylist(), table["aliases"].to_pylist(), strict=True)):
+        for row, (name, cell) in enumerate(
+            zip(table["name"].to_pylist(), table["aliases"].to_pylist(), strict=True)
+        ):
             aliases = as_list(cell) or re.split("[|;]", cell or "")
             for is_alias, text in [(0, name), *((2, str(alias).strip()) for alias in aliases)]:
                 for changed, spelling in enumerate(_spellings(text) if text else ()):

@@ -13,6 +13,7 @@ from numpy import ndarray
 
 from relext_core import strings
 from relext_core.entity_types import standard_type
+from relext_core.errors import RelextError
 from relext_core.identity import entity_ids
 from relext_core.jit import kernel
 from relext_core.labels import parse_label
@@ -39,12 +40,35 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
+    def remarks(self) -> list[str]:
+        """What was left out of rows that were sound."""
+        counts = {
+            "relations whose entities share no sentence": self.relations_across_sentences,
+            "pairs further apart than --max-distance": self.pairs_too_far,
+            "pairs beyond a sentence's --max-pairs": self.pairs_too_many,
+        }
+        return [f"Left out {count:,} {what}." for what, count in counts.items() if count]
+
 
 @dataclass(frozen=True)
 class Batch:
     pairs: pa.RecordBatch
     rejects: pa.RecordBatch
     tally: Tally
+
+    @property
+    def first_reject(self) -> str:
+        return "".join(map(describe_reject, self.rejects[:1].to_pylist()))
+
+
+def describe_reject(reject: dict[str, Any]) -> str:
+    return f"{reject['source']}, line {reject['line']}: {reject['reason']}."
+
+
+def require_sound_rows(source: str, tally: Tally, first_reject: str) -> None:
+    """A file with nothing but bad rows is the wrong file, or read the wrong way."""
+    if tally.rows_read and not tally.rows_classified:
+        raise RelextError(f"Every row of {source} was rejected. The first: {first_reject}")
 
 
 @kernel
@@ -54,7 +78,9 @@ def _trim(data: ndarray, offsets: ndarray, rows: ndarray, starts: ndarray, ends:
         start, end = base + starts[at], base + ends[at]
         while start < end and strings.is_space(strings.decode(data, start)[0]):
             start += strings.decode(data, start)[1]
-        while start < end and strings.is_space(strings.decode(data, strings.previous(data, end))[0]):
+        while start < end and strings.is_space(
+            strings.decode(data, strings.previous(data, end))[0]
+        ):
             end = strings.previous(data, end)
         starts[at], ends[at] = start - base, end - base
 
@@ -110,7 +136,9 @@ def _word_positions(texts: pa.Array, mentions: Mentions) -> tuple[ndarray, ndarr
     data = data[offsets[0] : offsets[-1]]
     marks = np.flatnonzero((data == 32) | ((data >= 0xE3) & (data <= 0xE9)))
     base = offsets[mentions.rows] - offsets[0]
-    return np.searchsorted(marks, base + mentions.starts), np.searchsorted(marks, base + mentions.ends)
+    return np.searchsorted(marks, base + mentions.starts), np.searchsorted(
+        marks, base + mentions.ends
+    )
 
 
 def _couples(reach: ndarray) -> tuple[ndarray, ndarray]:
@@ -136,7 +164,9 @@ def _near_couples(
     distinct = entities[first] != entities[second]
     first, second = first[distinct], second[distinct]
     order = np.lexsort((starts[second] - ends[first], rows[first]))
-    kept = np.sort(order[np.arange(len(first)) - np.searchsorted(rows[first], rows[first]) < caps.max_pairs])
+    kept = np.sort(
+        order[np.arange(len(first)) - np.searchsorted(rows[first], rows[first]) < caps.max_pairs]
+    )
     too_many = int((reach - listed).sum()) + len(first) - len(kept)
     tally = Tally(pairs_too_far=int((last - reach).sum()), pairs_too_many=too_many)
     return first[kept], second[kept], tally
@@ -167,8 +197,14 @@ def _pair_up(
     columns = {name: sentences[name].take(owners) for name in ("line", "document", "directed")}
     assert mentions.types is not None and mentions.ids is not None  # noqa: PT018
     for name, chosen in (("e1", first), ("e2", second)):
-        columns[f"{name}_start"], columns[f"{name}_end"] = mentions.starts[chosen], mentions.ends[chosen]
-        columns[f"{name}_type"], columns[f"{name}_id"] = mentions.types.take(chosen), mentions.ids.take(chosen)
+        columns[f"{name}_start"], columns[f"{name}_end"] = (
+            mentions.starts[chosen],
+            mentions.ends[chosen],
+        )
+        columns[f"{name}_type"], columns[f"{name}_id"] = (
+            mentions.types.take(chosen),
+            mentions.ids.take(chosen),
+        )
     if sentences["links"].null_count < len(sentences):
         columns["labels"] = _labels(sentences["links"], mentions, first, second)
     texts = pa.DictionaryArray.from_arrays(owners, sentences["text"], safe=False)
@@ -189,7 +225,9 @@ def form_pairs(
 
     read = count_rows()
     if len(rejects):
-        sentences = sentences.filter(~np.isin(sentences["line"].to_numpy(), rejects["line"].to_numpy()))
+        sentences = sentences.filter(
+            ~np.isin(sentences["line"].to_numpy(), rejects["line"].to_numpy())
+        )
     tally = Tally(
         rows_read=read,
         rows_classified=count_rows(),
@@ -205,7 +243,3 @@ def form_pairs(
         pairs, formed = _pair_up(part, Mentions.of(part["mentions"]), caps)
         yield Batch(pairs, rejects, tally + formed)
         rejects, tally = rejects[:0], Tally()
-
-
-def describe_reject(reject: dict[str, Any]) -> str:
-    return f"{reject['source']}, line {reject['line']}: {reject['reason']}."

@@ -47,11 +47,20 @@ def optional(value: Any) -> str | None:
 def _mention(text: str, start: int, end: int, role: str, name: Any, type: Any, id: Any) -> Mention:
     if name and not spans.same_name(str(name), text[start:end]):
         raise BadRecord(spans.disagreement(role, name, text[start:end]))
-    return Mention(len(text[:start].encode()), len(text[:end].encode()), optional(type), optional(id))
+    return Mention(
+        len(text[:start].encode()), len(text[:end].encode()), optional(type), optional(id)
+    )
 
 
 def by_characters(
-    text: str, start: int, end: int, role: str, *, name: Any = None, type: Any = None, id: Any = None
+    text: str,
+    start: int,
+    end: int,
+    role: str,
+    *,
+    name: Any = None,
+    type: Any = None,
+    id: Any = None,
 ) -> Mention:
     if not 0 <= start < end <= len(text):
         raise BadRecord(f"the offsets {start} to {end} of {role} are outside the text")
@@ -106,7 +115,9 @@ def _converted(record: dict[str, Any], convert: Convert, source: Source) -> list
     return sentences or [Sentence("")]
 
 
-def read_records(batches: Iterable[Parsed], convert: Convert, source: Source) -> Iterator[pa.RecordBatch]:
+def read_records(
+    batches: Iterable[Parsed], convert: Convert, source: Source
+) -> Iterator[pa.RecordBatch]:
     for numbers, records, problems in batches:
         rows: list[tuple[int, Sentence, str | None]] = []
         for row, (number, record) in enumerate(zip(numbers.tolist(), records, strict=True)):
@@ -116,7 +127,14 @@ def read_records(batches: Iterable[Parsed], convert: Convert, source: Source) ->
                 rows += [(number, one, None) for one in _converted(record, convert, source)]
             except BadRecord as error:
                 rows.append((number, Sentence(""), str(error).encode(errors="replace").decode()))
-        fields = ("document", "text", "mentions", "directed", "crossing", *["links"] * source.labelled)
+        fields = (
+            "document",
+            "text",
+            "mentions",
+            "directed",
+            "crossing",
+            *["links"] * source.labelled,
+        )
         yield batch_of(
             SENTENCES,
             line=[number for number, _, _ in rows],

@@ -53,7 +53,9 @@ class SpacyEntities:
         with self._lock, self._nlp.memory_zone():  # or its vocabulary grows with the corpus
             for row, doc in enumerate(self._nlp.pipe(texts.to_pylist(), batch_size=256)):
                 spans = [(row, s.start_char, s.end_char, *rest) for s, *rest in self._spans(doc)]
-                found += sorted((s for s in spans if doc.text[s[1] : s[2]].strip()), key=lambda s: s[1])
+                found += sorted(
+                    (s for s in spans if doc.text[s[1] : s[2]].strip()), key=lambda s: s[1]
+                )
         rows, starts, ends = np.array([span[:3] for span in found], np.int32).reshape(-1, 3).T
         return Mentions(
             strings.offsets_of(np.bincount(rows, minlength=len(texts))),

@@ -40,7 +40,9 @@ def same_name(name: str, found: str) -> bool:
 
 
 def disagreement(role: str, name: str, found: str) -> str:
-    return f'the offsets of {role} "{name}" point at "{found}". They must count from 0, end excluded'
+    return (
+        f'the offsets of {role} "{name}" point at "{found}". They must count from 0, end excluded'
+    )
 
 
 @inline
@@ -53,9 +55,15 @@ def _joins_words(data: ndarray, at: int) -> bool:
 @inline
 def stands_alone(data: ndarray, low: int, high: int, start: int, end: int) -> bool:
     """Whether a span neither starts nor ends inside a word."""
-    if start > low and _joins_words(data, start) and _joins_words(data, strings.previous(data, start)):
+    if (
+        start > low
+        and _joins_words(data, start)
+        and _joins_words(data, strings.previous(data, start))
+    ):
         return False
-    return not (end < high and _joins_words(data, end) and _joins_words(data, strings.previous(data, end)))
+    return not (
+        end < high and _joins_words(data, end) and _joins_words(data, strings.previous(data, end))
+    )
 
 
 @inline
@@ -66,7 +74,11 @@ def _occurrences(data: ndarray, low: int, high: int, name: ndarray, out: ndarray
             size = 1
             while size < len(name) and data[u(at + size)] == name[u(size)]:
                 size += 1
-            if size == len(name) and count < len(out) and stands_alone(data, low, high, at, at + size):
+            if (
+                size == len(name)
+                and count < len(out)
+                and stands_alone(data, low, high, at, at + size)
+            ):
                 out[count] = at - low
                 count += 1
     return count

@@ -25,7 +25,9 @@ def _abbreviated(data: ndarray, low: int, dot: int) -> bool:
     while start > low and dot - start < 7 and 97 <= data[start - 1] | 32 <= 122:
         start -= 1
         word = word << 8 | data[start]
-    if start > low and (data[start - 1] >= 128 or 48 <= data[start - 1] <= 57 or data[start - 1] == 39):
+    if start > low and (
+        data[start - 1] >= 128 or 48 <= data[start - 1] <= 57 or data[start - 1] == 39
+    ):
         return False
     known = dot - start == 1
     for packed in _PACKED:

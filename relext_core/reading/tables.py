@@ -30,7 +30,9 @@ def how_mentions_come(sample: Rows, roles: Roles) -> str:
 
 
 def table_sentences(rows: Rows, source: Source) -> pa.RecordBatch:
-    roles = dict.fromkeys(TABLE.values(), []) | roles_of(rows.columns, TABLE, source.options.columns)
+    roles = dict.fromkeys(TABLE.values(), []) | roles_of(
+        rows.columns, TABLE, source.options.columns
+    )
     texts = rows.texts(roles["text"]).fill_null("")
     mentions, tags = None, None
     directed = all(map(names_a_subject, roles["subject"] + roles["subject_start"]))
@@ -192,7 +194,8 @@ def _from_lists(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
     # Transformers' taggers put the type under `entity`, so it is a name only as a last resort.
     named = sorted(fields["name"], key=lambda name: name.lower() == "entity")
     names, types, ids = (
-        strings.blank_to_null(entities.texts(found)) for found in (named, fields["type"], fields["id"])
+        strings.blank_to_null(entities.texts(found))
+        for found in (named, fields["type"], fields["id"])
     )
     points = entities.offsets(fields["start"]), entities.offsets(fields["end"])
     for at, problem in entities.problems.items():

@@ -208,7 +208,9 @@ class S3(Backend):
 
     def find(self, pattern: str) -> Iterator[File]:
         wanted = pattern.rstrip("/").split("/")
-        prefix = re.split(r"[*?\[]", pattern)[0] if glob.has_magic(pattern) else "/".join([*wanted, ""])
+        prefix = (
+            re.split(r"[*?\[]", pattern)[0] if glob.has_magic(pattern) else "/".join([*wanted, ""])
+        )
         for file in self._under(prefix):
             below = file.path[prefix.rfind("/") + 1 :]
             if _matches(file.path.split("/"), wanted) and _visible(below) and file.path[-1] != "/":
@@ -244,7 +246,11 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
         return True
     if pattern[0] == "**":
         return any(_matches(parts[skip:], pattern[1:]) for skip in range(len(parts)))
-    return bool(parts) and fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+    return (
+        bool(parts)
+        and fnmatch.fnmatchcase(parts[0], pattern[0])
+        and _matches(parts[1:], pattern[1:])
+    )
 
 
 _REMOTE: dict[str, Backend] = {"s3": S3(), "http": Http(), "https": Http()}

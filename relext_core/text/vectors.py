@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -27,15 +28,11 @@ class Vectors:
     rows: ndarray  # float16; padding and the rows for unknown words come first
 
 
-def is_file(source: str) -> bool:
-    return source != "corpus" and storage.stat(source) is not None
-
-
 def load_vectors(source: str, texts: Iterable[pa.Array], seed: int) -> Vectors:
     """Load what `--vectors` names. `texts` is read only to train vectors on it."""
     if source == "corpus":
         return _prepare(*_train_word2vec(texts, seed))
-    if is_file(source):
+    if storage.stat(source):
         return _prepare(*_read_word2vec(source))
     if os.path.isdir(source) or (
         re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source)
@@ -110,11 +107,11 @@ def _read_encoder(model: str) -> tuple[list[str], ndarray]:
             f"{model} has neither a WordPiece nor a SentencePiece vocabulary. "
             f"Use a BERT-style model, such as {MULTILINGUAL}"
         )
-    with safe_open(_encoder_file(model, "model.safetensors"), "pt") as weights:
+    with safe_open(_encoder_file(model, "model.safetensors"), "np") as weights:
         names = [name for name in weights.keys() if name.endswith("word_embeddings.weight")]  # noqa: SIM118
-        if not names:
-            raise RelextError(f"{model} has no word embeddings. Use a BERT-style model.")
-        return pieces, weights.get_tensor(names[0]).float().numpy()[ids]
+        if not names or weights.get_slice(names[0]).get_dtype() not in ("F16", "F32"):
+            raise RelextError(f"{model} has no float32 or float16 word embeddings, as BERT has.")
+        return pieces, weights.get_tensor(names[0])[ids]
 
 
 def _read_word2vec(path: str) -> tuple[list[str], ndarray]:
@@ -139,8 +136,6 @@ def _read_word2vec(path: str) -> tuple[list[str], ndarray]:
 
 
 def _train_word2vec(texts: Iterable[pa.Array], seed: int) -> tuple[list[str], ndarray]:
-    import sys
-
     from gensim.models import Word2Vec
 
     sentences: list[list[str]] = []

@@ -26,7 +26,9 @@ def _describe(character: str) -> int:
         return SPACE << 24
     parts = unicodedata.normalize("NFKD", character.lower())
     bare = "".join(part for part in parts if not 0x300 <= ord(part) <= 0x36F).lower()
-    folded = bare if len(bare) == 1 and bare != " " and ord(bare) <= 0xFFFF else character.lower()[0]
+    folded = (
+        bare if len(bare) == 1 and bare != " " and ord(bare) <= 0xFFFF else character.lower()[0]
+    )
     if category[0] in "PS" or 0x3400 <= point <= 0x9FFF or 0xF900 <= point <= 0xFAFF:
         kind = SINGLE
     else:
@@ -76,7 +78,9 @@ def _spell(
     for row in range(len(offsets) - 1):
         at, length = np.int64(offsets[row]), 1
         while length:
-            length, _, at = next_word(data, at, offsets[row + 1], characters, scratch[0], scratch[1])
+            length, _, at = next_word(
+                data, at, offsets[row + 1], characters, scratch[0], scratch[1]
+            )
             size = strings.copy(scratch[0], 0, length, out, size)
             out[size] = 32 if length else 10
             size += 1

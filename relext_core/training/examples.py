@@ -1,6 +1,5 @@
 """Labelled pairs as classes and targets, and the split that is held out."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +31,10 @@ class Examples:
 
     def take(self, rows: ndarray) -> "Examples":
         return Examples(
-            self.pairs.take(rows), take_windows(self.windows, rows), self.targets[rows], self.sides[rows]
+            self.pairs.take(rows),
+            take_windows(self.windows, rows),
+            self.targets[rows],
+            self.sides[rows],
         )
 
 
@@ -54,7 +56,7 @@ def classes_of(pairs: pa.RecordBatch) -> Classes:
 
 
 def types_of(pairs: pa.RecordBatch) -> tuple[str, ...]:
-    counts = Counter(pa.concat_arrays([pairs["e1_type"], pairs["e2_type"]]).drop_null().to_pylist())
+    counts = strings.counts(pairs["e1_type"]) + strings.counts(pairs["e2_type"])
     return tuple(sorted(name for name, _ in counts.most_common(1000)))
 
 
@@ -78,7 +80,9 @@ def held_out_rows(examples: Examples, share: float, most: int, seed: int) -> nda
     """
     pairs = examples.pairs
     names = pc.coalesce(pairs["document"], pairs["text"].dictionary_decode())
-    _, groups, sizes = np.unique(strings.hashes(names, seed), return_inverse=True, return_counts=True)
+    _, groups, sizes = np.unique(
+        strings.hashes(names, seed), return_inverse=True, return_counts=True
+    )
     if sizes.max() > len(pairs) / 2:  # one document is nearly everything: split it by sentence
         texts = strings.hashes(pairs["text"].dictionary, seed)[pairs["text"].indices.to_numpy()]
         _, groups, sizes = np.unique(texts, return_inverse=True, return_counts=True)

@@ -25,12 +25,16 @@ _LEAST_STEPS = 300  # a tiny set gets more epochs
 def scores_of(network: MixCNN, examples: Examples) -> Tensor:
     rows = np.array_split(np.arange(len(examples)), math.ceil(len(examples) / 256))
     with torch.no_grad():
-        return torch.cat([network.eval()(take_windows(examples.windows, some)) for some in rows]).cpu()
+        return torch.cat(
+            [network.eval()(take_windows(examples.windows, some)) for some in rows]
+        ).cpu()
 
 
 def micro_f1(scores: Tensor, examples: Examples, classes: Classes) -> float:
     guesses = predicted_answers(decide(scores.numpy(), examples.pairs, classes), classes.relations)
-    return score(zip(true_answers(examples.pairs, classes.relations), guesses, strict=True)).micro.f1
+    return score(
+        zip(true_answers(examples.pairs, classes.relations), guesses, strict=True)
+    ).micro.f1
 
 
 def _fast_precision(device: torch.device) -> torch.autocast:
@@ -68,7 +72,9 @@ def fit(
     epochs = min(recipe.epochs, math.ceil(recipe.most_examples / len(examples)))
     epochs = max(epochs, 2, math.ceil(_LEAST_STEPS / batches))
     steps = epochs * batches
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), weight_decay=recipe.weight_decay, fused=True
+    )
     average = copy.deepcopy(network, {id(network.vectors): network.vectors})
     best, best_f1, best_epoch, step = None, -1.0, 0, 0
     with reporter.task("Training", steps) as advance:

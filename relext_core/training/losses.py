@@ -24,7 +24,9 @@ def loss_of(scores: Tensor, examples: Examples, classes: Classes, smoothing: flo
     # That a pair is unrelated one way round leaves the other way open.
     open_question = _other_way(scores, examples) & (targets[:, :1] == 0)
     if classes.multi_label:
-        losses = functional.binary_cross_entropy_with_logits(scores - scores[:, :1], held, reduction="none")
+        losses = functional.binary_cross_entropy_with_logits(
+            scores - scores[:, :1], held, reduction="none"
+        )
         return losses.masked_fill(open_question, 0)[:, 1:].sum(dim=1).mean()
     skip = 0 if classes.has_none else 1
     logs = scores[:, skip:].log_softmax(dim=1)

@@ -11,7 +11,7 @@ from relext_core.models.card import Card, Origin
 from relext_core.models.folded import feature_steps
 from relext_core.models.folder import Stored
 from relext_core.models.mixcnn import MixCNN
-from relext_core.progress import Reporter
+from relext_core.progress import Reporter, listed
 from relext_core.settings import Recipe
 from relext_core.text.vectors import Vectors, coverage_advice
 from relext_core.text.windows import windows_of
@@ -29,7 +29,9 @@ def train_on(
     classes, types = classes_of(pairs), types_of(pairs)
     if advice := coverage_advice(vectors.vocabulary.coverage(pairs["text"].dictionary[:50_000])):
         reporter.remark(advice)
-    everything = examples_of(pairs, windows_of(pairs, vectors.vocabulary, recipe.shape, types), classes)
+    everything = examples_of(
+        pairs, windows_of(pairs, vectors.vocabulary, recipe.shape, types), classes
+    )
     mask = held_out_rows(everything, recipe.held_out, _MOST_HELD_OUT, origin.seed)
     examples = everything.take(np.flatnonzero(~mask))
     held_out = everything.take(np.flatnonzero(mask)) if mask.any() else None
@@ -52,8 +54,9 @@ def train_on(
         origin = replace(origin, held_out_pairs=len(held_out), held_out_f1=f1, calibrated=True)
         tested = {(number - 1) // 2 for number in np.unique(held_out.targets)}
         if rare := [name for at, name in enumerate(classes.relations) if at not in tested]:
-            listed = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")
-            reporter.remark(f"Could not calibrate on these relations, with no example held out: {listed}.")
+            reporter.remark(
+                f"Could not calibrate on these relations, with no example held out: {listed(rare)}."
+            )
     card = Card(shape=recipe.shape, classes=classes, types=types, origin=origin)
     return Stored(card, vectors.vocabulary, _arrays(network, examples))
 
@@ -64,7 +67,11 @@ def _arrays(network: MixCNN, examples: Examples) -> dict[str, np.ndarray]:
     arrays["feature_steps"] = feature_steps(arrays, network.recipe.shape)
     if network.hidden is not None:
         peaks = [1e-3]
-        with network.hidden.register_forward_hook(lambda _, __, out: peaks.append(out.max().item())):
-            scores_of(network, examples.take(np.arange(0, len(examples), len(examples) // 5000 + 1)))
+        with network.hidden.register_forward_hook(
+            lambda _, __, out: peaks.append(out.max().item())
+        ):
+            scores_of(
+                network, examples.take(np.arange(0, len(examples), len(examples) // 5000 + 1))
+            )
         arrays["largest_hidden"] = np.array([2 * max(peaks)], np.float32)
     return arrays

@@ -1,0 +1,120 @@
+"""The entities of the kept facts, with their names and types."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from kb import turtle
+from kb.buckets import Reference, Spread, by_range, read_bucket, spread_writer, write_table
+from kb.grouping import Groups, combined, group
+from kb.schemas import ENTITIES, NAMINGS
+from kb.settings import Build
+from relext_core import strings
+from relext_core.schemas import batch_of, concat
+
+_FEWER_BITS = 2  # namings are far smaller than the evidence they come from
+
+
+def entity_bits(bits: int) -> int:
+    return max(bits - _FEWER_BITS, 0)
+
+
+def write_namings(
+    evidence: pa.RecordBatch, rows: ndarray, bucket: int, bits: int, build: Build
+) -> Spread:
+    """Count how some evidence names its entities, for the buckets of entities to gather."""
+    ids, names, types = (
+        pa.concat_arrays([evidence[f"subject{detail}"], evidence[f"object{detail}"]])
+        for detail in ("_id", "", "_type")
+    )
+    rows = np.concatenate([rows, rows + len(evidence)])
+    by_id = strings.hashes(ids)
+    alike = group(strings.hashes(types, strings.hashes(names, by_id))[rows])
+    order, starts = by_range(by_id[rows[alike.members]], entity_bits(bits))
+    chosen = pa.array(rows[alike.members[order]])
+    namings = batch_of(
+        NAMINGS,
+        id=ids.take(chosen),
+        name=names.take(chosen),
+        type=types.take(chosen),
+        mentions=np.bincount(alike.of_row)[order],
+    )
+    path = f"{build.folder}/namings/part-{bucket:05}.parquet"
+    with spread_writer(build.out, path, NAMINGS, entity_bits(bits)) as writer:
+        writer.add(namings, starts)
+        return writer.flush()
+
+
+def _by_frequency(entities: Groups, values: pa.Array, mentions: ndarray) -> pa.Array:
+    """Each entity's distinct values, most frequent first."""
+    rows = np.flatnonzero(values.is_valid())
+    alike = group(combined(entities.of_row[rows], strings.hashes(values)[rows]))
+    counts, members = np.bincount(alike.of_row, mentions[rows]), rows[alike.members]
+    owners = entities.of_row[members]
+    sizes = np.bincount(owners, minlength=len(entities.members))
+    order = np.argsort(owners)
+    several = sizes[owners[order]] > 1  # few entities need their values ranked
+    rivals = order[several]
+    ranking = pa.table(
+        {"owner": owners[rivals], "count": -counts[rivals], "value": values.take(members[rivals])}
+    )
+    order[several] = rivals[
+        pc.sort_indices(ranking, [(n, "ascending") for n in ranking.column_names])
+    ]
+    return pa.ListArray.from_arrays(strings.offsets_of(sizes), values.take(members[order]))
+
+
+def entities_of(namings: pa.RecordBatch) -> pa.RecordBatch:
+    encoded = namings["id"].dictionary_encode()
+    entities = Groups(encoded.indices.to_numpy(), np.arange(len(encoded.dictionary)))
+    mentions = namings["mentions"].to_numpy()
+    names = _by_frequency(entities, namings["name"], mentions)
+    firsts = names.offsets.to_numpy()
+    is_other = np.ones(len(names.values), bool)
+    is_other[firsts[:-1]] = False
+    return batch_of(
+        ENTITIES,
+        id=encoded.dictionary,
+        name=names.values.take(firsts[:-1]),
+        other_names=pa.ListArray.from_arrays(
+            (firsts - np.arange(len(firsts))).astype(np.int32), names.values.filter(is_other)
+        ),
+        types=_by_frequency(entities, namings["type"], mentions),
+        mentions=np.bincount(entities.of_row, mentions).astype(np.int64),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Described:
+    bucket: int
+    table: str
+    rdf: list[str]
+    entities: int
+    entities_by_type: dict[str, int]
+
+
+def describe_bucket(
+    bucket: int, sources: Iterable[Reference], bits: int, build: Build
+) -> Described:
+    sources = sorted(sources, key=lambda reference: reference.path)
+    batches = read_bucket(
+        build.out,
+        bucket,
+        entity_bits(bits),
+        sources,
+        NAMINGS.names,
+        lambda b: strings.hashes(b["id"]),
+    )
+    entities = entities_of(concat(NAMINGS, list(batches)))
+    table = f"{build.folder}/entities/part-{bucket:05}.parquet"
+    rdf = f"{build.folder}/graph/entities-{bucket:05}.ttl.gz"
+    write_table(build.path(table), entities)
+    turtle.write_entities(entities, build.path(rdf), base=build.options.base_iri)
+    by_type = strings.counts(entities["types"].flatten())
+    return Described(
+        bucket=bucket, table=table, rdf=[rdf], entities=len(entities), entities_by_type=by_type
+    )

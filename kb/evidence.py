@@ -1,0 +1,145 @@
+"""Classify a shard, and store its evidence, its unrelated pairs and its rejects."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from kb.buckets import Spread, bits_for, by_range, parquet_writer, spread_writer
+from kb.schemas import EVIDENCE, SIGHTINGS
+from kb.settings import Build
+from kb.shards import Shard
+from relext_core import storage, strings
+from relext_core.identity import entity_ids, pair_hashes
+from relext_core.models.decisions import Decisions
+from relext_core.models.model import Model
+from relext_core.reading.formats import read_pairs
+from relext_core.reading.pairs import Batch, Tally
+from relext_core.schemas import REJECTS, batch_of
+from relext_core.threads import in_order
+
+_RECORD = "shard.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classified:
+    """A finished shard. It is written last, and counts come from it, so a retry adds nothing."""
+
+    order: tuple[int, int]
+    source: str
+    evidence: Spread
+    unrelated: Spread
+    rejects: str | None
+    first_reject: str
+    tally: Tally
+    unknown_types: list[str]
+
+
+class _Ranged(NamedTuple):
+    rows: pa.RecordBatch
+    starts: ndarray
+
+
+def _by_role(pairs: pa.RecordBatch, decisions: Decisions, detail: str) -> list[pa.Array]:
+    """The subjects' and the objects' types or ids."""
+    first, second = (pairs[f"{mention}_{detail}"].take(decisions.pairs) for mention in ("e1", "e2"))
+    if first.null_count == second.null_count == len(first):
+        return [first, second]
+    return [
+        pc.if_else(decisions.e2_is_subject, *both) for both in ((second, first), (first, second))
+    ]
+
+
+def _classify(batch: Batch, model: Model, source: str, bits: int, related: bool) -> list[_Ranged]:
+    pairs = batch.pairs
+    decisions = model.classify(pairs, assume_related=related)
+    found = model.predictions(pairs, decisions)
+    columns = dict(zip(found.schema.names, found.columns, strict=True))
+    types, ids = _by_role(pairs, decisions, "type"), _by_role(pairs, decisions, "id")
+    for side, kind, given in zip(("subject", "object"), types, ids, strict=True):
+        columns[f"{side}_type"], columns[f"{side}_id"] = kind, entity_ids(found[side], kind, given)
+    both = pair_hashes(strings.hashes(columns["subject_id"]), strings.hashes(columns["object_id"]))
+    texts, sentences = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
+    sentence_hashes = strings.hashes(texts)[sentences]
+
+    def ranged(chosen: ndarray) -> tuple[ndarray, ndarray, dict[str, ndarray]]:
+        rows = np.flatnonzero(chosen)
+        order, starts = by_range(both[rows], bits)
+        rows = rows[order]
+        return rows, starts, {"pair_hash": both[rows], "sentence_hash": sentence_hashes[rows]}
+
+    rows, starts, hashes = ranged(decisions.relations >= 0)
+    taken, origins = pa.array(rows), pa.array(decisions.pairs[rows])
+    evidence = batch_of(
+        EVIDENCE,
+        **{name: column.take(taken) for name, column in columns.items()},
+        **{name: pairs[name].take(origins) for name in ("line", "document")},
+        **hashes,
+        sentence=texts.take(sentences[rows]),
+        source=pa.repeat(source, len(rows)),
+    )
+    _, other_starts, others = ranged(decisions.relations < 0)
+    return [_Ranged(evidence, starts), _Ranged(batch_of(SIGHTINGS, **others), other_starts)]
+
+
+def _finished(shard: Shard, build: Build) -> Classified | None:
+    path = build.path(f"{shard.folder}/{_RECORD}")
+    if storage.stat(path) is None:
+        return None
+    try:
+        content = orjson.loads(storage.read_bytes(path))
+    except orjson.JSONDecodeError:
+        return None
+    spreads = {name: Spread(**content[name]) for name in ("evidence", "unrelated")}
+    record = Classified(**content | spreads | {"tally": Tally(**content["tally"])})
+    paths = filter(None, [record.evidence.path, record.unrelated.path, record.rejects])
+    whole = all(storage.stat(build.path(path)) for path in paths)
+    return replace(record, order=shard.order) if whole else None
+
+
+def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Classified:
+    if record := _finished(shard, build):
+        return record
+    # Evidence takes up to twice the room of its text.
+    name, bits = shard.source.name, bits_for(2 * build.corpus_bytes)
+    rejects_path, rejects = f"{shard.folder}/rejects.parquet", None
+    tally, first_reject, unknown = Tally(), "", set()
+
+    def work(batch: Batch) -> tuple[Batch, list[_Ranged]]:
+        return batch, _classify(batch, model, name, bits, build.options.assume_related)
+
+    with ExitStack() as stack:
+        writers = [
+            stack.enter_context(
+                spread_writer(build.out, f"{shard.folder}/{table}.parquet", schema, bits)
+            )
+            for table, schema in (("evidence", EVIDENCE), ("unrelated", SIGHTINGS))
+        ]
+        for batch, results in in_order(work, read_pairs(shard.source), threads):
+            for writer, result in zip(writers, results, strict=True):
+                writer.add(*result)
+            if len(batch.rejects):
+                rejects = rejects or stack.enter_context(
+                    parquet_writer(build.path(rejects_path), REJECTS)
+                )
+                rejects.write_batch(batch.rejects)
+            tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
+            unknown |= model.unknown_types(batch.pairs)
+        evidence, unrelated = (writer.flush() for writer in writers)
+    record = Classified(
+        order=shard.order,
+        source=name,
+        evidence=evidence,
+        unrelated=unrelated,
+        rejects=rejects_path if rejects else None,
+        first_reject=first_reject,
+        tally=tally,
+        unknown_types=sorted(unknown)[:100],
+    )
+    storage.write_bytes(build.path(f"{shard.folder}/{_RECORD}"), orjson.dumps(record))
+    return record

@@ -1,0 +1,126 @@
+"""What comes before and after the pipeline: planning a build, publishing it, and tidying up."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from kb.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from kb.settings import Build, BuildOptions
+from relext_core import fingerprints, storage
+from relext_core.errors import RelextError
+from relext_core.models.card import model_fingerprint, read_card
+from relext_core.settings import ReadOptions
+from relext_core.training.job import Training
+
+# What we put in each kind of folder. A folder that holds anything else is never removed.
+_CONTENTS = {
+    "shards": {"shard.json", "evidence.parquet", "unrelated.parquet", "rejects.parquet"},
+    "builds": {MANIFEST, "facts", "entities", "rejects", "namings", "graph", "statements", "store"},
+}
+
+
+def corpus_files(pattern: str, out: str) -> list[storage.File]:
+    """The corpus, without our own output where a folder or a glob takes that in."""
+    ours = [storage.join(storage.absolute(out), name) for name in (*_CONTENTS, "models", MANIFEST)]
+    files = [
+        file
+        for file in storage.find(pattern)
+        if not any(f"{storage.absolute(file.path)}/".startswith(f"{path}/") for path in ours)
+    ]
+    if not files:
+        raise RelextError(f"{storage.shown(pattern)} matches only the knowledge base's own files.")
+    return files
+
+
+def plan_build(
+    files: Sequence[storage.File], model: str, out: str, reading: ReadOptions, options: BuildOptions
+) -> Build:
+    _require_none_class(read_card(model)[0].classes.has_none, options)
+    classifier = model_fingerprint(model), fingerprints.of_options(reading)
+    versions = [fingerprints.by_version(file) for file in files]
+    return Build(
+        out=storage.absolute(out),
+        model=storage.absolute(model),
+        reading=reading,
+        options=options,
+        model_fingerprint=classifier[0],
+        reading_fingerprint=classifier[1],
+        fingerprint=fingerprints.fingerprint(versions, classifier, options),
+        corpus_bytes=sum(file.size * (1 if file.path.endswith(".txt") else 2) for file in files),
+    )
+
+
+def check_before_training(
+    training: Training,
+    files: Sequence[storage.File],
+    out: str,
+    reading: ReadOptions,
+    options: BuildOptions,
+) -> None:
+    """Fail now on what would fail the build after minutes of training."""
+    from relext_core.reading.detect import detect
+    from relext_core.reading.untagged import entity_finder
+
+    published(out)
+    for file in files[:20]:
+        if detect(file.path, reading, labelled=False).mentions == "none":
+            entity_finder(reading)
+    if not training.options.seed_facts:
+        labels = training.labelled().pairs["labels"]
+        _require_none_class(0 in labels.value_lengths().to_numpy(), options)
+
+
+def _require_none_class(has_none: bool, options: BuildOptions) -> None:
+    if not has_none and not options.assume_related:
+        raise RelextError(
+            "The training data has no unrelated pair, so the model would find a relation in every "
+            "pair. Add examples labelled none and train again, or pass --assume-related if every "
+            "pair in the corpus does hold a relation."
+        )
+
+
+def published(out: str) -> Manifest | None:
+    """The current manifest. Refuses a place where a build would overwrite someone's file."""
+    if storage.stat(out):
+        raise RelextError(f"--out {storage.shown(out)} is a file. A knowledge base needs a folder.")
+    if storage.stat(storage.join(out, MANIFEST)) is None:
+        return None
+    try:
+        return read_manifest(out)
+    except RelextError as error:
+        raise RelextError(f"{error} Choose another --out, or remove that file.") from None
+
+
+def is_published(build: Build) -> bool:
+    manifest = published(build.out)
+    if manifest is None or manifest.fingerprint != build.fingerprint:
+        return False
+    return all(storage.stat(build.path(path)) for path in manifest.paths)
+
+
+def build_and_publish(build: Build, run_pipeline: Callable[[], None]) -> Manifest:
+    with storage.lock(build.out) as alone:
+        previous = published(build.out)
+        if previous and is_published(build):  # by a build that held the lock before us
+            return previous
+        run_pipeline()
+        manifest = read_manifest(build.path(build.folder))
+        write_manifest(manifest, build.out)
+        if alone:  # elsewhere, another build may be using what looks superseded
+            with suppress(RelextError):
+                _remove_superseded(build, [manifest, *filter(None, [previous])])
+        return manifest
+
+
+def _remove_superseded(build: Build, kept: list[Manifest]) -> None:
+    """The previous build stays, for readers that have it open."""
+    storage.remove_folder(build.path(f"{build.folder}/namings"))
+    used = {"/".join(path.split("/")[:2]) for manifest in kept for path in manifest.paths}
+    for kind, contents in _CONTENTS.items():
+        for name in storage.names_in(build.path(kind)):
+            folder = build.path(f"{kind}/{name}")
+            if f"{kind}/{name}" in used or not fingerprints.FINGERPRINT.fullmatch(name):
+                continue
+            names = storage.names_in(folder) if os.path.isdir(folder) else ["a file"]
+            if all(inner in contents or inner.endswith(".tmp") for inner in names):
+                storage.remove_folder(folder)

@@ -1,0 +1,16 @@
+"""The namespaces of a knowledge base."""
+
+USUAL = {
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "skos": "http://www.w3.org/2004/02/skos/core#",
+    "void": "http://rdfs.org/ns/void#",
+    "dcterms": "http://purl.org/dc/terms/",
+}
+
+
+def prefixes(base: str) -> dict[str, str]:
+    own = {"ent": "entity", "rel": "relation", "type": "type", "fact": "fact", "kb": "schema"}
+    return USUAL | {prefix: f"{base}{name}/" for prefix, name in own.items()}

@@ -1,0 +1,99 @@
+"""A published knowledge base, from Python."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyoxigraph as ox
+
+from kb.manifest import read_manifest
+from kb.prefixes import prefixes
+from kb.results import plain_value
+from kb.store import open_store, run_query
+from relext_core import storage
+from relext_core.progress import Reporter
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    import rdflib
+
+
+class KnowledgeBase:
+    """The build that was published when it was opened."""
+
+    def __init__(self, folder: str, reporter: Reporter | None = None) -> None:
+        self.manifest = read_manifest(
+            storage.absolute(folder) if folder.startswith("~") else folder
+        )
+        self._folder = storage.absolute(folder)
+        self._reporter = reporter or Reporter()
+
+    def _table(self, name: str) -> "pa.Table":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        parts = []
+        for path in self.manifest.tables[name]:
+            with storage.reading(storage.join(self._folder, path)) as file:
+                parts.append(pq.ParquetFile(file, pre_buffer=False).read(use_threads=False))
+        return pa.concat_tables(parts)
+
+    def facts(self) -> "pa.Table":
+        return self._table("facts")
+
+    def entities(self) -> "pa.Table":
+        return self._table("entities")
+
+    def evidence(self) -> "pa.Table":
+        return self._table("evidence")
+
+    def rejects(self) -> "pa.Table":
+        return self._table("rejects")
+
+    def _empty_graph(self) -> "rdflib.Graph":
+        import rdflib
+
+        graph = rdflib.Graph()
+        for name, iri in prefixes(self.manifest.base_iri).items():
+            graph.bind(name, iri)
+        return graph
+
+    def graph(self, *, statements: bool = True) -> "rdflib.Graph":
+        """All triples, in memory. Without `statements`, only the plain graph."""
+        graph = self._empty_graph()
+        for path in self.manifest.rdf:
+            if statements or "/statements/" not in path:
+                with storage.unpacking(storage.join(self._folder, path), ".gz") as file:
+                    graph.parse(data=file.read(), format="turtle")
+        return graph
+
+    @cached_property
+    def _store(self) -> ox.Store:
+        return open_store(self._folder, self.manifest, self._reporter)
+
+    def solve(self, sparql: str) -> Any:
+        """Run a query and return Oxigraph's result, which streams and keeps every term exact."""
+        run_query(ox.Store(), sparql, self.manifest.base_iri)  # fail before a long first load
+        return run_query(self._store, sparql, self.manifest.base_iri)
+
+    def query(self, sparql: str) -> "pa.Table | bool | rdflib.Graph":
+        """A table of plain values for SELECT, a bool for ASK, and otherwise a graph."""
+        import pyarrow as pa
+
+        result = self.solve(sparql)
+        if isinstance(result, ox.QueryBoolean):
+            return bool(result)
+        if isinstance(result, ox.QueryTriples):
+            return self._empty_graph().parse(
+                data=result.serialize(format=ox.RdfFormat.TURTLE), format="turtle"
+            )
+        names, rows = [variable.value for variable in result.variables], list(result)
+        columns = {}
+        for at, name in enumerate(names):
+            values = [plain_value(row[at]) for row in rows]
+            try:
+                columns[name] = pa.array(values)
+            except (pa.ArrowException, OverflowError):  # numbers and text in one column
+                columns[name] = pa.array(
+                    [None if value is None else str(value) for value in values]
+                )
+        return pa.table(columns)

@@ -1,0 +1,55 @@
+"""Query results as Python values and as text."""
+
+import csv
+import io
+from typing import Any, BinaryIO
+
+import pyoxigraph as ox
+
+from kb.prefixes import USUAL
+
+FORMATS = ("table", "json", "tsv", "csv")
+_PARSERS: dict[str, Any] = {
+    USUAL["xsd"] + name: parse
+    for name, parse in dict(
+        integer=int, decimal=float, double=float, float=float, boolean="true".__eq__
+    ).items()
+}
+
+
+def plain_value(term: Any) -> Any:
+    """A number, a bool, a literal's text, a full IRI, or None for unbound."""
+    if isinstance(term, ox.Literal):
+        try:
+            return _PARSERS.get(term.datatype.value, str)(term.value)
+        except ValueError:
+            return term.value
+    return None if term is None else term.value if isinstance(term, ox.NamedNode) else str(term)
+
+
+def _cell(term: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
+    value = plain_value(term)
+    risky = isinstance(value, str) and (
+        value[:1] in ("\t", "\r") or value.lstrip()[:1] in tuple("=+-@")
+    )
+    return f"'{value}" if risky else value
+
+
+def write_result(result: Any, format: str, out: BinaryIO) -> None:
+    """`json` and `tsv` are the W3C's formats, and exact. Triples are always N-Triples."""
+    if isinstance(result, ox.QueryTriples):
+        result.serialize(out, ox.RdfFormat.N_TRIPLES)
+    elif format == "json":
+        result.serialize(out, ox.QueryResultsFormat.JSON)
+        out.write(b"\n")
+    elif isinstance(result, ox.QueryBoolean):
+        out.write(b"true\n" if result else b"false\n")
+    elif format == "tsv":
+        result.serialize(out, ox.QueryResultsFormat.TSV)
+    else:
+        text = io.TextIOWrapper(out, "utf-8", newline="")
+        writer = csv.writer(text)
+        writer.writerow(variable.value for variable in result.variables)
+        writer.writerows(map(_cell, row) for row in result)
+        text.detach()

@@ -1,0 +1,46 @@
+"""The knowledge base's tables."""
+
+import pyarrow as pa
+
+_STATEMENT = [
+    ("subject", pa.string()),
+    ("relation", pa.string()),
+    ("object", pa.string()),
+    ("subject_id", pa.string()),
+    ("object_id", pa.string()),
+    ("subject_type", pa.string()),
+    ("object_type", pa.string()),
+    ("confidence", pa.float64()),
+]
+_ORIGIN = [
+    ("sentence", pa.string()),
+    ("source", pa.string()),
+    ("line", pa.int64()),
+    ("document", pa.string()),
+]
+
+# A sentence in which two entities were seen together.
+SIGHTINGS = pa.schema([("pair_hash", pa.uint64()), ("sentence_hash", pa.uint64())])
+
+_SPANS = [
+    (f"{side}_{end}", pa.int32()) for side in ("subject", "object") for end in ("start", "end")
+]
+EVIDENCE = pa.schema([*_STATEMENT, *_ORIGIN, *_SPANS, *SIGHTINGS])
+
+# Names, types and origin are those of the fact's best sentence.
+FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN])
+
+# How often an entity had one name and type, in the facts of one bucket.
+NAMINGS = pa.schema(
+    [("id", pa.string()), ("name", pa.string()), ("type", pa.string()), ("mentions", pa.int64())]
+)
+
+ENTITIES = pa.schema(
+    [
+        ("id", pa.string()),
+        ("name", pa.string()),
+        ("other_names", pa.list_(pa.string())),
+        ("types", pa.list_(pa.string())),
+        ("mentions", pa.int64()),
+    ]
+)

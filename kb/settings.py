@@ -1,0 +1,57 @@
+"""The options of a build, and everything that its workers need to know."""
+
+from dataclasses import dataclass
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.fingerprints import by_version, fingerprint
+from relext_core.settings import ReadOptions, option
+
+SHARD_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    min_confidence: float = option(0.5, "Keep the facts with at least this confidence.")
+    assume_related: bool = option(False, "Every pair in the corpus holds a relation.")
+    base_iri: str = option("http://example.org/kb/", "What the graph's own IRIs start with.")
+
+    def __post_init__(self) -> None:
+        import pyoxigraph
+
+        if not 0 <= self.min_confidence <= 1:
+            raise RelextError(f"--min-confidence must be from 0 to 1, not {self.min_confidence:g}.")
+        if not self.base_iri.endswith(("/", "#", ":")):
+            object.__setattr__(self, "base_iri", self.base_iri + "/")
+        try:
+            pyoxigraph.NamedNode(self.base_iri + "entity/x")
+        except ValueError as error:
+            raise RelextError(
+                f"--base-iri must be an absolute IRI such as https://example.org/kb/ ({error})."
+            ) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    out: str
+    model: str
+    reading: ReadOptions
+    options: BuildOptions
+    model_fingerprint: str
+    reading_fingerprint: str
+    fingerprint: str  # of all inputs and options
+    corpus_bytes: int
+    shard_bytes: int = SHARD_BYTES
+
+    @property
+    def folder(self) -> str:
+        """Relative to `out`, as every stored path is."""
+        return f"builds/{self.fingerprint}"
+
+    def path(self, relative: str) -> str:
+        return storage.join(self.out, relative)
+
+    def shard_folder(self, file: storage.File, start: int, end: int | None) -> str:
+        """Only what changes a shard's evidence changes its name."""
+        classifier = self.model_fingerprint, self.reading_fingerprint, self.options.assume_related
+        return f"shards/{fingerprint(by_version(file), start, end, classifier)}"

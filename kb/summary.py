@@ -1,0 +1,79 @@
+"""Close a build: describe it, and draft its manifest from its parts' own records."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+from itertools import groupby
+
+from kb.buckets import write_table
+from kb.description import write_description
+from kb.entities import Described
+from kb.evidence import Classified
+from kb.fusion import Fused
+from kb.manifest import Manifest, write_manifest
+from kb.schemas import ENTITIES, FACTS
+from kb.settings import Build
+from relext_core.entity_types import unknown_types_remarks
+from relext_core.errors import RelextError
+from relext_core.models.card import read_card
+from relext_core.reading.pairs import Tally, require_sound_rows
+from relext_core.schemas import REJECTS, batch_of
+
+
+def _tally(shards: list[Classified]) -> Tally:
+    for source, parts in groupby(shards, lambda shard: shard.source):
+        listed = list(parts)
+        first = next(filter(None, (shard.first_reject for shard in listed)), "")
+        require_sound_rows(source, sum((shard.tally for shard in listed), Tally()), first)
+    tally = sum((shard.tally for shard in shards), Tally())
+    if not tally.rows_read:
+        raise RelextError("The corpus is empty: its files hold no rows.")
+    return tally
+
+
+def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build) -> None:
+    parts = list(parts)
+    shards = sorted((p for p in parts if isinstance(p, Classified)), key=lambda p: p.order)
+    fused = sorted((p for p in parts if isinstance(p, Fused)), key=lambda p: p.bucket)
+    described = sorted((p for p in parts if isinstance(p, Described)), key=lambda p: p.bucket)
+    tally = _tally(shards)
+    tables = {
+        "facts": [part.table for part in fused],
+        "entities": [part.table for part in described],
+        "evidence": [shard.evidence.path for shard in shards],
+        "rejects": [shard.rejects for shard in shards if shard.rejects],
+    }
+    for name, schema in (("facts", FACTS), ("entities", ENTITIES), ("rejects", REJECTS)):
+        if not tables[name]:  # readers still need the columns
+            tables[name].append(f"{build.folder}/{name}/part-00000.parquet")
+            write_table(build.path(tables[name][0]), batch_of(schema))
+    facts = Counter(dict.fromkeys(read_card(build.model)[0].classes.relations, 0))
+    types = Counter[str]()
+    for bucket in fused:
+        facts.update(bucket.facts_by_relation)
+    for part in described:
+        types.update(part.entities_by_type)
+    entities = sum(part.entities for part in described)
+    description = f"{build.folder}/graph/description.ttl.gz"
+    write_description(build.path(description), build.options.base_iri, facts, types, entities)
+    counts = asdict(tally) | {
+        "files": len({shard.order[0] for shard in shards}),
+        "evidence": sum(shard.evidence.rows for shard in shards),
+        "facts": facts.total(),
+        "facts_below_min_confidence": sum(bucket.below_threshold for bucket in fused),
+        "entities": entities,
+    }
+    first_reject = [f"First rejected row: {s.first_reject}" for s in shards if s.first_reject][:1]
+    unknown = {name for shard in shards for name in shard.unknown_types}
+    manifest = Manifest(
+        fingerprint=build.fingerprint,
+        model=build.model_fingerprint,
+        base_iri=build.options.base_iri,
+        min_confidence=build.options.min_confidence,
+        counts=counts,
+        relations=dict(facts.most_common()),
+        remarks=first_reject + tally.remarks() + unknown_types_remarks(unknown),
+        tables=tables,
+        rdf=sorted([description, *(path for part in (*fused, *described) for path in part.rdf)]),
+    )
+    write_manifest(manifest, build.path(build.folder))

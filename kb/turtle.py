@@ -1,0 +1,114 @@
+"""Facts and entities as gzipped Turtle, a batch at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from isal import igzip
+from numpy import ndarray
+
+from kb.prefixes import prefixes
+from relext_core import storage, strings
+from relext_core.jit import kernel, u
+from relext_core.prediction import confidence_text
+
+_ROWS = 8192
+_BYTES = 16 << 20
+_PLAIN = np.array([chr(byte).isalnum() or chr(byte) in ":-" for byte in range(128)] + [False] * 128)
+_HEX = strings.HEX
+
+
+@kernel
+def _encode(data: ndarray, offsets: ndarray, out: ndarray, ends: ndarray) -> None:
+    at = 0
+    for row in range(len(offsets) - 1):
+        for index in range(offsets[row], offsets[row + 1]):
+            byte = data[u(index)]
+            if (_PLAIN[byte] | (byte == 32)) and not (byte == 45 and index == offsets[row]):
+                out[u(at)] = 95 if byte == 32 else byte
+                at += 1
+            else:
+                out[at], out[at + 1], out[at + 2] = 37, _HEX[byte >> 4], _HEX[byte & 15]
+                at += 3
+        ends[row + 1] = at
+
+
+def entity_names(ids: pa.Array) -> pa.Array:
+    """The ends of IRIs. A space is `_` and the unsafe is percent-encoded, so no two ids share one."""
+    return strings.rewrite(ids, _encode, 3)
+
+
+def term_names(labels: pa.Array) -> pa.Array:
+    """The same for relations and types, in which `_` and a space are one character already."""
+    encoded = labels.dictionary_encode()
+    return entity_names(pc.replace_substring(encoded.dictionary, "_", " ")).take(encoded.indices)
+
+
+def _fact_names(triples: pa.Array) -> pa.Array:
+    """96 bits of a hash of the triple, so that a fact keeps its IRI from build to build."""
+    halves = np.stack([strings.hashes(triples, seed) for seed in (1, 2)], axis=1).astype("<u8")
+    digits = halves.view(np.uint8)[:, :12].tobytes().hex().encode()
+    offsets = np.arange(len(triples) + 1, dtype=np.int32) * 24
+    return strings.build(np.frombuffer(digits, np.uint8), offsets)
+
+
+@contextmanager
+def gzipped(path: str) -> Iterator[Callable[[bytes | memoryview], object]]:
+    with (
+        storage.writing(path) as file,
+        igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed,
+    ):
+        yield packed.write
+
+
+@contextmanager
+def _turtle(path: str, base: str) -> Iterator[Callable[[pa.Array], object]]:
+    with gzipped(path) as write:
+        write(
+            "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in prefixes(base).items()).encode()
+        )
+        yield lambda rows: write(strings.contents(rows))
+
+
+def _in_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    size = max(1, min(_ROWS, _BYTES * len(batch) // max(batch.nbytes, 1)))
+    return (batch[start : start + size] for start in range(0, len(batch), size))
+
+
+def write_facts(facts: pa.RecordBatch, graph_path: str, statements_path: str, *, base: str) -> None:
+    with _turtle(graph_path, base) as graph, _turtle(statements_path, base) as statements:
+        for some in _in_slices(facts):
+            subjects, objects = entity_names(some["subject_id"]), entity_names(some["object_id"])
+            relations = term_names(some["relation"])
+            triples = strings.join("ent:", subjects, " rel:", relations, " ent:", objects, " .\n")
+            graph(triples)
+            documents = strings.join(' ; kb:document "', strings.escaped(some["document"]), '"')
+            rows = strings.join(
+                *("fact:", _fact_names(triples), " a rdf:Statement ; rdf:subject ent:", subjects),
+                *(" ; rdf:predicate rel:", relations, " ; rdf:object ent:", objects),
+                *(" ; kb:confidence ", confidence_text(some["confidence"])),
+                *(" ; kb:support ", some["support"].cast("string")),
+                *(' ; kb:sentence "', strings.escaped(some["sentence"])),
+                *('" ; kb:source "', strings.escaped(some["source"])),
+                *('" ; kb:line ', some["line"].cast("string")),
+                pc.if_else(some["document"].is_valid(), documents, ""),
+                " .\n",
+            )
+            statements(rows)
+
+
+def write_entities(entities: pa.RecordBatch, path: str, *, base: str) -> None:
+    with _turtle(path, base) as write:
+        for some in _in_slices(entities):
+            names = entity_names(some["id"])
+            write(
+                strings.join("ent:", names, ' rdfs:label "', strings.escaped(some["name"]), '" .\n')
+            )
+            for column, start, render, end in (
+                ("other_names", ' skos:altLabel "', strings.escaped, '" .\n'),
+                ("types", " a type:", term_names, " .\n"),
+            ):
+                owners = names.take(some[column].value_parent_indices())
+                write(strings.join("ent:", owners, start, render(some[column].flatten()), end))

@@ -1,0 +1,16 @@
+"""Where a build runs. Importing this does not import Beam."""
+
+from dataclasses import dataclass
+
+from relext_core.settings import option, require_choice
+
+RUNNERS = {"local": "FnApiRunner", "flink": "FlinkRunner", "dataflow": "DataflowRunner"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    runner: str = option("local", f"Where Beam runs: {', '.join(RUNNERS)}.")
+    beam_args: str = option("", "More options for Beam, as on its command line.")
+
+    def __post_init__(self) -> None:
+        require_choice("runner", self.runner, RUNNERS)

@@ -1,0 +1,147 @@
+"""The steps of a build as Beam transforms. Elements are shards and references, never rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.ml.inference.base import ModelHandler, RunInference
+
+from kb import buckets, entities, fusion, shards
+from kb.evidence import Classified, classify_shard
+from kb.settings import Build
+from relext_core import load_model
+from relext_core.errors import RelextError
+from relext_core.models.card import model_fingerprint
+from relext_core.models.model import Model
+from relext_core.threads import in_order
+
+_WHOLE_BUNDLE = 1 << 20
+
+
+def _batch_sizes(threads: int) -> dict[str, int]:
+    """A runner with many workers spreads single elements; locally, threads share a whole bundle."""
+    size = 1 if threads == 1 else _WHOLE_BUNDLE
+    return {"min_batch_size": size, "max_batch_size": size}
+
+
+def _on_threads(function: Callable[[Any], Any], batch: Sequence[Any], threads: int) -> list[Any]:
+    results = in_order(function, batch, min(threads, len(batch)), ahead=len(batch))
+    return [result for result in results if result is not None]
+
+
+class MapOnThreads(beam.PTransform):
+    """`Map` that drops None."""
+
+    def __init__(self, function: Callable[..., Any], threads: int, *arguments: Any) -> None:
+        super().__init__()
+        self._function, self._threads, self._arguments = function, threads, arguments
+
+    def expand(self, elements: Any) -> Any:
+        function, threads = self._function, self._threads
+
+        def apply(batch: Sequence[Any], *arguments: Any) -> list[Any]:
+            return _on_threads(lambda element: function(element, *arguments), batch, threads)
+
+        batches = elements | beam.BatchElements(**_batch_sizes(threads))
+        return batches | beam.FlatMap(apply, *self._arguments)
+
+
+class ShardHandler(ModelHandler):
+    """Beam loads the model once a worker. An example is a whole shard, which is streamed."""
+
+    def __init__(self, build: Build, threads: int) -> None:
+        super().__init__()
+        self._build, self._threads = build, threads
+
+    def load_model(self) -> Model:
+        model = load_model(self._build.model)
+        if model_fingerprint(self._build.model) != self._build.model_fingerprint:
+            raise RelextError("The model changed while the build ran. Run the build again.")
+        return model
+
+    def run_inference(
+        self, batch: Sequence[shards.Shard], model: Model, inference_args: Any = None
+    ) -> list[Classified]:
+        each = max(1, self._threads // len(batch))
+        return _on_threads(
+            lambda s: classify_shard(s, self._build, model, each), batch, self._threads
+        )
+
+    def batch_elements_kwargs(self) -> dict[str, int]:
+        return _batch_sizes(self._threads)
+
+
+@dataclass(eq=False)
+class _Step(beam.PTransform):
+    build: Build
+    threads: int
+
+    def __post_init__(self) -> None:
+        super().__init__()
+
+
+class PlanShards(_Step):
+    def expand(self, stretches: Any) -> Any:
+        return (
+            stretches
+            | MapOnThreads(shards.measure, self.threads, self.build)
+            | beam.WithKeys(lambda shard: shard.order[0])
+            | beam.GroupByKey()
+            | beam.Values()
+            | beam.FlatMap(shards.number_lines)
+            | beam.Reshuffle()
+        )
+
+
+class ClassifyShards(_Step):
+    def expand(self, planned: Any) -> Any:
+        return planned | RunInference(ShardHandler(self.build, self.threads))
+
+
+class CountBuckets(beam.PTransform):
+    """The number of hash bits that keeps each bucket small."""
+
+    def expand(self, classified: Any) -> Any:
+        return (
+            classified
+            | beam.Map(lambda shard: shard.evidence.bytes + 4 * shard.unrelated.bytes)
+            | beam.CombineGlobally(sum)
+            | "Bits" >> beam.Map(buckets.bits_for)
+        )
+
+
+def _evidence_by_bucket(shard: Classified, bits: int) -> Iterator[tuple[int, fusion.Inbound]]:
+    for related, spread in ((True, shard.evidence), (False, shard.unrelated)):
+        for bucket, reference in buckets.references(spread, bits).items():
+            yield bucket, fusion.Inbound(shard.order, related, reference)
+
+
+def _namings_by_bucket(fused: fusion.Fused, bits: int) -> Iterable[tuple[int, buckets.Reference]]:
+    return buckets.references(fused.namings, entities.entity_bits(bits)).items()
+
+
+@dataclass(eq=False)
+class _Shuffle(_Step):
+    bits: Any  # a side input
+
+    def through(self, parts: Any, route: Callable[..., Any], gather: Callable[..., Any]) -> Any:
+        return (
+            parts
+            | beam.FlatMap(route, self.bits)
+            | beam.GroupByKey()
+            | beam.MapTuple(lambda bucket, references: (bucket, list(references)))
+            | MapOnThreads(
+                lambda keyed, *rest: gather(*keyed, *rest), self.threads, self.bits, self.build
+            )
+        )
+
+
+class FuseFacts(_Shuffle):
+    def expand(self, classified: Any) -> Any:
+        return self.through(classified, _evidence_by_bucket, fusion.fuse_bucket)
+
+
+class DescribeEntities(_Shuffle):
+    def expand(self, fused: Any) -> Any:
+        return self.through(fused, _namings_by_bucket, entities.describe_bucket)

@@ -1,0 +1,45 @@
+"""Run work that is free of the GIL on several cores."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+_local = threading.local()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(
+    function: Callable[[A], B], items: Iterable[A], threads: int, *, ahead: int = 0
+) -> Iterator[B]:
+    """`map` on threads, at most `ahead` items (by default two a thread) before its consumer.
+
+    When it fails or is interrupted, any `in_order` that its threads are running stops too.
+    """
+    outer = getattr(_local, "stop", threading.Event())
+    stop = threading.Event()
+    waiting: deque[Future[B]] = deque()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_local, "stop", stop))
+    try:
+        for item in items:
+            if outer.is_set():
+                raise CancelledError
+            if threads == 1:
+                yield function(item)
+                continue
+            waiting.append(pool.submit(function, item))
+            if len(waiting) >= (ahead or 2 * threads):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

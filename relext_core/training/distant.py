@@ -1,0 +1,129 @@
+"""Distant supervision: a pair that matches a known fact has its relation, and others have none."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import product
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from relext_core import strings
+from relext_core.errors import RelextError
+from relext_core.identity import normal_names
+from relext_core.labelled import Labelled
+from relext_core.labels import parse_label
+from relext_core.reading.pairs import Batch, Tally
+from relext_core.schemas import PAIRS, REJECTS, concat, replace
+from relext_core.training.seed_facts import Known, KnownFact
+
+MOST_POSITIVES = 200_000  # reading stops here
+NEGATIVES_A_POSITIVE = 5
+# What a key is the hash of: an id, a name, or a name that holds only for a mention with no id.
+_ID, _NAME, _NAME_WITHOUT_ID = range(3)
+
+
+def _keys_of_known(entities: Sequence[Known]) -> list[list[int]]:
+    names = normal_names(pa.array([n.strip() for e in entities for n in e.names], pa.string()))
+    kinds = [_NAME_WITHOUT_ID if e.id_is_certain else _NAME for e in entities for _ in e.names]
+    by_name = iter(strings.hashes(names, np.array(kinds, np.uint64)).tolist())
+    by_id = iter(
+        strings.hashes(pa.array([i for e in entities for i in e.ids], pa.string()), _ID).tolist()
+    )
+    return [[next(by_name) for _ in e.names] + [next(by_id) for _ in e.ids] for e in entities]
+
+
+def _keys_of_mentions(pairs: pa.RecordBatch, mention: str) -> ndarray:
+    texts, ids = pairs["text"], pairs[f"{mention}_id"]
+    spans = (pairs[f"{mention}_{end}"].to_numpy() for end in ("start", "end"))
+    names = normal_names(strings.slices(texts.dictionary, texts.indices.to_numpy(), *spans))
+    has_id = ids.is_valid().to_numpy(zero_copy_only=False)
+    exact = np.where(has_id, strings.hashes(ids, _ID), strings.hashes(names, _NAME_WITHOUT_ID))
+    # An alias from a list of names has an id like PER:ada lovelace, which holds its main name.
+    main = pc.replace_substring_regex(ids, "^[^:]*:", "", max_replacements=1)
+    main = pc.if_else(pc.match_substring(ids, ":").fill_null(False), main, names)
+    return np.stack([exact, strings.hashes(names, _NAME), strings.hashes(main, _NAME)], axis=1)
+
+
+class Matcher:
+    def __init__(self, facts: Sequence[KnownFact]) -> None:
+        self._relations: dict[tuple[int, int], list[str]] = defaultdict(list)
+        subjects = _keys_of_known([fact.subject for fact in facts])
+        objects = _keys_of_known([fact.object for fact in facts])
+        for fact, *keys in zip(facts, subjects, objects, strict=True):
+            if relation := parse_label(fact.relation).relation:
+                for one, other in product(*keys):
+                    self._relations[one, other].append(relation)
+        self._known = np.unique(
+            np.array([0, *(k for both in self._relations for k in both)], np.uint64)
+        )
+
+    def _knows(self, keys: ndarray) -> ndarray:
+        return (self._known[np.searchsorted(self._known, keys, "right") - 1] == keys).any(axis=1)
+
+    def label(self, pairs: pa.RecordBatch) -> pa.RecordBatch:
+        first, second = _keys_of_mentions(pairs, "e1"), _keys_of_mentions(pairs, "e2")
+        directed = pairs["directed"].to_numpy(zero_copy_only=False)
+        labels: list[list[tuple[str, bool]]] = [[]] * len(pairs)
+        for row in np.flatnonzero(self._knows(first) & self._knows(second)):
+            found = {
+                (relation, reverse)
+                for one, other in product(first[row].tolist(), second[row].tolist())
+                for reverse in (False, True)[: 2 - directed[row]]
+                for relation in self._relations.get((other, one) if reverse else (one, other), ())
+            }
+            labels[row] = sorted(found)
+        return replace(pairs, labels=labels)
+
+
+def _kept(pairs: pa.RecordBatch, keep: ndarray) -> pa.RecordBatch:
+    """Filter, and let go of the sentences that no pair needs any more."""
+    pairs = pairs.filter(keep)
+    return replace(pairs, text=pairs["text"].dictionary_decode().dictionary_encode())
+
+
+def _is_negative(pairs: pa.RecordBatch) -> ndarray:
+    return pairs["labels"].value_lengths().to_numpy() == 0
+
+
+def _luck(pairs: pa.RecordBatch, seed: int) -> ndarray:
+    """A random number for each negative that depends on the pair alone; 0 for a positive."""
+    where = pairs["e1_start"].to_numpy().astype(np.uint64) << 16 ^ pairs[
+        "e2_start"
+    ].to_numpy().astype(np.uint64)
+    return strings.hashes(
+        pairs["text"].dictionary_decode(), where << 32 | np.uint64(seed)
+    ) * _is_negative(pairs)
+
+
+def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.RecordBatch, int]:
+    """All positives and the luckiest negatives, and the luck that a negative now needs."""
+    pairs = concat(PAIRS, kept)
+    luck = _luck(pairs, seed)
+    ranked = np.sort(luck[luck > 0])
+    bar = int(ranked[negatives]) if len(ranked) > negatives else 2**64 - 1
+    return _kept(pairs, luck < bar), bar
+
+
+def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: int) -> Labelled:
+    matcher, most = Matcher(facts), MOST_POSITIVES * NEGATIVES_A_POSITIVE
+    kept, rejects, tally, positives, bar = [], [], Tally(), 0, 2**64 - 1
+    for batch in batches:
+        pairs = matcher.label(batch.pairs)
+        kept.append(_kept(pairs, _luck(pairs, seed) < bar))
+        rejects += [batch.rejects] * (tally.rows_rejected < 100)
+        tally += batch.tally
+        positives += int((~_is_negative(pairs)).sum())
+        if positives >= MOST_POSITIVES:
+            break
+        if sum(map(len, kept)) > 2 * most:
+            pairs, lower = _sample(kept, most, seed)
+            kept, bar = [pairs], min(bar, lower)
+    if not positives:
+        raise RelextError(
+            f"None of the text's {tally.pairs:,} pairs matches any of the {len(facts):,} seed facts. "
+            "Their subjects and objects must be the mentions' names or ids."
+        )
+    pairs, _ = _sample(kept, positives * NEGATIVES_A_POSITIVE, seed)
+    return Labelled(pairs, concat(REJECTS, rejects), tally)

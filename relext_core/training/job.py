@@ -1,0 +1,92 @@
+"""A training run, from files to a model folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from relext_core import fingerprints, storage
+from relext_core.entity_types import is_usual
+from relext_core.models.card import CARD, FILES, Card, Origin, read_card, require_model_folder
+from relext_core.progress import Reporter, listed
+from relext_core.settings import PRESETS, ReadOptions, TrainOptions
+
+if TYPE_CHECKING:
+    from relext_core.labelled import Labelled
+    from relext_core.reading.pairs import Batch
+
+
+def _read(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
+    from relext_core.reading.detect import detect
+    from relext_core.reading.formats import read_pairs
+
+    for file in storage.find(pattern):
+        yield from read_pairs(detect(file.path, options, labelled=False))
+
+
+def _versions(pattern: str) -> list[str]:
+    return [fingerprints.by_version(file) for file in storage.find(pattern)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    data: str
+    reading: ReadOptions
+    options: TrainOptions
+    corpus: str = ""  # more text for --vectors corpus
+    corpus_reading: ReadOptions = ReadOptions()  # noqa: RUF009
+
+    def fingerprint(self) -> str:
+        reading, distant = self.reading, self.options.seed_facts
+        if not distant:  # labelled data has its mentions, so how they are found changes nothing
+            reading = ReadOptions(format=reading.format, columns=reading.columns)
+        data = _versions(self.data) if distant else fingerprints.by_content(self.data)
+        settings = [fingerprints.of_options(options) for options in (reading, self.options)]
+        corpus = (
+            _versions(self.corpus) if self.corpus and self.options.vectors == "corpus" else None
+        )
+        return fingerprints.fingerprint(data, settings, PRESETS[self.options.preset], corpus)
+
+    def is_done(self, folder: str) -> bool:
+        whole = all(storage.stat(storage.join(folder, name)) for name in (CARD, *FILES))
+        return whole and read_card(folder)[0].origin.fingerprint == self.fingerprint()
+
+    def labelled(self) -> "Labelled":
+        from relext_core.labelled import read_labelled
+        from relext_core.training.distant import label_by_facts
+        from relext_core.training.seed_facts import read_seed_facts
+
+        if not self.options.seed_facts:
+            return read_labelled(self.data, self.reading)
+        facts = read_seed_facts(self.options.seed_facts)
+        return label_by_facts(_read(self.data, self.reading), facts, self.options.seed)
+
+    def run(self, folder: str, reporter: Reporter) -> Card:
+        from relext_core.models.folder import save
+        from relext_core.text.vectors import load_vectors
+
+        require_model_folder(folder)
+        options = self.options
+        origin = Origin(
+            fingerprint=self.fingerprint(),
+            preset=options.preset,
+            seed=options.seed,
+            vectors=storage.shown(options.vectors),
+        )
+        with reporter.task("Reading the training data"):
+            data = self.labelled()
+        for remark in data.remarks():
+            reporter.remark(remark)
+        with reporter.task("Loading the vectors"):
+            more = _read(self.corpus, self.corpus_reading) if self.corpus else ()
+            texts = (
+                pairs["text"].dictionary for pairs in chain([data.pairs], (b.pairs for b in more))
+            )
+            vectors = load_vectors(options.vectors, texts, options.seed)
+            from relext_core.training.train import train_on  # imports torch, so only now
+
+        model = train_on(data.pairs, vectors, PRESETS[options.preset], origin, reporter)
+        if unknown := [name for name in model.card.types if not is_usual(name)]:
+            reporter.remark(f"Learned these entity types as they are written: {listed(unknown)}.")
+        save(model, folder)
+        return model.card

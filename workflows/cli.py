@@ -1,0 +1,159 @@
+"""The `relext` command. Each subcommand imports what it needs when it runs."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from typing import Annotated, Any
+
+import typer
+
+from relext_core import RelextError, load_model
+from relext_core.settings import ReadOptions, TrainOptions, require_choice
+from workflows import console
+
+app = typer.Typer(
+    help="Train and try relation classifiers, and query knowledge bases. "
+    "To build one: luigi --module workflows BuildKB",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="A file, folder, glob or URL.")]
+ModelFolder = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Register a subcommand. An argument that is a class of options becomes one flag a field."""
+    given = inspect.signature(function).parameters.values()
+    groups = {one.name: one.annotation for one in given if is_dataclass(one.annotation)}
+    parameters = [one for one in given if one.name not in groups] + [
+        inspect.Parameter(
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=typer.Option(
+                field.default, f"--{field.name.replace('_', '-')}", help=field.metadata["help"]
+            ),
+            annotation=field.type,
+        )
+        for group in groups.values()
+        for field in fields(group)
+    ]
+
+    @functools.wraps(function)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})  # type: ignore[operator]
+        function(**values)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return app.command()(run)
+
+
+def _print_json(content: Any) -> None:
+    import orjson
+
+    sys.stdout.buffer.write(orjson.dumps(content, option=orjson.OPT_INDENT_2) + b"\n")
+
+
+@command
+def train(
+    file: File,
+    out: Annotated[str, typer.Option(help="The folder to save the model in.")],
+    options: TrainOptions,
+    reading: ReadOptions,
+    corpus: Annotated[str, typer.Option(help="More text for --vectors corpus.")] = "",
+) -> None:
+    """Train a model on labelled sentences, or on text and --seed-facts."""
+    from relext_core.training.job import Training
+    from workflows import reports
+
+    more = ReadOptions(entities=reading.entities)
+    job = Training(data=file, reading=reading, options=options, corpus=corpus, corpus_reading=more)
+    console.say(reports.trained(job.run(out, console.Terminal()), out))
+
+
+@command
+def evaluate(model: ModelFolder, file: File, reading: ReadOptions, as_json: AsJson = False) -> None:
+    """Score a model on labelled sentences."""
+    from relext_core import evaluation
+    from relext_core.entity_types import unknown_types_remarks
+    from relext_core.labelled import read_labelled
+    from workflows import reports
+
+    loaded, data = load_model(model), read_labelled(file, reading)
+    for remark in data.remarks() + unknown_types_remarks(loaded.unknown_types(data.pairs)):
+        console.say(remark)
+    result = evaluation.evaluate(loaded, data)
+    if as_json:
+        _print_json(reports.evaluation_json(result) | {"rejected": data.tally.rows_rejected})
+    else:
+        print(reports.evaluation_text(result))
+
+
+@command
+def predict(model: ModelFolder, file: File, reading: ReadOptions) -> None:
+    """Print each pair's relation as JSON Lines."""
+    from relext_core.prediction import write_predictions
+
+    write_predictions(load_model(model), file, reading, sys.stdout.buffer, console.Terminal())
+
+
+@command
+def check(
+    file: File,
+    reading: ReadOptions,
+    as_json: AsJson = False,
+    vectors: Annotated[
+        str, typer.Option(help="The vectors whose coverage to measure.")
+    ] = TrainOptions.vectors,
+) -> None:
+    """Show how a file is read, and what is wrong with it."""
+    from relext_core import inspection
+    from workflows import reports
+
+    found = inspection.inspect(file, reading, vectors)
+    if as_json:
+        _print_json(reports.inspection_json(found))
+    else:
+        print(reports.inspection_text(found))
+    if not found.tally.pairs:
+        raise RelextError("No pair could be read.")
+
+
+@command
+def query(
+    folder: Annotated[str, typer.Argument(metavar="KB", help="A knowledge base's folder.")],
+    sparql: Annotated[
+        str, typer.Argument(metavar="SPARQL", help="A query, or - to read it from stdin.")
+    ],
+    format: Annotated[str, typer.Option(help="table, json, tsv or csv.")] = "table",
+) -> None:
+    """Run a SPARQL query. The prefixes ent:, rel:, type:, kb: and the usual ones are declared."""
+    import pyoxigraph
+
+    from kb import prefixes, results
+    from kb.reader import KnowledgeBase
+
+    require_choice("format", format, results.FORMATS)
+    base = KnowledgeBase(folder, console.Terminal())
+    result = base.solve(sys.stdin.read() if sparql == "-" else sparql)
+    if format == "table" and isinstance(result, pyoxigraph.QuerySolutions):
+        from workflows.query_table import print_solutions
+
+        print_solutions(result, prefixes.prefixes(base.manifest.base_iri))
+    else:
+        results.write_result(result, format, sys.stdout.buffer)
+
+
+def main() -> None:
+    try:
+        app()
+    except RelextError as error:
+        console.fail(str(error))
+        sys.exit(1)

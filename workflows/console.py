@@ -1,0 +1,66 @@
+"""Messages and progress, on standard error. Users' text is never read as markup or control codes."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from relext_core.progress import Advance, Reporter
+
+_LOG_SECONDS = 15
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@cache
+def say_once(message: str) -> None:
+    say(message)
+
+
+def fail(message: str) -> None:
+    say(f"Error: {message}")
+
+
+class Terminal(Reporter):
+    def remark(self, message: str) -> None:
+        say(message)
+
+    @contextmanager
+    def task(self, name: str, total: int | None = None) -> Iterator[Advance]:
+        """A live bar in a terminal; in a log, a line now and then."""
+        if not sys.stderr.isatty():
+            yield _logged(name, total)
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = [progress.SpinnerColumn(), name, progress.TimeElapsedColumn()]
+        if total:
+            columns += [progress.BarColumn(), progress.TimeRemainingColumn(), "{task.description}"]
+        settings = {"transient": True, "redirect_stdout": False, "refresh_per_second": 4}
+        with progress.Progress(*columns, console=Console(stderr=True), **settings) as bar:  # type: ignore[arg-type]
+            shown = bar.add_task("", total=total)
+            yield lambda done, note: bar.update(shown, completed=done, description=note)
+
+
+def _logged(name: str, total: int | None) -> Advance:
+    start = last = time.monotonic()
+
+    def advance(done: int, note: str) -> None:
+        nonlocal last
+        if total and done and time.monotonic() - last > _LOG_SECONDS:
+            last = time.monotonic()
+            left = (last - start) * (total - done) / done
+            say(
+                ", ".join(filter(None, [f"{name}: {done / total:.0%}", f"{left:.0f} s left", note]))
+            )
+
+    return advance

@@ -1,0 +1,146 @@
+"""What the commands print."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from relext_core import storage
+from relext_core.progress import listed
+from workflows.console import printable
+
+if TYPE_CHECKING:
+    from kb.manifest import Manifest
+    from relext_core.evaluation import Evaluation
+    from relext_core.inspection import Inspection
+    from relext_core.models.card import Card
+
+_QUERY = """SELECT ?subject ?relation ?object ?confidence WHERE {
+    ?fact rdf:subject/rdfs:label ?subject ; rdf:predicate/rdfs:label ?relation ;
+          rdf:object/rdfs:label ?object ; kb:confidence ?confidence .
+  } ORDER BY DESC(?confidence) LIMIT 10"""
+
+
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def trained(card: Card, folder: str) -> str:
+    origin = card.origin
+    held_out = f" Held-out F1: {origin.held_out_f1:.1f}." if origin.held_out_f1 is not None else ""
+    return (
+        f"Trained {_count(len(card.classes.relations), 'relation')} on "
+        f"{_count(origin.pairs, 'pair')}.{held_out} The model is in {storage.shown(folder)}"
+    )
+
+
+def _invitation(out: str) -> str:
+    return f"Try:\n  relext query {shlex.quote(storage.shown(out))} '{_QUERY}'"
+
+
+def up_to_date(out: str) -> str:
+    return f"{storage.shown(out)} is up to date. {_invitation(out)}"
+
+
+def built(manifest: Manifest, out: str) -> str:
+    counts = manifest.counts
+    lines = [
+        f"Read {_count(counts['rows_read'], 'row')} in {_count(counts['files'], 'file')}: "
+        f"{counts['rows_classified']:,} classified ({_count(counts['pairs'], 'pair')}), "
+        f"{counts['rows_rejected']:,} rejected.",
+        *manifest.remarks,
+    ]
+    below = f"{counts['facts_below_min_confidence']:,} fell below confidence {manifest.min_confidence:g}"
+    if not counts["facts"]:
+        why = below if counts["evidence"] else "no relation was found"
+        return "\n".join([*lines, f"Built {storage.shown(out)} with no facts: {why}."])
+    size = f"{_count(counts['facts'], 'fact')} about {_count(counts['entities'], 'entity', 'entities')}"
+    return "\n".join([*lines, f"Built {storage.shown(out)}: {size}; {below}.", _invitation(out)])
+
+
+def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
+    scores = evaluation.scores
+    return {
+        "pairs": scores.pairs,
+        "macro_f1": scores.macro_f1,
+        "micro_f1": scores.micro.f1,
+        "precision": scores.micro.precision,
+        "recall": scores.micro.recall,
+        "accuracy": scores.accuracy,
+        "calibration_error": evaluation.calibration_error,
+        "unseen_labels": evaluation.unseen_labels,
+        "relations": {name: asdict(one) for name, one in scores.relations.items()},
+    }
+
+
+def evaluation_text(evaluation: Evaluation) -> str:
+    scores = evaluation.scores
+    rows = [*scores.relations.items(), ("All (micro)", scores.micro)]
+    width = max(len(name) for name, _ in rows)
+    lines = [f"{'':{width}}  Precision  Recall     F1  Support"]
+    lines += [
+        f"{name:{width}}  {s.precision:9.2f}  {s.recall:6.2f} {s.f1:6.2f}  {s.support:7,}"
+        for name, s in rows
+    ]
+    lines += [
+        "",
+        f"Macro-F1 (SemEval's official score): {scores.macro_f1:.2f}",
+        f"Accuracy: {scores.accuracy:.2f} of {_count(scores.pairs, 'pair')}",
+        f"Calibration error: {evaluation.calibration_error:.3f}",
+    ]
+    if evaluation.unseen_labels:
+        lines.append(
+            f"Never seen in training, so counted as misses: {', '.join(evaluation.unseen_labels)}"
+        )
+    return printable("\n".join(lines))
+
+
+def inspection_json(found: Inspection) -> dict[str, Any]:
+    return {
+        "format": found.format,
+        "files": found.files,
+        "pairs": found.tally.pairs,
+        "rejected": found.tally.rows_rejected,
+        "labels": dict(found.labels.most_common()),
+        "counts": asdict(found.tally),
+        "types": dict(found.types.most_common()),
+        "unknown_types": found.unknown_types,
+        "vector_coverage": found.coverage,
+        "examples": found.examples,
+        "problems": [asdict(problem) for problem in found.problems.values()],
+        "remarks": found.remarks,
+    }
+
+
+def _mention(mention: dict[str, Any]) -> str:
+    details = ", ".join(filter(None, [mention["type"], mention["id"]]))
+    return mention["name"] + (f" ({details})" if details else "")
+
+
+def inspection_text(found: Inspection) -> str:
+    tally = found.tally
+    lines = [
+        f"Format: {found.format}",
+        f"Read {_count(tally.rows_read, 'row')} in {_count(found.files, 'file')}: "
+        f"{_count(tally.sentences, 'sentence')}, {_count(tally.pairs, 'pair')}, "
+        f"{tally.rows_rejected:,} rejected",
+    ]
+    if found.coverage is not None:
+        lines.append(f"Vector coverage: {found.coverage:.1%} of tokens")
+    for title, counts in (("Labels", found.labels), ("Entity types", found.types)):
+        lines += ["", f"{title}:" if counts else f"{title}: none given"]
+        lines += [f"{count:>10,}  {name}" for name, count in counts.most_common(30)]
+        lines += [f"{'':10}  and {len(counts) - 30:,} more"] * (len(counts) > 30)
+    if found.unknown_types:
+        lines.append(f"Not usual types, so kept as written: {listed(found.unknown_types)}")
+    for example in found.examples:
+        labels = (
+            "" if example["labels"] is None else f"  ->  {', '.join(example['labels']) or 'none'}"
+        )
+        lines += ["", f"Line {example['line']}: {example['text'][:300]}"]
+        lines.append(f"  e1 = {_mention(example['e1'])}, e2 = {_mention(example['e2'])}{labels}")
+    for problem in found.problems.values():
+        lines += ["", f"{_count(problem.count, 'row')} rejected like this:"]
+        lines += [f"  {first}" for first in problem.first]
+    return printable("\n".join([*lines, "", *found.remarks]).rstrip())
