@@ -1,5 +1,6 @@
 """How Numba kernels are compiled: cached on disk and free of the GIL."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,3 +25,11 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(
         function, error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False
     )
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)

@@ -69,8 +69,8 @@ class Recipe:
     """How a model is trained."""
 
     shape: Shape = Shape()
-    epochs: int = 40
-    most_examples: int = 1_000_000  # over all epochs; a large set gets fewer of them
+    epochs: int = 25
+    most_examples: int = 400_000  # over all epochs; a large set gets fewer of them
     patience: int = 5  # epochs with a held-out F1 that is
     tolerance: float = 1.0  # this far below the best
     batch_size: int = 64
@@ -81,8 +81,7 @@ class Recipe:
     feature_dropout: float = 0.5
     hidden_dropout: float = 0.1
     type_dropout: float = 0.3
-    label_smoothing: float = 0.1
-    adversarial: float = 0.0  # the length of the worst-case nudge to a window's vectors
+    adversarial: float = 0.5  # the length of the worst-case nudge to a window's vectors
     held_out: float = 0.1
 
 

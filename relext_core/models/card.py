@@ -24,6 +24,7 @@ class Classes:
     multi_label: bool  # one sigmoid a class, not a softmax
     scale: float = 1.0  # calibration: a score is multiplied by this,
     none_bias: float = 0.0  # and this is added to the score of "none"
+    threshold: float = 0.5  # a relation this likely is predicted, even if "none" is likelier
 
     def __len__(self) -> int:
         return 1 + 2 * len(self.relations)

@@ -43,7 +43,7 @@ def _best(scores: ndarray, side: int) -> int:
 
 @kernel
 def _softmax_choice(
-    scores: ndarray, sides: ndarray, allow_none: bool, chosen: ndarray, confidences: ndarray
+    scores: ndarray, sides: ndarray, threshold: float, chosen: ndarray, confidences: ndarray
 ) -> None:
     for pair in range(len(scores)):
         row, side = scores[pair], sides[pair]
@@ -55,21 +55,24 @@ def _softmax_choice(
                 weight = np.exp(min(behind, np.float32(60)))
                 if _competes(index, side):
                     related += weight
-                elif allow_none:  # a relation the other way round is none this way round
+                elif threshold:  # a relation the other way round is none this way round
                     unrelated += weight
-        chosen[pair] = 0 if unrelated > 1 else best
-        confidences[pair] = max(unrelated, 1) / (related + unrelated)
+        total = related + unrelated
+        is_none = unrelated > 1 and 1 / total < threshold
+        chosen[pair] = 0 if is_none else best
+        confidences[pair] = (unrelated if is_none else 1) / total
 
 
-def _sigmoid_choice(scores: ndarray, sides: ndarray, allow_none: bool) -> tuple[ndarray, ...]:
+def _sigmoid_choice(scores: ndarray, sides: ndarray, threshold: float) -> tuple[ndarray, ...]:
     margins = scores - scores[:, :1]
     margins[:, 0] = -np.inf
     margins[sides == EARLIER, 2::2] = margins[sides == LATER, 1::2] = -np.inf
     best = margins.argmax(axis=1)
     top = margins[np.arange(len(best)), best]
-    held = margins > 0
-    unsure = np.flatnonzero(top <= 0)
-    held[unsure, 0 if allow_none else best[unsure]] = True
+    least = np.log(threshold / (1 - threshold)) if threshold else 0
+    held = margins > least
+    unsure = np.flatnonzero(top <= least)
+    held[unsure, 0 if threshold else best[unsure]] = True
     margins[:, 0] = -top
     pairs, chosen = np.divmod(np.flatnonzero(held), scores.shape[1])
     order = np.lexsort((-margins[pairs, chosen], pairs))
@@ -82,16 +85,18 @@ def decide(
 ) -> Decisions:
     scores = scores * np.float32(classes.scale)
     scores[:, 0] += np.float32(classes.none_bias)
-    sides, allow_none = allowed_sides(pairs), classes.has_none and not assume_related
+    sides = allowed_sides(pairs)
+    # A threshold of 0 takes "none" out of the choice.
+    threshold = classes.threshold if classes.has_none and not assume_related else 0.0
     if classes.multi_label:
-        rows, chosen, confidences = _sigmoid_choice(scores, sides, allow_none)
+        rows, chosen, confidences = _sigmoid_choice(scores, sides, threshold)
     else:
         rows, chosen, confidences = (
             np.arange(len(pairs)),
             np.empty_like(sides, int),
             np.empty(len(pairs)),
         )
-        _softmax_choice(scores, sides, allow_none, chosen, confidences)
+        _softmax_choice(scores, sides, threshold, chosen, confidences)
     later_is_subject = (chosen - 1) & 1 == LATER
     e2_is_subject = (later_is_subject != e2_comes_first(pairs)[rows]) & (chosen > 0)
     return Decisions(rows, (chosen - 1) >> 1, e2_is_subject, confidences.round(4))

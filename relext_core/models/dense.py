@@ -1,65 +1,30 @@
 """A linear layer in 16-bit integers: fast, and the same in any batch and on any machine."""
 
 import numpy as np
-from numpy import int32, ndarray
+from numpy import ndarray
 
-from relext_core.jit import kernel
-
-_BLOCK = 4
+from relext_core.jit import aligned, kernel, u
+from relext_core.models.lanes import SUMS, add_products, no_sums, store
 
 
 @kernel
-def _multiply(inputs: ndarray, weights: ndarray, out: ndarray) -> None:
-    """Four inputs by four outputs at a time, so that each value loaded is used four times."""
-    for i in range(0, len(inputs), _BLOCK):
-        x0, x1, x2, x3 = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
-        for j in range(0, len(weights), _BLOCK):
-            w0, w1, w2, w3 = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = int32(0)
-            c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = int32(0)
-            for k in range(len(x0)):
-                a, b, c, d = x0[k], x1[k], x2[k], x3[k]
-                v = w0[k]
-                a0, b0, c0, d0 = (
-                    int32(a0 + a * v),
-                    int32(b0 + b * v),
-                    int32(c0 + c * v),
-                    int32(d0 + d * v),
-                )
-                v = w1[k]
-                a1, b1, c1, d1 = (
-                    int32(a1 + a * v),
-                    int32(b1 + b * v),
-                    int32(c1 + c * v),
-                    int32(d1 + d * v),
-                )
-                v = w2[k]
-                a2, b2, c2, d2 = (
-                    int32(a2 + a * v),
-                    int32(b2 + b * v),
-                    int32(c2 + c * v),
-                    int32(d2 + d * v),
-                )
-                v = w3[k]
-                a3, b3, c3, d3 = (
-                    int32(a3 + a * v),
-                    int32(b3 + b * v),
-                    int32(c3 + c * v),
-                    int32(d3 + d * v),
-                )
-            out[i, j], out[i, j + 1], out[i, j + 2], out[i, j + 3] = a0, a1, a2, a3
-            out[i + 1, j], out[i + 1, j + 1], out[i + 1, j + 2], out[i + 1, j + 3] = b0, b1, b2, b3
-            out[i + 2, j], out[i + 2, j + 1], out[i + 2, j + 2], out[i + 2, j + 3] = c0, c1, c2, c3
-            out[i + 3, j], out[i + 3, j + 1], out[i + 3, j + 2], out[i + 3, j + 3] = d0, d1, d2, d3
-
-
-def _padded(rows: ndarray) -> ndarray:
-    missing = -len(rows) % _BLOCK
-    return (
-        np.concatenate([rows, np.zeros_like(rows, shape=(missing, rows.shape[1]))])
-        if missing
-        else rows
-    )
+def _multiply(couples: ndarray, weights: ndarray, out: ndarray) -> None:
+    """Four inputs at a time, so that each weight loaded is used four times."""
+    last, steps = len(couples) - 1, couples.shape[1]
+    for block in range(out.shape[1] // SUMS):
+        for i in range(0, len(couples), 4):
+            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            a = b = c = d = no_sums()
+            for step in range(steps):
+                row = block * steps + step
+                a = add_products(a, weights, row, couples[u(i), step])
+                b = add_products(b, weights, row, couples[u(j), step])
+                c = add_products(c, weights, row, couples[u(k), step])
+                d = add_products(d, weights, row, couples[u(m), step])
+            store(a, out, i, block * SUMS)
+            store(b, out, j, block * SUMS)
+            store(c, out, k, block * SUMS)
+            store(d, out, m, block * SUMS)
 
 
 class Dense:
@@ -68,14 +33,20 @@ class Dense:
         weights = weights.astype(np.float64)
         lengths = np.maximum(np.sqrt(np.square(weights).sum(axis=1)), 1e-30)
         steps = lengths / min(32000, 0.98 * 2**31 / longest_input)
-        self._weights = _padded(np.rint(weights / steps[:, None]).astype(np.int16))
+        outputs, inputs = weights.shape
+        rounded = np.pad(np.rint(weights / steps[:, None]), [(0, -outputs % SUMS), (0, inputs % 2)])
+        by_block = rounded.reshape(-1, SUMS, rounded.shape[1] // 2, 2).transpose(0, 2, 1, 3)
+        self._weights = aligned((rounded.size // (2 * SUMS), 2 * SUMS), np.int16)
+        self._weights[:] = by_block.reshape(self._weights.shape)
+        self._width = len(rounded)
         self._steps, self._bias = steps.astype(np.float32), np.asarray(bias, np.float32)
 
     def __call__(self, inputs: ndarray) -> ndarray:
-        padded = _padded(inputs)
-        out = np.empty((len(padded), len(self._weights)), np.float32)
-        _multiply(padded, self._weights, out)
-        out = out[: len(inputs), : len(self._steps)]
+        if inputs.shape[1] % 2:
+            inputs = np.pad(inputs, [(0, 0), (0, 1)])
+        sums = np.empty((len(inputs), self._width), np.int32)
+        _multiply(inputs.view(np.int32), self._weights, sums)
+        out = sums[:, : len(self._steps)].astype(np.float32)
         out *= self._steps
         out += self._bias
         return out

@@ -5,18 +5,20 @@ filter is worked out once, in 8 bits. Classifying is then adding rows and taking
 """
 
 import threading
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import int16, ndarray
 
-from relext_core.jit import inline, kernel, u
+from relext_core.jit import aligned, inline, kernel, u
 from relext_core.models.dense import Dense
+from relext_core.models.lanes import LANES, filled, larger, load, scaled, smaller, store
 from relext_core.settings import Shape
 from relext_core.text.windows import FIRST, SECOND, Windows
 
 _LARGEST_FEATURE = 4095
 _VECTOR_STEP = 1 / 4096
-_CHUNK = 1024  # pairs whose features fit the processor's cache
+_CHUNK = 512  # pairs whose features fit the processor's cache
 
 
 def _filters(arrays: dict[str, ndarray]) -> ndarray:
@@ -43,96 +45,98 @@ def feature_steps(arrays: dict[str, ndarray], shape: Shape) -> ndarray:
     return steps / 127
 
 
-@inline
-def _add(total: ndarray, words: ndarray, tags: ndarray, column: int) -> None:
-    for at in range(len(total)):
-        total[at] = int16(total[at] + words[u(column + at)] + tags[u(column + at)])
+class _Tables(NamedTuple):
+    """Columns are as in `_filters`. Each row has room for a last vector to run past its end."""
+
+    words: ndarray
+    tags: ndarray
+    traits: ndarray
 
 
 @inline
-def _clear(values: ndarray, value: int) -> None:
-    for at in range(len(values)):
-        values[at] = value
+def _part(tables: _Tables, windows: Windows, token: int, column: int) -> Any:
+    word = load(tables.words, windows.pieces[u(token)], column)
+    return word + load(tables.tags, windows.tags[u(token)], column)
 
 
 @inline
-def _keep_larger(best: ndarray, values: ndarray) -> None:
-    for at in range(len(best)):
-        best[at] = max(best[at], values[at])
+def _pattern(tables: _Tables, windows: Windows, pair: int, column: int, sizes: Any) -> Any:
+    filters, width, _, _ = sizes
+    best = filled(-32768)
+    for start in range(windows.bounds[pair, 0], windows.bounds[pair, 5] - width + 1):
+        total = filled(0)
+        for step in range(width):
+            total += _part(tables, windows, start + step, column + step * filters)
+        best = larger(best, total)
+    return best
+
+
+@inline
+def _entity(tables: _Tables, windows: Windows, start: int, end: int, column: int, sizes: Any) -> Any:
+    _, _, filters, scales = sizes
+    best = filled(-32768)
+    for scale in range(1, scales + 1):
+        centre, total = column + scale * filters, filled(0)
+        for token in range(start, end):
+            total += _part(tables, windows, token, centre)
+        total = scaled(total, 32768 // (end - start))
+        for step in range(1, scale + 1):
+            total += _part(tables, windows, start - step, centre - step * filters)
+            total += _part(tables, windows, end + step - 1, centre + step * filters)
+        best = larger(best, total)
+        column = centre + (scale + 1) * filters
+    return best
+
+
+@inline
+def _finish(tables: _Tables, windows: Windows, pair: int, best: Any, first: int, out: ndarray) -> None:
+    for trait in range(3):
+        best += load(tables.traits, windows.traits[pair, trait], first)
+    store(smaller(larger(best, filled(0)), filled(_LARGEST_FEATURE)), out, pair, first)
 
 
 @kernel
-def _convolve(
-    windows: Windows,
-    slots: ndarray,
-    words: ndarray,
-    tags: ndarray,
-    traits: ndarray,
-    sizes: tuple[int, int, int, int],
-    scratch: ndarray,
-    out: ndarray,
-) -> None:
+def _convolve(tables: _Tables, windows: Windows, sizes: Any, out: ndarray) -> None:
+    """`windows.pieces` holds rows of `tables.words`. Features go left to right, so what one
+    group of filters writes past its end the next one replaces.
+    """
     pattern_filters, width, entity_filters, scales = sizes
-    for pair in range(len(out)):
-        bounds, features = windows.bounds[pair], out[pair]
-        _clear(features, -32768)
-        total = scratch[:pattern_filters]
-        for start in range(bounds[0], bounds[5] - width + 1):
-            _clear(total, 0)
-            for step in range(width):
-                at = u(start + step)
-                _add(total, words[u(slots[at])], tags[windows.tags[at]], step * pattern_filters)
-            _keep_larger(features[:pattern_filters], total)
-        total, column = scratch[:entity_filters], width * pattern_filters
+    for pair in range(len(windows.bounds)):
+        for first in range(0, pattern_filters, LANES):
+            _finish(tables, windows, pair, _pattern(tables, windows, pair, first, sizes), first, out)
         for mention, role in enumerate((FIRST, SECOND)):
-            start, end = bounds[role], bounds[role + 1]
-            for scale in range(1, scales + 1):
-                _clear(total, 0)
-                for at in range(start, end):
-                    _add(
-                        total,
-                        words[u(slots[at])],
-                        tags[windows.tags[at]],
-                        column + scale * entity_filters,
-                    )
-                if end - start > 1:
-                    share = int16(32768 // (end - start))
-                    for at in range(entity_filters):
-                        total[at] = int16((total[at] * share + 16384) >> 15)
-                for step in range(-scale, scale + 1):
-                    if step:
-                        at = u(start + step if step < 0 else end + step - 1)
-                        _add(total, words[u(slots[at])], tags[windows.tags[at]], column)
-                    column += entity_filters
-                first = pattern_filters + mention * entity_filters
-                _keep_larger(features[first : first + entity_filters], total)
-        gap, type1, type2 = (
-            traits[windows.traits[pair, 0]],
-            traits[windows.traits[pair, 1]],
-            traits[windows.traits[pair, 2]],
-        )
-        for at in range(len(features)):
-            value = int16(features[at] + gap[at] + type1[at] + type2[at])
-            features[at] = min(max(value, int16(0)), int16(_LARGEST_FEATURE))
+            start, end = windows.bounds[pair, role], windows.bounds[pair, role + 1]
+            columns = width * pattern_filters + mention * scales * (scales + 2) * entity_filters
+            for first in range(0, entity_filters, LANES):
+                best = _entity(tables, windows, start, end, columns + first, sizes)
+                _finish(tables, windows, pair, best, pattern_filters + mention * entity_filters + first, out)
+
+
+def _rounded(table: ndarray) -> ndarray:
+    out = aligned(table.shape, int16)
+    out[:] = np.rint(table)
+    return out
 
 
 class FoldedMixCNN:
-    """Rows are folded when a token first appears: loading is instant, and unused words cost nothing."""
+    """A row is folded when its token first appears, so unused words cost no time or memory."""
 
     def __init__(self, arrays: dict[str, ndarray], shape: Shape) -> None:
         steps = arrays["feature_steps"]
-        self._sizes = (
-            shape.pattern_filters,
-            shape.pattern_width,
-            shape.entity_filters,
-            shape.entity_scales,
-        )
+        self._sizes = shape.pattern_filters, shape.pattern_width, shape.entity_filters, shape.entity_scales
         self._vectors = arrays["vectors"]
+        spare = 0 if shape.pattern_filters % LANES == shape.entity_filters % LANES == 0 else LANES
+
+        def widened(table: ndarray) -> ndarray:
+            return np.pad(table, [(0, 0), (0, spare)])
+
         filters = _filters(arrays).astype(np.float64) / steps[_feature_of_column(shape), None]
-        self._fold = Dense(filters * _VECTOR_STEP, 0, 32000)
-        self._tags = np.rint(arrays["tags"].astype(np.float64) @ filters.T).astype(int16)
-        self._traits = np.rint(arrays["traits"] / steps).astype(int16)
-        self._words = np.empty((len(self._vectors), len(filters)), np.int8)
+        self._fold = Dense(widened(filters.T).T * _VECTOR_STEP, 0, 32000)
+        self._tables = _Tables(
+            aligned((len(self._vectors), len(filters) + spare), np.int8),
+            _rounded(widened(arrays["tags"].astype(np.float64) @ filters.T)),
+            _rounded(widened(arrays["traits"] / steps)),
+        )
         self._slots = np.full(len(self._vectors), -1, np.int32)
         self._folded = 0
         self._lock = threading.Lock()
@@ -140,10 +144,11 @@ class FoldedMixCNN:
         if shape.hidden:
             step = float(arrays["largest_hidden"][0]) / _LARGEST_FEATURE
             weights, bias = arrays["hidden.weight"] * steps / step, arrays["hidden.bias"] / step
-            self._hidden = Dense(weights, bias + 0.5, _LARGEST_FEATURE * shape.features**0.5)
-            steps = np.full(shape.hidden, step)
-        weights = arrays["output.weight"] * steps
-        self._output = Dense(weights, arrays["output.bias"], _LARGEST_FEATURE * len(steps) ** 0.5)
+            self._hidden = Dense(widened(weights), bias + 0.5, _LARGEST_FEATURE * shape.features**0.5)
+            weights = arrays["output.weight"] * step
+        else:
+            weights = widened(arrays["output.weight"] * steps)
+        self._output = Dense(weights, arrays["output.bias"], _LARGEST_FEATURE * weights.shape[1] ** 0.5)
         self._classes = len(weights)
 
     def _slots_of(self, pieces: ndarray) -> ndarray:
@@ -157,7 +162,7 @@ class FoldedMixCNN:
                 some = new[start : start + 256]
                 vectors = np.rint(self._vectors[some].astype(np.float32) / _VECTOR_STEP)
                 rows = np.arange(self._folded, self._folded + len(some))
-                self._words[rows] = np.rint(self._fold(vectors.astype(int16))).clip(-127, 127)
+                self._tables.words[rows] = np.rint(self._fold(vectors.astype(int16))).clip(-127, 127)
                 self._slots[some] = rows
                 self._folded += len(some)
         return self._slots.take(pieces)
@@ -165,15 +170,12 @@ class FoldedMixCNN:
     def scores(self, windows: Windows) -> ndarray:
         slots, count = self._slots_of(windows.pieces), len(windows.bounds)
         scores = np.empty((count, self._classes), np.float32)
-        buffer = np.empty((min(count, _CHUNK), self._traits.shape[1]), int16)
-        scratch = np.empty(buffer.shape[1], int16)
+        buffer = aligned((min(count, _CHUNK), self._tables.traits.shape[1]), int16)
         for start in range(0, count, _CHUNK):
             rows = slice(start, start + _CHUNK)
-            chunk = windows._replace(bounds=windows.bounds[rows], traits=windows.traits[rows])
+            chunk = Windows(slots, windows.tags, windows.bounds[rows], windows.traits[rows])
             features = buffer[: len(chunk.bounds)]
-            _convolve(
-                chunk, slots, self._words, self._tags, self._traits, self._sizes, scratch, features
-            )
+            _convolve(self._tables, chunk, self._sizes, features)
             if self._hidden:
                 features = self._hidden(features).clip(0, _LARGEST_FEATURE).astype(int16)
             scores[rows] = self._output(features)

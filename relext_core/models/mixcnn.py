@@ -1,5 +1,7 @@
 """MixCNN (Zheng et al. 2016) in PyTorch. `folded` must give the same scores."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 from numpy import ndarray
@@ -29,7 +31,7 @@ class MixCNN(nn.Module):
         def weights(*size: int, inputs: int) -> nn.Parameter:
             return nn.Parameter(torch.randn(size) * (3 * inputs) ** -0.5)
 
-        self.tags = weights(TAGS, width, inputs=width // 12)
+        self.tags = weights(TAGS, width, inputs=32)
         self.pattern = weights(shape.pattern_width, shape.pattern_filters, width, inputs=3 * width)
         self.entity = weights(
             2, len(shape.entity_taps), shape.entity_filters, width, inputs=3 * width
@@ -88,8 +90,8 @@ class MixCNN(nn.Module):
     def _pattern(self, tokens: Tensor, bounds: Tensor) -> Tensor:
         width = len(self.pattern)
         count = len(tokens) - width + 1
-        spread = torch.cat([tokens[step : step + count] for step in range(width)], dim=1)
-        responses = spread @ self.pattern.transpose(0, 1).flatten(1).T
+        taps = zip(range(width), self.pattern, strict=True)
+        responses = reduce(torch.add, (tokens[step : step + count] @ tap.T for step, tap in taps))
         with torch.no_grad():
             steps = torch.arange(int((bounds[:, -1] - bounds[:, 0]).max()), device=tokens.device)
             places = torch.minimum(bounds[:, :1] + steps, bounds[:, -1:] - width)
@@ -101,7 +103,7 @@ class MixCNN(nn.Module):
         shape = self.recipe.shape
         starts, ends = bounds[:, [FIRST, SECOND]].T, bounds[:, [BETWEEN, AFTER]].T
         inside = starts[..., None] + torch.arange(int((ends - starts).max()), device=tokens.device)
-        shares = (inside < ends[..., None]) / (ends - starts)[..., None]
+        shares = ((inside < ends[..., None]) / (ends - starts)[..., None]).to(tokens.dtype)
         means = (
             functional.embedding(inside.clamp(max=len(tokens) - 1), tokens) * shares[..., None]
         ).sum(2)

@@ -1,9 +1,10 @@
 """All file access, local or remote. Only whole-file writes, which object stores have too."""
 
+import bz2
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from relext_core.errors import RelextError
 from relext_core.storage.backends import File, backend, is_local, shown
@@ -71,25 +72,19 @@ def compression_of(path: str) -> str | None:
 @contextmanager
 def unpacking(path: str, compression: str | None) -> Iterator[BinaryIO]:
     """The bytes of a file, decompressed as they are read."""
-    import smart_open
-    from isal import igzip, isal_zlib
-
     with reading(path) as raw:
         if compression is None:
             yield raw
             return
-        damage: tuple[type[Exception], ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error)
+        from backports import zstd
+        from isal import igzip, isal_zlib  # three times as fast as zlib
+
+        codec: Any = {".gz": igzip, ".bz2": bz2, ".zst": zstd}[compression]
         try:
-            if compression == ".gz":
-                stream = igzip.open(raw)  # three times as fast as zlib
-            else:
-                stream = smart_open.open(raw, "rb", compression=compression)
-            with stream:
+            with codec.open(raw) as stream:
                 yield stream
-        except Exception as error:
-            if isinstance(error, damage) or type(error).__name__ == "ZstdError":
-                raise RelextError(f"{shown(path)} is damaged or cut short: {error}.") from error
-            raise
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError) as error:
+            raise RelextError(f"{shown(path)} is damaged or cut short: {error}.") from error
 
 
 @contextmanager

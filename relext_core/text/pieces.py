@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from relext_core import strings
 from relext_core.jit import inline, kernel, u
-from relext_core.text.words import CAPITAL, DIGIT, LETTER, LONGEST_WORD, next_word
+from relext_core.text.words import CAPITAL, DIGIT, LETTER, LONGEST_WORD, WORD_SEED, extend_hash, next_word
 
 PADDING = 0
 # What no piece spells is hashed to one of these rows, so that a model can still learn from it.
@@ -21,7 +21,6 @@ LOWER, CAPITALISED, UPPER, NUMERIC, CONTINUATION = range(5)
 SHAPES = 5
 
 _ID_BITS = 20
-MOST_PIECES = (1 << _ID_BITS) - FIRST_PIECE
 
 
 class Tokens(NamedTuple):
@@ -31,50 +30,62 @@ class Tokens(NamedTuple):
     offsets: ndarray  # each text's first token
 
 
-@inline
-def _extend(state: Any, letter: int) -> Any:
-    return (state ^ u(letter)) * u(0x9E3779B97F4A7C15)
+class _Index(NamedTuple):
+    slots: ndarray  # open addressing; a slot holds the top of a piece's hash above its row
+    sieve: ndarray  # a bit for each hash, which turns most misses away before the slots
 
 
 @inline
 def _slot(slots: ndarray, key: Any) -> Any:
-    """Open addressing. A slot holds the top of a piece's hash above the piece's row."""
     mask = u(len(slots) - 1)
-    slot = key & mask
+    slot = key >> u(40) & mask
     while slots[slot] and (slots[slot] ^ key) >> u(_ID_BITS):
         slot = (slot + u(1)) & mask
     return slot
 
 
-@kernel
-def _index(data: ndarray, offsets: ndarray, slots: ndarray) -> None:
-    for row in range(len(offsets) - 1):
-        at, end = np.int64(offsets[row]), offsets[row + 1]
-        continues = end - at > 2 and data[at] == 35 and data[at + 1] == 35
-        state = u(1 << 40) << u(continues)
-        at += 2 * continues
-        while at < end:
-            letter, width = strings.decode(data, at)
-            state = _extend(state, letter)
-            at += width
-        key = strings.mix(state)
-        slots[_slot(slots, key)] = key >> u(_ID_BITS) << u(_ID_BITS) | u(FIRST_PIECE + row)
+@inline
+def _sieve_bit(sieve: ndarray, key: Any) -> tuple[Any, Any]:
+    return key >> u(44) & u(len(sieve) - 1), u(1) << (key >> u(38) & u(63))
 
 
 @inline
-def _longest_piece(
-    slots: ndarray, letters: ndarray, first: int, length: int, states: ndarray
-) -> tuple[int, int]:
+def _row_of(index: _Index, key: Any) -> Any:
+    """0 if there is no such piece."""
+    place, bit = _sieve_bit(index.sieve, key)
+    if not index.sieve[place] & bit:
+        return 0
+    return np.int64(index.slots[_slot(index.slots, key)] & u((1 << _ID_BITS) - 1))
+
+
+@kernel
+def _fill(data: ndarray, offsets: ndarray, index: _Index) -> None:
+    for row in range(len(offsets) - 1):
+        at, end = np.int64(offsets[row]), offsets[row + 1]
+        continues = end - at > 2 and data[at] == 35 and data[at + 1] == 35
+        key = u(WORD_SEED) << u(continues)
+        at += 2 * continues
+        while at < end:
+            letter, width = strings.decode(data, at)
+            key = extend_hash(key, letter)
+            at += width
+        index.slots[_slot(index.slots, key)] = key >> u(_ID_BITS) << u(_ID_BITS) | u(FIRST_PIECE + row)
+        place, bit = _sieve_bit(index.sieve, key)
+        index.sieve[place] |= bit
+
+
+@inline
+def _longest_piece(index: _Index, letters: ndarray, first: int, length: int) -> tuple[Any, int]:
     """The row of the longest piece that starts at `first`, and where it ends."""
-    state = u(1 << 40) << u(first > 0)
+    key, best, end = u(WORD_SEED << (first > 0)), 0, length
     for at in range(first, length):
-        state = _extend(state, letters[u(at)])
-        states[u(at)] = state
-    for last in range(length - 1, first - 1, -1):
-        entry = slots[_slot(slots, strings.mix(states[u(last)]))]
-        if entry:
-            return np.int64(entry & u((1 << _ID_BITS) - 1)), last + 1  # type: ignore[return-value]
-    return 1 + np.int64(strings.mix(state) % u(UNKNOWN_ROWS)), length  # type: ignore[return-value]
+        key = extend_hash(key, letters[u(at)])
+        row = _row_of(index, key)
+        if row:
+            best, end = row, at + 1
+    if not best:
+        best = 1 + np.int64(strings.mix(key) % u(UNKNOWN_ROWS))
+    return best, end
 
 
 @inline
@@ -88,26 +99,22 @@ def _shape(kinds: int, length: int) -> int:
 
 @kernel
 def _cut(
-    data: ndarray,
-    offsets: ndarray,
-    characters: ndarray,
-    slots: ndarray,
-    scratch: ndarray,
-    states: ndarray,
-    out: Tokens,
+    data: ndarray, spans: ndarray, characters: ndarray, index: _Index, scratch: ndarray, out: Tokens
 ) -> None:
     letters, places = scratch[0], scratch[1]
     count = 0
-    for row in range(len(offsets) - 1):
-        at, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+    for row in range(len(out.offsets) - 1):
+        base, at, end = spans[0, row], np.int64(spans[1, row]), np.int64(spans[2, row])
         while at < end:
-            length, kinds, at = next_word(data, at, end, characters, letters, places)
-            first, shape = 0, _shape(kinds, length)
+            length, kinds, at, key = next_word(data, at, end, characters, letters, places)
+            first, shape, piece = 0, _shape(kinds, length), _row_of(index, key)
             while first < length:
-                out.starts[u(count)] = places[u(first)] - offsets[row]
-                out.shapes[u(count)] = shape
-                out.pieces[u(count)], first = _longest_piece(slots, letters, first, length, states)
-                shape = CONTINUATION
+                last = length
+                if not piece:
+                    piece, last = _longest_piece(index, letters, first, length)
+                out.pieces[u(count)], out.shapes[u(count)] = piece, shape
+                out.starts[u(count)] = places[u(first)] - base
+                first, shape, piece = last, CONTINUATION, 0
                 count += 1
         out.offsets[row + 1] = count
 
@@ -118,11 +125,15 @@ class Vocabulary:
     def __init__(self, pieces: Sequence[str], characters: ndarray) -> None:
         self.pieces = pieces
         self.characters = strings.frozen(characters)
-        self._slots = np.zeros(2 << len(pieces).bit_length(), np.uint64)
-        _index(*strings.view(pa.array(pieces, pa.string())), self._slots)
+        size = 16 << (len(pieces) // 8).bit_length()
+        self._index = _Index(np.zeros(size, np.uint64), np.zeros(size // 4, np.uint64))
+        _fill(*strings.view(pa.array(pieces, pa.string())), self._index)
 
-    def tokenise(self, texts: pa.Array) -> Tokens:
+    def tokenise(self, texts: pa.Array, parts: ndarray | None = None) -> Tokens:
+        """`parts` holds the start and the end of all that is needed of each text."""
         data, offsets = strings.view(texts)
+        bases = offsets[:-1]
+        spans = np.stack([bases, *((bases, offsets[1:]) if parts is None else bases + parts)])
         most = int(offsets[-1] - offsets[0])
         out = Tokens(
             np.empty(most, np.int32),
@@ -130,8 +141,7 @@ class Vocabulary:
             np.empty(most, np.int32),
             np.zeros(len(offsets), np.int32),
         )
-        scratch, states = np.empty((2, LONGEST_WORD), np.int64), np.empty(LONGEST_WORD, np.uint64)
-        _cut(data, offsets, self.characters, self._slots, scratch, states, out)
+        _cut(data, spans, self.characters, self._index, np.empty((2, LONGEST_WORD), np.int64), out)
         count = out.offsets[-1]
         return Tokens(out.pieces[:count], out.shapes[:count], out.starts[:count], out.offsets)
 

@@ -43,6 +43,37 @@ def _spans(pairs: pa.RecordBatch) -> list[ndarray]:
 
 
 @inline
+def _past_words(data: ndarray, at: int, stop: int, step: int, words: int) -> int:
+    """Walk from a mention's edge to a space with at least `words` tokens before it."""
+    seen = False
+    while at != stop:
+        byte = data[u(at + min(step, 0))]
+        words -= (byte == 32) & seen
+        if words == 0:
+            break
+        seen = (seen & (byte != 32)) | (u(byte - 33) < u(94))
+        at += step
+    return at
+
+
+@kernel
+def _needed_parts(
+    data: ndarray, offsets: ndarray, rows: ndarray, spans: ndarray, context: int, out: ndarray
+) -> None:
+    """Text beyond a sentence's outermost context is never read, so it need not be tokenised."""
+    for pair in range(len(rows)):
+        row = rows[pair]
+        low, high = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        # A mention may start or end inside a word, whose other part then does not count.
+        start, end = low + spans[0, pair], low + max(spans[1, pair], spans[3, pair])
+        before = context + (start > low and data[u(start - 1)] != 32)
+        after = context + (end < high and data[u(end)] != 32)
+        start = _past_words(data, start, low, -1, before) - low
+        out[0, row] = min(out[0, row], start) if out[1, row] else start
+        out[1, row] = max(out[1, row], _past_words(data, end, high, 1, after) - low)
+
+
+@inline
 def _token_at(tokens: Tokens, low: int, high: int, byte: int) -> int:
     """The last token that starts at or before a byte."""
     size = high - low
@@ -101,11 +132,14 @@ def _type_rows(names: pa.Array, types: Sequence[str]) -> ndarray:
 def windows_of(
     pairs: pa.RecordBatch, vocabulary: Vocabulary, shape: Shape, types: Sequence[str]
 ) -> Windows:
-    tokens = vocabulary.tokenise(pairs["text"].dictionary)
+    texts, rows = pairs["text"].dictionary, strings.numbers(pairs["text"].indices)
     swap = e2_comes_first(pairs)
     spans = np.stack(_spans(pairs))
     spans = np.ascontiguousarray(np.where(swap, spans[[2, 3, 0, 1]], spans))
     context, mention = shape.context, shape.longest_mention
+    parts = np.zeros((2, len(texts)), np.int32)
+    _needed_parts(*strings.view(texts), rows, spans, context, parts)
+    tokens = vocabulary.tokenise(texts, parts)
     limits = np.array([context, mention, shape.longest_gap, mention, context])
     most = len(pairs) * int(limits.sum())
     out = Windows(
@@ -114,7 +148,7 @@ def windows_of(
         np.empty((len(pairs), 6), np.int32),
         np.empty((len(pairs), 3), np.int32),
     )
-    size = _select(tokens, strings.numbers(pairs["text"].indices), spans, context, limits, out)
+    size = _select(tokens, rows, spans, context, limits, out)
     type1, type2 = _type_rows(pairs["e1_type"], types), _type_rows(pairs["e2_type"], types)
     gaps = np.searchsorted(_GAP_STEPS, np.arange(shape.longest_gap + 1))
     out.traits[:, 0] = gaps[out.bounds[:, SECOND] - out.bounds[:, BETWEEN]]

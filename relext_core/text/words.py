@@ -14,6 +14,7 @@ from relext_core.jit import inline, kernel, u
 # Kinds of character. A word's kind is the union of its characters' kinds.
 SPACE, LETTER, CAPITAL, DIGIT, SINGLE, IGNORED = 0, 1, 2, 4, 8, 16
 LONGEST_WORD = 48  # in characters; a longer run, as in Thai, is cut into several words
+WORD_SEED = 1 << 40
 
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
@@ -46,28 +47,34 @@ def character_table() -> ndarray:
 
 
 @inline
+def extend_hash(state: Any, letter: int) -> Any:
+    return (state ^ u(letter)) * u(0x9E3779B97F4A7C15)
+
+
+@inline
 def next_word(
     data: ndarray, at: int, end: int, characters: ndarray, letters: ndarray, places: ndarray
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, Any]:
     """Put a word's folded characters in `letters` and their byte positions in `places`.
 
-    Returns its length (0 at the end of the text), its kind and where to go on.
+    Returns its length (0 at the end of the text), its kind, where to go on, and its hash.
     """
-    length, kinds = 0, 0
+    length, kinds, state = 0, 0, u(WORD_SEED)
     while at < end and length < LONGEST_WORD:
         point, width = strings.decode(data, at)
         entry: Any = np.int64(characters[u(point)]) if point < 0x10000 else SINGLE << 24 | point
         kind = entry >> 24
         if kind & (LETTER | CAPITAL | DIGIT) or (kind == SINGLE and length == 0):
             letters[u(length)], places[u(length)] = entry & 0xFFFFFF, at
+            state = extend_hash(state, entry & 0xFFFFFF)
             length += 1
             kinds |= kind
             if kind == SINGLE:
-                return length, kinds, at + width
+                return length, kinds, at + width, state
         elif length and kind != IGNORED:
-            return length, kinds, at + (width if kind == SPACE else 0)
+            return length, kinds, at + (width if kind == SPACE else 0), state
         at += width
-    return length, kinds, at
+    return length, kinds, at, state
 
 
 @kernel
@@ -78,7 +85,7 @@ def _spell(
     for row in range(len(offsets) - 1):
         at, length = np.int64(offsets[row]), 1
         while length:
-            length, _, at = next_word(
+            length, _, at, _ = next_word(
                 data, at, offsets[row + 1], characters, scratch[0], scratch[1]
             )
             size = strings.copy(scratch[0], 0, length, out, size)

@@ -37,26 +37,23 @@ def micro_f1(scores: Tensor, examples: Examples, classes: Classes) -> float:
     ).micro.f1
 
 
-def _fast_precision(device: torch.device) -> torch.autocast:
-    supported = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=supported)
-
-
 def _learn_from(network: MixCNN, batch: Examples, classes: Classes, recipe: Recipe) -> None:
     def backward(vectors: Tensor) -> None:
-        with _fast_precision(vectors.device):
+        with torch.autocast("cpu", torch.bfloat16, enabled=vectors.dtype == torch.bfloat16):
             scores = network(batch.windows, vectors)
-        loss_of(scores, batch, classes, recipe.label_smoothing).backward()
+        loss_of(scores, batch, classes).backward()
 
-    vectors = network.embed(batch.windows).requires_grad_(recipe.adversarial > 0)
+    vectors = network.embed(batch.windows)
+    fast = vectors.is_cpu and torch.cpu._is_avx512_bf16_supported()
+    vectors = vectors.to(torch.bfloat16 if fast else torch.float32).requires_grad_(recipe.adversarial > 0)
     backward(vectors)
     if vectors.grad is not None:
         # Learn again with each window's vectors nudged the way that hurts most (Miyato et al. 2017).
         bounds = torch.as_tensor(batch.windows.bounds, device=vectors.device).long()
         owners = torch.repeat_interleave(bounds[:, -1] - bounds[:, 0])
-        squares = vectors.new_zeros(len(bounds)).index_add_(0, owners, vectors.grad.square().sum(1))
+        squares = torch.zeros(len(bounds), device=vectors.device).index_add_(0, owners, vectors.grad.square().sum(1).float())
         lengths = recipe.adversarial * (squares + 1e-20).rsqrt()
-        backward(torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None]))
+        backward(torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None].to(vectors.dtype)))
 
 
 def fit(

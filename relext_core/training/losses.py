@@ -18,7 +18,7 @@ def _other_way(scores: Tensor, examples: Examples) -> Tensor:
     return (sides != EITHER) & (numbers > 0) & ((numbers - 1) % 2 != sides)
 
 
-def loss_of(scores: Tensor, examples: Examples, classes: Classes, smoothing: float = 0.0) -> Tensor:
+def loss_of(scores: Tensor, examples: Examples, classes: Classes) -> Tensor:
     targets = torch.as_tensor(examples.targets, device=scores.device)
     held = torch.zeros_like(scores).scatter_(1, targets, 1.0)
     # That a pair is unrelated one way round leaves the other way open.
@@ -31,7 +31,7 @@ def loss_of(scores: Tensor, examples: Examples, classes: Classes, smoothing: flo
     skip = 0 if classes.has_none else 1
     logs = scores[:, skip:].log_softmax(dim=1)
     right = logs.masked_fill(~(held.bool() | open_question)[:, skip:], -torch.inf).logsumexp(dim=1)
-    return -((1 - smoothing) * right + smoothing * logs.mean(dim=1)).mean()
+    return -right.mean()
 
 
 def calibrate(scores: Tensor, examples: Examples, classes: Classes) -> Classes:

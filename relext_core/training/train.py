@@ -20,6 +20,7 @@ from relext_core.training.loop import fit, micro_f1, scores_of
 from relext_core.training.losses import calibrate
 
 _MOST_HELD_OUT = 20_000
+_LEAST_THRESHOLD = 0.2
 
 
 def train_on(
@@ -50,6 +51,10 @@ def train_on(
     else:
         scores = scores_of(network, held_out)
         classes = calibrate(scores, held_out, classes)
+        for _ in range(3):
+            # Honest confidences give the best F1 at a threshold of half that F1 (Lipton et al. 2014).
+            half = micro_f1(scores, held_out, classes) / 200
+            classes = replace(classes, threshold=round(max(half, _LEAST_THRESHOLD), 3))
         f1 = round(micro_f1(scores, held_out, classes), 2)
         origin = replace(origin, held_out_pairs=len(held_out), held_out_f1=f1, calibrated=True)
         tested = {(number - 1) // 2 for number in np.unique(held_out.targets)}

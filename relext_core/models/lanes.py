@@ -1,0 +1,129 @@
+"""Short vectors of integers as Numba values, which LLVM keeps in the processor's registers.
+
+Plain loops over rows this short spend more time starting and storing than adding. Nothing here
+names an instruction, so it compiles for any processor.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 128  # of 16 bits
+SUMS = 32  # of 32 bits
+_INT = ir.IntType(32)
+_NARROW, _WIDE = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(_INT, LANES)
+_TOTALS = ir.VectorType(_INT, SUMS)
+
+
+class VectorType(types.Type):
+    def __init__(self, form: Any) -> None:
+        super().__init__(str(form))
+        self.form = form
+
+
+_LANES, _SUMS = VectorType(_NARROW), VectorType(_TOTALS)
+
+
+@register_model(VectorType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, kind.form)
+
+
+def _address(context: Any, builder: Any, kind: Any, form: Any, table: Any, *place: Any) -> Any:
+    array = context.make_array(kind)(context, builder, table)
+    item = cgutils.get_item_pointer(context, builder, kind, array, place)
+    return builder.bitcast(item, form.as_pointer())
+
+
+def _pick(builder: Any, values: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(values, values, ir.VectorType(_INT, len(lanes))(list(lanes)))
+
+
+def _spread(builder: Any, value: Any, form: Any) -> Any:
+    first = builder.insert_element(form(None), builder.trunc(value, form.element), _INT(0))
+    return _pick(builder, first, [0] * form.count)
+
+
+@intrinsic
+def filled(_: Any, value: Any) -> Any:
+    return _LANES(types.int64), lambda _, builder, __, args: _spread(builder, args[0], _NARROW)
+
+
+@intrinsic
+def load(_: Any, table: Any, row: Any, column: Any) -> Any:
+    """`table[row, column : column + LANES]`, of int8 or int16."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        form = ir.VectorType(ir.IntType(table.dtype.bitwidth), LANES)
+        values = builder.load(_address(context, builder, table, form, *args), align=1)
+        return builder.sext(values, _NARROW) if table.dtype.bitwidth == 8 else values
+
+    return _LANES(table, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, values: Any, table: Any, row: Any, column: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[0], _address(context, builder, table, values.form, *args[1:]), align=1)
+
+    return types.void(values, table, types.intp, types.intp), generate
+
+
+@intrinsic
+def _add(_: Any, one: Any, other: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _, builder, __, args: builder.add(*args)
+
+
+@overload(operator.add)
+@overload(operator.iadd)
+def _plus(one: Any, other: Any) -> Any:
+    def add(one: Any, other: Any) -> Any:
+        return _add(one, other)
+
+    return add if one == other == _LANES else None
+
+
+@intrinsic
+def larger(_: Any, one: Any, other: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _, b, __, args: b.select(b.icmp_signed(">", *args), *args)
+
+
+@intrinsic
+def smaller(_: Any, one: Any, other: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _, b, __, args: b.select(b.icmp_signed("<", *args), *args)
+
+
+@intrinsic
+def scaled(_: Any, values: Any, share: Any) -> Any:
+    """Each value times `share` / 32768, rounded."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        product = builder.mul(builder.sext(args[0], _WIDE), _spread(builder, args[1], _WIDE))
+        return builder.trunc(builder.ashr(builder.add(product, _WIDE(16384)), _WIDE(15)), _NARROW)
+
+    return _LANES(_LANES, types.int64), generate
+
+
+@intrinsic
+def no_sums(_: Any) -> Any:
+    return _SUMS(), lambda *_: _TOTALS(None)
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, weights: Any, row: Any, couple: Any) -> Any:
+    """Add a * v + b * w to each sum. `couple` packs a and b; `weights[row]` lists each v and w."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * SUMS) for bits in (16, 32))
+        address = _address(context, builder, weights, narrow, *args[1:3], cgutils.intp_t(0))
+        inputs = builder.bitcast(_spread(builder, args[3], _TOTALS), narrow)
+        products = builder.mul(*(builder.sext(v, wide) for v in (builder.load(address, align=1), inputs)))
+        even, odd = (_pick(builder, products, range(first, 2 * SUMS, 2)) for first in (0, 1))
+        return builder.add(args[0], builder.add(even, odd))
+
+    return _SUMS(_SUMS, weights, types.intp, types.int32), generate

@@ -1,0 +1,125 @@
+"""The commands as users run them, each in its own process."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import BORN, EXAMPLE
+
+BUILD = "luigi --module workflows BuildKB"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(command, status=0):
+        program, *arguments = shlex.split(command)
+        done = subprocess.run(
+            [Path(sys.executable).parent / program, *arguments],
+            cwd=tmp_path,
+            capture_output=True,
+            encoding="utf-8",
+            env=os.environ | {"PYTHONUTF8": "1"},
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+@pytest.mark.downloads
+def test_the_example_builds_from_anywhere_and_only_once(run, tmp_path):
+    said = run(BUILD).stderr
+    assert "WARNING" not in said
+    assert "born_in" in run(said[said.index("relext query") :].replace("LIMIT 10", "")).stdout
+    stamps = {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.json")}
+    assert "up to date" in run(BUILD).stderr
+    assert stamps == {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.json")}
+    assert "Trained" not in run(BUILD + " --min-confidence 0.8").stderr
+    assert json.loads((tmp_path / "out/manifest.json").read_text())["min_confidence"] == 0.8
+
+
+def test_a_model_without_none_needs_assume_related(run, write):
+    write(
+        "text,label\n" + "".join(f"<e1>a{n}</e1> r{n % 2} <e2>b</e2>,r{n % 2}\n" for n in range(8)),
+        "t.csv",
+    )
+    training = "luigi --module workflows TrainModel --train t.csv --out m --vectors corpus"
+    assert "Trained 2 relations" in run(training).stderr
+    assert run(training).stderr == ""
+    for model in ("--model m", "--train t.csv"):
+        assert "--assume-related" in run(f"{BUILD} {model} --corpus t.csv", 1).stderr
+    assert (
+        "8 facts"
+        in run(f"{BUILD} --model m --corpus t.csv --assume-related --min-confidence 0").stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--corpus 'none/*.txt'", "No file matches none/*.txt"),
+        ("--corpus bad.txt", "Every row of bad.txt was rejected"),
+        ("--corpus plain.txt", "Pass --entities"),
+        ("--min-confidence 50", "from 0 to 1"),
+        ("--base-iri 'not an iri'", "absolute IRI"),
+        ("--runner spark", "Choose from: local, flink, dataflow"),
+        ("--runner dataflow", "workers cannot reach"),
+    ],
+)
+def test_a_failure_is_one_message_and_a_non_zero_exit(run, write, model_folder, arguments, message):
+    write("<e1>a", "bad.txt")
+    write("Plain text.", "plain.txt")
+    said = run(f"{BUILD} --model {model_folder} {arguments}", 1).stderr
+    assert message in said
+    assert len(said.splitlines()) == 1
+
+
+def test_the_users_luigi_settings_win(run, write):
+    write("[retcode]\ntask_failed=7\n", "luigi.cfg")
+    assert "INFO" in run(f"{BUILD} --model nowhere --log-level INFO", 7).stderr
+
+
+def test_predict_prints_what_the_api_gives(run, write, model, model_folder):
+    lines = [BORN.format('Zoë "Z\\" \0', "Oslo"), "<e1>broken", "<e1>a</e1> and <e2>b</e2>"]
+    write("\n".join(lines), "in.txt")
+    done = run(f"relext predict {model_folder} in.txt")
+    rows = model.predict(lines, skip_bad=True).to_pylist()
+    assert list(map(json.loads, done.stdout.splitlines())) == [
+        row | {"source": "in.txt", "line": line} for row, line in zip(rows, (1, 3), strict=True)
+    ]
+    assert "in.txt, line 2" in done.stderr
+
+
+def test_predicting_imports_neither_torch_nor_beam(run, model_folder):
+    script = (
+        f"import sys, relext_core; relext_core.load_model({model_folder!r}).predict(['<e1>a</e1> <e2>b</e2>']);"
+        "print({'torch', 'apache_beam', 'gensim'} & set(sys.modules))"
+    )
+    assert run(f"python -c {shlex.quote(script)}").stdout == "set()\n"
+
+
+def test_check_and_evaluate(run, write, model_folder):
+    write(
+        'text,label\n"<e1 type=""Drug"">a</e1> <e2>b</e2>",R\n<e1>a</e1> <e2>b</e2>,r \n<e1>a,r\n<e2>a,r',
+        "t.csv",
+    )
+    found = json.loads(run("relext check t.csv --json --vectors corpus").stdout)
+    assert [found[key] for key in ("format", "pairs", "rejected", "labels")] == [
+        "csv",
+        2,
+        2,
+        {"R": 2},
+    ]
+    assert (found["unknown_types"], found["problems"][0]["count"]) == (["DRUG"], 2)
+    assert "t.csv, line 4" in run("relext check t.csv --vectors corpus").stdout
+    scores = json.loads(run(f"relext evaluate {model_folder} {EXAMPLE}/train.tsv --json").stdout)
+    assert (
+        f"{scores['macro_f1']:.2f}"
+        in run(f"relext evaluate {model_folder} {EXAMPLE}/train.tsv").stdout
+    )
+    assert "is not a knowledge base" in run("relext query . 'ASK {}'", 1).stderr

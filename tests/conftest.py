@@ -1,0 +1,87 @@
+import ipaddress
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import EXAMPLE, train
+
+from relext_core import load_model
+
+settings.register_profile(
+    "quick", max_examples=40, deadline=None, derandomize=True, database=None,
+    suppress_health_check=list(HealthCheck),
+)  # fmt: skip
+settings.load_profile("quick")
+
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "downloads: may fetch a model from huggingface.co")
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(request, monkeypatch):
+    """Fail a connection beyond this machine before it is made."""
+    if request.node.get_closest_marker("downloads"):
+        return
+    resolve, connect = socket.getaddrinfo, socket.socket.connect
+
+    def require_loopback(host):
+        if host not in (None, "localhost"):
+            try:
+                allowed = ipaddress.ip_address(host).is_loopback
+            except ValueError:
+                allowed = False
+            if not allowed:
+                pytest.fail(f"a test reached for {host}")
+
+    def guarded_resolve(host, *args, **kwargs):
+        require_loopback(host)
+        return resolve(host, *args, **kwargs)
+
+    def guarded_connect(self, address):
+        if isinstance(address, tuple):
+            require_loopback(address[0])
+        return connect(self, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded_resolve)
+    monkeypatch.setattr(socket.socket, "connect", guarded_connect)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("RELEXT_DATA"):
+        pytest.skip("RELEXT_DATA does not name the folder of public data sets")
+    return Path(os.environ["RELEXT_DATA"])
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory):
+    """Trained on the bundled example, with vectors from its own text, so with no download."""
+    folder = tmp_path_factory.mktemp("model")
+    train(EXAMPLE / "train.tsv", folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def model(model_folder):
+    return load_model(model_folder)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="input.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(path)
+
+    return write

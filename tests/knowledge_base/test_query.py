@@ -1,0 +1,62 @@
+import io
+import json
+import socket
+
+import pytest
+from support import BORN, build
+
+from kb.results import write_result
+from relext_core import RelextError
+
+
+@pytest.fixture(scope="module")
+def base(model_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("query")
+    (folder / "corpus.txt").write_text(BORN.format("=Secret Service", "Oslo"))
+    return build(
+        folder / "corpus.txt", model_folder, folder / "kb", assume_related=True, min_confidence=0
+    )
+
+
+def test_each_kind_of_query(base):
+    assert base.query('ASK { ?service rdfs:label "=Secret Service" } # SERVICE') is True
+    assert len(base.query("CONSTRUCT WHERE { ?s rel:born_in ?o }")) == 1
+    assert base.query("SELECT ?v ?none { VALUES ?v { 1 'a' } }").to_pydict() == {
+        "v": ["1", "a"],
+        "none": [None, None],
+    }
+    assert len(base.graph().query("SELECT * { ?s rel:born_in ?o }")) == 1
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * { SERVICE <URL> { ?s ?p ?o } }",
+        "SELECT*{?s ?p ?o.sErViCe SILENT<URL>{?a ?b ?c}}",
+        "PREFIX : <URL> PREFIX service: <URL> SELECT * { service:x { ?s ?p ?o } }",
+        "SELECT * { \\u0053ERVICE <URL> { ?s ?p ?o } }",
+        "LOAD <URL>",
+        "DELETE WHERE { ?s ?p ?o }",
+        "SELEC",
+    ],
+)
+def test_queries_only_read_the_base(base, query):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        with pytest.raises(RelextError, match="The query"):
+            base.query(query.replace("URL", f"http://127.0.0.1:{server.getsockname()[1]}/"))
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_csv_keeps_formulas_as_text_and_the_others_are_exact(base):
+    def printed(kind):
+        out = io.BytesIO()
+        write_result(
+            base.solve("SELECT ?n (-1 AS ?v) { ?s rel:born_in [] ; rdfs:label ?n }"), kind, out
+        )
+        return out.getvalue().decode()
+
+    assert printed("csv") == "n,v\r\n'=Secret Service,-1\r\n"
+    assert printed("tsv") == '?n\t?v\n"=Secret Service"\t-1\n'
+    assert json.loads(printed("json"))["results"]["bindings"][0]["n"]["value"] == "=Secret Service"

@@ -1,0 +1,110 @@
+"""Short ways to read, train and build."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import kb
+from kb import lifecycle
+from kb.settings import BuildOptions
+from pipelines.graph import run_pipeline
+from pipelines.settings import RunOptions
+from relext_core.progress import Reporter
+from relext_core.reading.detect import sources_of
+from relext_core.reading.formats import read_pairs
+from relext_core.reading.pairs import Tally
+from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.training.job import Training
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "workflows" / "example"
+BORN = '<e1 type="PER">{}</e1> was born in <e2 type="LOC">{}</e2>.'
+
+
+class Pair(NamedTuple):
+    text: str
+    e1: str
+    e2: str
+    labels: list | None
+
+
+@dataclass
+class Read:
+    format: str
+    rows: list
+    rejects: list
+    tally: Tally
+
+    @property
+    def pairs(self):
+        return [
+            Pair(
+                row["text"],
+                *(
+                    row["text"].encode()[row[f"{m}_start"] : row[f"{m}_end"]].decode()
+                    for m in ("e1", "e2")
+                ),
+                row["labels"] and [tuple(label.values()) for label in row["labels"]],
+            )
+            for row in self.rows
+        ]
+
+    @property
+    def names(self):
+        return [(pair.e1, pair.e2) for pair in self.pairs]
+
+    @property
+    def reasons(self):
+        return {reject["line"]: reject["reason"] for reject in self.rejects}
+
+    def column(self, *names):
+        return [
+            tuple(row[name] for name in names) if names[1:] else row[names[0]] for row in self.rows
+        ]
+
+
+def read(path, labelled=True, **options):
+    sources = sources_of(str(path), ReadOptions(**options), labelled=labelled)
+    batches = [batch for source in sources for batch in read_pairs(source)]
+    tally = sum((batch.tally for batch in batches), Tally())
+    assert tally.rows_read == tally.rows_classified + tally.rows_rejected
+    return Read(
+        sources[0].format,
+        [row for batch in batches for row in batch.pairs.to_pylist()],
+        [row for batch in batches for row in batch.rejects.to_pylist()],
+        tally,
+    )
+
+
+class Remarks(Reporter):
+    def __init__(self):
+        self.text = ""
+
+    def remark(self, message):
+        self.text += message + "\n"
+
+
+def train(path, folder, reading=None, **options):
+    """Returns what training told the user."""
+    remarks, options = Remarks(), TrainOptions(**{"vectors": "corpus"} | options)
+    Training(data=str(path), reading=reading or ReadOptions(), options=options).run(
+        str(folder), remarks
+    )
+    return remarks.text
+
+
+def build(corpus, model, out, *, shard_bytes=None, reading=None, beam_args="", **options):
+    files = lifecycle.corpus_files(str(corpus), str(out))
+    plan = lifecycle.plan_build(
+        files, model, str(out), reading or ReadOptions(), BuildOptions(**options)
+    )
+    plan = replace(plan, shard_bytes=shard_bytes or plan.shard_bytes)
+    lifecycle.build_and_publish(
+        plan, lambda: run_pipeline(plan, files, RunOptions(beam_args=beam_args))
+    )
+    return kb.open(out)
+
+
+def rows_of(table, without=()):
+    """A table's rows, in no particular order."""
+    return sorted(table.drop_columns(list(without)).to_pylist(), key=repr)
