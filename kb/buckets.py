@@ -67,7 +67,8 @@ def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
         pq.ParquetWriter(
             file,
             schema,
-            compression="snappy",
+            compression="zstd",
+            compression_level=1,
             use_dictionary=repetitive,
             write_statistics=[name for name in schema.names if name == "confidence"],
             write_batch_size=4096,

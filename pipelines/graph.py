@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import apache_beam as beam
-
 from kb.settings import Build
 from kb.shards import stretches
 from kb.summary import draft_manifest
+from pipelines.lean_beam import beam
 from pipelines.runners import beam_pipeline, plain_errors
 from pipelines.settings import RunOptions
 from pipelines.transforms import (

@@ -6,9 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
-
+from pipelines.lean_beam import PipelineOptions, beam
 from pipelines.settings import RUNNERS, RunOptions
 from relext_core import storage
 from relext_core.errors import RelextError

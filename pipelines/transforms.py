@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import apache_beam as beam
-from apache_beam.ml.inference.base import ModelHandler, RunInference
-
 from kb import buckets, entities, fusion, shards
 from kb.evidence import Classified, classify_shard
 from kb.settings import Build
+from pipelines.lean_beam import ModelHandler, RunInference, beam
 from relext_core import load_model
 from relext_core.errors import RelextError
 from relext_core.models.card import model_fingerprint

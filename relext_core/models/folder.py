@@ -1,15 +1,15 @@
 """A model as it is stored: JSON and safetensors, with nothing pickled."""
 
-from dataclasses import dataclass
 import hashlib
+from dataclasses import dataclass
 
 import orjson
 import safetensors.numpy
 from numpy import ndarray
 
 from relext_core import storage
-from relext_core.models.card import FILES, Card, read_card, write_card
 from relext_core.errors import RelextError
+from relext_core.models.card import FILES, Card, read_card, write_card
 from relext_core.text.pieces import Vocabulary
 
 

@@ -122,7 +122,9 @@ def add_products(_: Any, sums: Any, weights: Any, row: Any, couple: Any) -> Any:
         narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * SUMS) for bits in (16, 32))
         address = _address(context, builder, weights, narrow, *args[1:3], cgutils.intp_t(0))
         inputs = builder.bitcast(_spread(builder, args[3], _TOTALS), narrow)
-        products = builder.mul(*(builder.sext(v, wide) for v in (builder.load(address, align=1), inputs)))
+        products = builder.mul(
+            *(builder.sext(v, wide) for v in (builder.load(address, align=1), inputs))
+        )
         even, odd = (_pick(builder, products, range(first, 2 * SUMS, 2)) for first in (0, 1))
         return builder.add(args[0], builder.add(even, odd))
 

@@ -9,7 +9,15 @@ from numpy import ndarray
 
 from relext_core import strings
 from relext_core.jit import inline, kernel, u
-from relext_core.text.words import CAPITAL, DIGIT, LETTER, LONGEST_WORD, WORD_SEED, extend_hash, next_word
+from relext_core.text.words import (
+    CAPITAL,
+    DIGIT,
+    LETTER,
+    LONGEST_WORD,
+    WORD_SEED,
+    extend_hash,
+    next_word,
+)
 
 PADDING = 0
 # What no piece spells is hashed to one of these rows, so that a model can still learn from it.
@@ -69,7 +77,9 @@ def _fill(data: ndarray, offsets: ndarray, index: _Index) -> None:
             letter, width = strings.decode(data, at)
             key = extend_hash(key, letter)
             at += width
-        index.slots[_slot(index.slots, key)] = key >> u(_ID_BITS) << u(_ID_BITS) | u(FIRST_PIECE + row)
+        index.slots[_slot(index.slots, key)] = key >> u(_ID_BITS) << u(_ID_BITS) | u(
+            FIRST_PIECE + row
+        )
         place, bit = _sieve_bit(index.sieve, key)
         index.sieve[place] |= bit
 

@@ -45,15 +45,21 @@ def _learn_from(network: MixCNN, batch: Examples, classes: Classes, recipe: Reci
 
     vectors = network.embed(batch.windows)
     fast = vectors.is_cpu and torch.cpu._is_avx512_bf16_supported()
-    vectors = vectors.to(torch.bfloat16 if fast else torch.float32).requires_grad_(recipe.adversarial > 0)
+    vectors = vectors.to(torch.bfloat16 if fast else torch.float32).requires_grad_(
+        recipe.adversarial > 0
+    )
     backward(vectors)
     if vectors.grad is not None:
         # Learn again with each window's vectors nudged the way that hurts most (Miyato et al. 2017).
         bounds = torch.as_tensor(batch.windows.bounds, device=vectors.device).long()
         owners = torch.repeat_interleave(bounds[:, -1] - bounds[:, 0])
-        squares = torch.zeros(len(bounds), device=vectors.device).index_add_(0, owners, vectors.grad.square().sum(1).float())
+        squares = torch.zeros(len(bounds), device=vectors.device).index_add_(
+            0, owners, vectors.grad.square().sum(1).float()
+        )
         lengths = recipe.adversarial * (squares + 1e-20).rsqrt()
-        backward(torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None].to(vectors.dtype)))
+        backward(
+            torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None].to(vectors.dtype))
+        )
 
 
 def fit(

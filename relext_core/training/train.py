@@ -69,7 +69,7 @@ def train_on(
 def _arrays(network: MixCNN, examples: Examples) -> dict[str, np.ndarray]:
     """The weights, and the ranges that folding needs."""
     arrays = network.arrays()
-    arrays["feature_steps"] = feature_steps(arrays, network.recipe.shape)
+    arrays["feature_steps"] = feature_steps(arrays)
     if network.hidden is not None:
         peaks = [1e-3]
         with network.hidden.register_forward_hook(

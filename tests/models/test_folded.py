@@ -43,7 +43,7 @@ def test_folded_equals_pytorch_in_any_batch(shape, seed, count):
     network = MixCNN(Recipe(shape=shape), vectors, 2, 7).eval().requires_grad_(False)
     network.traits.normal_(std=0.3)
     arrays = network.arrays() | {"largest_hidden": np.array([12.0])}
-    arrays["feature_steps"] = feature_steps(arrays, shape)
+    arrays["feature_steps"] = feature_steps(arrays)
     windows = random_windows(random, shape, count)
     scores = FoldedMixCNN(arrays, shape).scores(windows)
     assert np.abs(scores - network(windows).numpy()).max() < 0.05
