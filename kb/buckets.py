@@ -83,7 +83,7 @@ def write_table(path: str, batch: pa.RecordBatch) -> None:
 
 
 def by_range(hashes: ndarray, bits: int) -> tuple[ndarray, ndarray]:
-    """The order that groups rows by range, keeping their order within it, and each range's start."""
+    """The stable order that groups rows by range, and where each range then starts."""
     ranges = top_bits(hashes, min(bits, _MOST_RANGE_BITS)).astype(np.uint16)
     counts = np.bincount(ranges, minlength=1 << min(bits, _MOST_RANGE_BITS))
     return np.argsort(ranges, kind="stable"), strings.offsets_of(counts)

@@ -24,6 +24,7 @@ from relext_core.schemas import REJECTS, batch_of
 from relext_core.threads import in_order
 
 _RECORD = "shard.json"
+_LEAST_RANGE_BYTES = 128 << 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,8 +106,10 @@ def _finished(shard: Shard, build: Build) -> Classified | None:
 def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Classified:
     if record := _finished(shard, build):
         return record
-    # Evidence takes up to twice the room of its text.
-    name, bits = shard.source.name, bits_for(2 * build.corpus_bytes)
+    # A guess at the buckets to come: evidence takes about twice the room of its text. A wrong
+    # guess costs only time, as would cutting a small shard into tiny row groups.
+    bits = min(bits_for(2 * build.corpus_bytes), (shard.size // _LEAST_RANGE_BYTES).bit_length())
+    name = shard.source.name
     rejects_path, rejects = f"{shard.folder}/rejects.parquet", None
     tally, first_reject, unknown = Tally(), "", set()
 

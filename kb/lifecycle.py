@@ -1,6 +1,7 @@
 """What comes before and after the pipeline: planning a build, publishing it, and tidying up."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -11,6 +12,8 @@ from relext_core.errors import RelextError
 from relext_core.models.card import model_fingerprint, read_card
 from relext_core.settings import ReadOptions
 from relext_core.training.job import Training
+
+_PACKED = re.compile(r"\.(gz|bz2|zst|parquet)$")
 
 # What we put in each kind of folder. A folder that holds anything else is never removed.
 _CONTENTS = {
@@ -46,7 +49,7 @@ def plan_build(
         model_fingerprint=classifier[0],
         reading_fingerprint=classifier[1],
         fingerprint=fingerprints.fingerprint(versions, classifier, options),
-        corpus_bytes=sum(file.size * (1 if file.path.endswith(".txt") else 2) for file in files),
+        corpus_bytes=sum(file.size * (3 if _PACKED.search(file.path) else 1) for file in files),
     )
 
 

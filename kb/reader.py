@@ -1,5 +1,6 @@
 """A published knowledge base, from Python."""
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +22,7 @@ class KnowledgeBase:
     """The build that was published when it was opened."""
 
     def __init__(self, folder: str, reporter: Reporter | None = None) -> None:
-        self.manifest = read_manifest(
-            storage.absolute(folder) if folder.startswith("~") else folder
-        )
+        self.manifest = read_manifest(os.path.expanduser(folder))
         self._folder = storage.absolute(folder)
         self._reporter = reporter or Reporter()
 

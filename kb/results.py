@@ -10,10 +10,9 @@ from kb.prefixes import USUAL
 
 FORMATS = ("table", "json", "tsv", "csv")
 _PARSERS: dict[str, Any] = {
-    USUAL["xsd"] + name: parse
-    for name, parse in dict(
-        integer=int, decimal=float, double=float, float=float, boolean="true".__eq__
-    ).items()
+    USUAL["xsd"] + "integer": int,
+    USUAL["xsd"] + "boolean": lambda text: text in ("true", "1"),
+    **{USUAL["xsd"] + name: float for name in ("decimal", "double", "float")},
 }
 
 

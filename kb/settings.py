@@ -40,7 +40,7 @@ class Build:
     model_fingerprint: str
     reading_fingerprint: str
     fingerprint: str  # of all inputs and options
-    corpus_bytes: int
+    corpus_bytes: int  # an estimate, uncompressed
     shard_bytes: int = SHARD_BYTES
 
     @property

@@ -27,6 +27,7 @@ class Shard:
     order: tuple[int, int]
     source: Source
     folder: str
+    size: int  # stored bytes, roughly
     lines: int  # 0 for a file's last shard, after which nothing needs the count
 
 
@@ -63,7 +64,8 @@ def measure(stretch: Stretch, build: Build) -> Shard | None:
     if end is not None and start >= end:
         return None
     source = replace(source, start=start, end=end)
-    return Shard((stretch.number, start), source, build.shard_folder(file, start, end), lines)
+    size = file.size if end is None else stretch.end - stretch.start
+    return Shard((stretch.number, start), source, build.shard_folder(file, start, end), size, lines)
 
 
 def number_lines(shards: Iterable[Shard]) -> Iterator[Shard]:

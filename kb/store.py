@@ -20,14 +20,15 @@ def _cache_folder(folder: str, manifest: Manifest) -> str:
         return os.path.join(beside, "store")
     from platformdirs import user_cache_dir
 
-    return os.path.join(user_cache_dir("relext"), "stores", manifest.fingerprint)
+    stores = os.path.join(user_cache_dir("relext"), "stores")
+    os.makedirs(stores, 0o700, exist_ok=True)
+    return os.path.join(stores, manifest.fingerprint)
 
 
 def open_store(folder: str, manifest: Manifest, reporter: Reporter) -> ox.Store:
     cache = _cache_folder(folder, manifest)
     path = os.path.join(cache, f"oxigraph-{ox.__version__}")  # its disk format changes
     if not os.path.isdir(path):
-        os.makedirs(cache, 0o777 if cache.startswith(folder) else 0o700, exist_ok=True)
         with storage.lock(cache):
             if not os.path.isdir(path):
                 _load(folder, manifest, f"{path}.loading", reporter)
@@ -60,7 +61,8 @@ def run_query(store: ox.Store, sparql: str, base_iri: str) -> Any:
             ox.Store().query(harmless, prefixes=known)
     except SyntaxError as error:
         raise RelextError(
-            f"The query uses SERVICE, which would reach the network, or is not valid SPARQL: {_brief(error)}"
+            "The query uses SERVICE, which would reach the network, or is not valid SPARQL: "
+            + _brief(error)
         ) from None
     try:
         return store.query(sparql, prefixes=known)

@@ -74,6 +74,11 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
         relations=dict(facts.most_common()),
         remarks=first_reject + tally.remarks() + unknown_types_remarks(unknown),
         tables=tables,
-        rdf=sorted([description, *(path for part in (*fused, *described) for path in part.rdf)]),
+        rdf=sorted(
+            [
+                description,
+                *(p for part in parts if not isinstance(part, Classified) for p in part.rdf),
+            ]
+        ),
     )
     write_manifest(manifest, build.path(build.folder))

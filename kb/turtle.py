@@ -36,7 +36,7 @@ def _encode(data: ndarray, offsets: ndarray, out: ndarray, ends: ndarray) -> Non
 
 
 def entity_names(ids: pa.Array) -> pa.Array:
-    """The ends of IRIs. A space is `_` and the unsafe is percent-encoded, so no two ids share one."""
+    """The ends of IRIs. A space is `_` and the rest is percent-encoded, so ids stay apart."""
     return strings.rewrite(ids, _encode, 3)
 
 

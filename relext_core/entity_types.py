@@ -49,5 +49,5 @@ def is_usual(name: str) -> bool:
 
 
 def unknown_types_remarks(names: Collection[str]) -> list[str]:
-    remark = f"The model never saw these entity types, and reads them as untyped: {listed(sorted(names))}."
+    remark = f"The model never saw these entity types, and ignores them: {listed(sorted(names))}."
     return [remark] if names else []

@@ -41,6 +41,15 @@ def by_version(file: storage.File) -> str:
     return fingerprint(names, file.size, file.version)
 
 
+def _installed(name: str) -> str | None:
+    """The version of a spaCy model, which is a package."""
+    if not name.isidentifier():
+        return None
+    from importlib import metadata
+
+    return next((found.version for found in metadata.distributions(name=name)), None)
+
+
 def of_options(options: Any) -> str:
     """An option that names a file or a folder counts by what that holds."""
     values = asdict(options)
@@ -48,5 +57,5 @@ def of_options(options: Any) -> str:
         value = values[field.name]
         if field.metadata["location"] and value not in ("", "corpus"):
             stored = os.path.isdir(value) or storage.stat(value)
-            values[field.name] = by_content(value) if stored else value
+            values[field.name] = by_content(value) if stored else [value, _installed(value)]
     return fingerprint(values)

@@ -79,7 +79,7 @@ def true_answers(pairs: pa.RecordBatch, relations: Sequence[str]) -> list[set[tu
 
 
 def merge_repeats(pairs: pa.RecordBatch) -> pa.RecordBatch:
-    """Make one pair of rows with the same text and mentions: tables give a row for each relation."""
+    """Join rows with the same text and mentions: tables give a row for each relation."""
     texts = pairs["text"].dictionary.dictionary_encode().indices.take(pairs["text"].indices)
     keys = [texts, *(pairs[f"{m}_{end}"] for m in ("e1", "e2") for end in ("start", "end"))]
     _, firsts, owners = np.unique(

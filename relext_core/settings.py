@@ -52,6 +52,8 @@ class Shape:
     def __post_init__(self) -> None:
         if self.context < max(self.entity_scales, (self.pattern_width - 1) // 2):
             raise RelextError("A shape's context must hold its entity scales and pattern width.")
+        if max(self.longest_mention, self.pattern_width, 2 * self.entity_scales + 1) > 9:
+            raise RelextError("A folded sum of more than 9 tokens could overflow 16 bits.")
 
     @property
     def features(self) -> int:

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-__all__ = ["BuildKB", "TrainModel"]  # noqa: F822
+__all__ = ["BuildKB", "TrainModel"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Messages and progress, on standard error. Users' text is never read as markup or control codes."""
+"""Messages and progress, on standard error. Users' text never acts as control codes."""
 
 import re
 import sys

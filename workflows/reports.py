@@ -51,11 +51,13 @@ def built(manifest: Manifest, out: str) -> str:
         f"{counts['rows_rejected']:,} rejected.",
         *manifest.remarks,
     ]
-    below = f"{counts['facts_below_min_confidence']:,} fell below confidence {manifest.min_confidence:g}"
+    dropped = counts["facts_below_min_confidence"]
+    below = f"{dropped:,} fell below confidence {manifest.min_confidence:g}"
     if not counts["facts"]:
         why = below if counts["evidence"] else "no relation was found"
         return "\n".join([*lines, f"Built {storage.shown(out)} with no facts: {why}."])
-    size = f"{_count(counts['facts'], 'fact')} about {_count(counts['entities'], 'entity', 'entities')}"
+    entities = _count(counts["entities"], "entity", "entities")
+    size = f"{_count(counts['facts'], 'fact')} about {entities}"
     return "\n".join([*lines, f"Built {storage.shown(out)}: {size}; {below}.", _invitation(out)])
 
 

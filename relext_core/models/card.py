@@ -17,7 +17,7 @@ FILES = ("weights.safetensors", "vocabulary.json")
 
 @dataclass(frozen=True, kw_only=True)
 class Classes:
-    """Class 0 is "none". Relation r is 1 + 2r if the earlier mention is its subject, else 2 + 2r."""
+    """Class 0 is "none". Relation r is 1 + 2r with the earlier mention as subject, else 2 + 2r."""
 
     relations: tuple[str, ...]
     has_none: bool  # whether training had unrelated pairs
@@ -97,5 +97,6 @@ def require_model_folder(folder: str) -> None:
         read_card(folder)
     elif taken := set(FILES) & set(names):
         raise RelextError(
-            f"{storage.shown(folder)} holds a {min(taken)} but no model of ours. Choose another folder."
+            f"{storage.shown(folder)} holds a {min(taken)} but no model of ours. "
+            "Choose another folder."
         )

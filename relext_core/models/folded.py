@@ -12,11 +12,13 @@ from numpy import int16, ndarray
 
 from relext_core.jit import aligned, inline, kernel, u
 from relext_core.models.dense import Dense
-from relext_core.models.lanes import LANES, filled, larger, load, scaled, smaller, store
+from relext_core.models.lanes import LANES, filled, larger, load, scaled, shifted, smaller, store
 from relext_core.settings import Shape
 from relext_core.text.windows import FIRST, SECOND, Windows
 
-_LARGEST_FEATURE = 4095
+_LARGEST_FEATURE = 16383
+# Sums count in quarters of a word's step, so that only the words' 8 bits are coarse.
+_FINER_BITS = 2
 _VECTOR_STEP = 1 / 4096
 _CHUNK = 1024  # pairs
 
@@ -49,7 +51,7 @@ class _Tables(NamedTuple):
 def _part(tables: _Tables, windows: Windows, token: int, tap: int, first: int) -> Any:
     column = tap * tables.traits.shape[1] + first
     word = load(tables.words, windows.pieces[u(token)], column)
-    return word + load(tables.tags, windows.tags[u(token)], column)
+    return shifted(word, _FINER_BITS) + load(tables.tags, windows.tags[u(token)], column)
 
 
 @inline
@@ -111,7 +113,7 @@ class FoldedMixCNN:
 
     def __init__(self, arrays: dict[str, ndarray], shape: Shape) -> None:
         self._shape, self._vectors = shape, arrays["vectors"]
-        steps = arrays["feature_steps"].astype(np.float64)
+        steps = arrays["feature_steps"].astype(np.float64) / 2**_FINER_BITS
         cuts = [shape.pattern_filters, shape.pattern_filters + shape.entity_filters]
         self._folds, self._tables = [], []
         for taps, step, traits in zip(
@@ -121,7 +123,7 @@ class FoldedMixCNN:
             strict=True,
         ):
             filters = _whole_lanes(taps.transpose(2, 0, 1) / step).reshape(taps.shape[2], -1)
-            self._folds.append(Dense(filters.T * _VECTOR_STEP, 0, 32000))
+            self._folds.append(Dense(filters.T * _VECTOR_STEP / 2**_FINER_BITS, 0, 32000))
             words = aligned((len(self._vectors), filters.shape[1]), np.int8)
             tags, traits = _rounded(arrays["tags"] @ filters), _rounded(_whole_lanes(traits / step))
             self._tables.append(_Tables(words, tags, traits))

@@ -99,6 +99,13 @@ def smaller(_: Any, one: Any, other: Any) -> Any:
 
 
 @intrinsic
+def shifted(_: Any, values: Any, bits: Any) -> Any:
+    return _LANES(_LANES, types.int64), lambda _, b, __, args: b.shl(
+        args[0], _spread(b, args[1], _NARROW)
+    )
+
+
+@intrinsic
 def scaled(_: Any, values: Any, share: Any) -> Any:
     """Each value times `share` / 32768, rounded."""
 

@@ -1,4 +1,4 @@
-"""Exports of doccano, Prodigy and Label Studio. Their own numbering never becomes an entity's id."""
+"""Exports of doccano, Prodigy and Label Studio. Their own numbering is never an entity's id."""
 
 from bisect import bisect_right
 from typing import Any

@@ -86,7 +86,8 @@ def _swallowed_rows(lines: list[str], record: list[str], dialect: Dialect) -> bo
 def _tidy(numbers: list[int], records: list[list[str]], dialect: Dialect) -> Rows:
     """Drop blank rows and repeats of the header; flag rows of the wrong width."""
     header, width = list(dialect.names), len(dialect.names)
-    lines, kept, problems = [], [], {}
+    kept: list[list[str]] = []
+    lines, problems = [], {}
     for number, record in zip(numbers, records, strict=True):
         if len(record) != width or record[0] == header[0] or not record[0].strip():
             if not "".join(record).strip() or record == header:

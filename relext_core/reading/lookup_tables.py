@@ -43,7 +43,7 @@ def read_lookup_table(
     batches = []
     for rows in delimited.delimited_rows(replace(source, dialect=dialect)):
         # Of several columns for a role, take the one with the role's own name.
-        chosen = {r: sorted(roles.get(r, []), key=lambda n: n.lower() != r)[:1] for r in order}  # noqa: B023
+        chosen = {r: sorted(roles.get(r, []), key=lambda n: n.lower() != r)[:1] for r in order}
         columns = {role: strings.blank_to_null(rows.texts(chosen[role])) for role in order}
         for role in order[:required]:
             rows.flag(

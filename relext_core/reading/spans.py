@@ -126,6 +126,6 @@ def locate(texts: pa.Array, names: pa.Array) -> tuple[ndarray, ndarray]:
     starts = search(texts, names)
     again = np.unique(np.flatnonzero(starts < 0) // 2)
     if len(again):
-        both = (again[:, None] * 2 + [0, 1]).ravel()
+        both = np.stack([2 * again, 2 * again + 1], axis=1).ravel()
         starts[both] = search(_lowered(texts.take(again)), _lowered(names.take(both)))
     return starts, starts + np.diff(strings.view(names)[1])

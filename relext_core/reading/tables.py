@@ -1,5 +1,6 @@
 """A table's rows as sentences. Mentions come as tags, as two sets of columns, or as a list."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -30,9 +31,7 @@ def how_mentions_come(sample: Rows, roles: Roles) -> str:
 
 
 def table_sentences(rows: Rows, source: Source) -> pa.RecordBatch:
-    roles = dict.fromkeys(TABLE.values(), []) | roles_of(
-        rows.columns, TABLE, source.options.columns
-    )
+    roles = defaultdict(list, roles_of(rows.columns, TABLE, source.options.columns))
     texts = rows.texts(roles["text"]).fill_null("")
     mentions, tags = None, None
     directed = all(map(names_a_subject, roles["subject"] + roles["subject_start"]))
@@ -85,7 +84,7 @@ def _from_offsets(
     owners: ndarray,
     points: tuple[ndarray, ndarray],
     names: pa.Array,
-    role: Callable[[int], str],
+    role: Callable[[Any], str],
 ) -> tuple[ndarray, ndarray]:
     """Byte spans from character offsets, checked against the names. A name can give the end."""
     first, last = points
@@ -137,7 +136,7 @@ def _from_columns(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
 
 
 def _describe_tags(rows: Rows, roles: Roles, texts: pa.Array, tagged: Mentions) -> Mentions:
-    """Apply subject and object columns that stand beside a tagged sentence to its first two tags."""
+    """Apply the subject and object columns beside a tagged sentence to its first two tags."""
     if not len(tagged.starts) or not any(roles[f"object{end}"] for end in ("", "_type", "_id")):
         return tagged
     names = _both_sides(rows, roles, "").to_pylist()
@@ -190,7 +189,7 @@ def _from_lists(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
     counts, columns = _flattened(rows, roles["entities"])
     offsets, owners = strings.offsets_of(counts), np.repeat(np.arange(len(counts)), counts)
     entities = Rows(owners, columns)
-    fields = dict.fromkeys(ENTITY.values(), []) | roles_of(columns, ENTITY)
+    fields = defaultdict(list, roles_of(columns, ENTITY))
     # Transformers' taggers put the type under `entity`, so it is a name only as a last resort.
     named = sorted(fields["name"], key=lambda name: name.lower() == "entity")
     names, types, ids = (

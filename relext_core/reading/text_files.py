@@ -65,7 +65,7 @@ def read_semeval(source: Source) -> Iterator[pa.RecordBatch]:
         if source.labelled:
             labels = [None] * len(records.texts)
             places = np.cumsum(is_sentence) - 1
-            for row in np.flatnonzero(is_label):
+            for row in np.flatnonzero(is_label).tolist():
                 labels[places[row]] = [lines.texts[row].as_py()]
                 if row in lines.problems:
                     records.problems[places[row]] = lines.problems[row]

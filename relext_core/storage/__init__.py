@@ -3,7 +3,7 @@
 import bz2
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from relext_core.errors import RelextError
@@ -80,10 +80,11 @@ def unpacking(path: str, compression: str | None) -> Iterator[BinaryIO]:
         from isal import igzip, isal_zlib  # three times as fast as zlib
 
         codec: Any = {".gz": igzip, ".bz2": bz2, ".zst": zstd}[compression]
+        damage: Any = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError)
         try:
             with codec.open(raw) as stream:
                 yield stream
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError) as error:
+        except damage as error:
             raise RelextError(f"{shown(path)} is damaged or cut short: {error}.") from error
 
 
@@ -110,6 +111,8 @@ def remove_folder(folder: str) -> None:
         backend(folder).remove_folder(folder)
 
 
-def lock(folder: str) -> AbstractContextManager[bool]:
+@contextmanager
+def lock(folder: str) -> Iterator[bool]:
     """Keep other writers out of a folder. Gives False where the store cannot."""
-    return backend(folder).lock(folder)
+    with _explained("write to", folder), backend(folder).lock(folder) as alone:
+        yield alone

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 from urllib.parse import urlsplit
 
 from relext_core.errors import RelextError, missing_extra
@@ -85,7 +85,7 @@ class Local(Backend):
         return File(path, found.st_size, str(found.st_mtime_ns))
 
     def find(self, pattern: str) -> Iterator[File]:
-        paths = set()
+        paths: set[str] = set()
         for match in [pattern] if os.path.isdir(pattern) else glob.glob(pattern, recursive=True):
             inside = glob.glob("**", root_dir=match, recursive=True) if os.path.isdir(match) else []
             paths.update([match], (os.path.join(match, name) for name in inside))
@@ -223,10 +223,11 @@ class S3(Backend):
             keys += [item["Prefix"][:-1] for item in page.get("CommonPrefixes", ())]
         return [name for key in keys if (name := key.rpartition("/")[2])]
 
-    def _open(self, path: str, mode: str, **settings: Any) -> BinaryIO:
+    def _open(self, path: str, mode: str) -> BinaryIO:
         import smart_open.s3
 
-        return smart_open.s3.open(*self._split(path), mode, client=_s3_client(), **settings)
+        file = smart_open.s3.open(*self._split(path), mode, client=_s3_client())
+        return cast(BinaryIO, file)
 
     def reader(self, path: str) -> BinaryIO:
         return self._open(path, "rb")

@@ -19,7 +19,7 @@ def read_versioned(folder: str, name: str, newest: int, what: str, command: str)
         raise RelextError(f"{shown} is not a {what}: its {name} is damaged or not ours.") from None
     if newer:
         raise RelextError(
-            f"{shown} has format {content['format_version']}, and this relext reads up to {newest}. "
-            "Upgrade relext."
+            f"{shown} has format {content['format_version']}, and this relext reads up to "
+            f"{newest}. Upgrade relext."
         )
     return content

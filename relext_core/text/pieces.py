@@ -94,7 +94,7 @@ def _longest_piece(index: _Index, letters: ndarray, first: int, length: int) -> 
         if row:
             best, end = row, at + 1
     if not best:
-        best = 1 + np.int64(strings.mix(key) % u(UNKNOWN_ROWS))
+        best = 1 + int(np.int64(strings.mix(key) % u(UNKNOWN_ROWS)))
     return best, end
 
 

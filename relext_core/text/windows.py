@@ -124,8 +124,10 @@ def _select(
 def _type_rows(names: pa.Array, types: Sequence[str]) -> ndarray:
     if not types or names.null_count == len(names):
         return np.zeros(len(names), np.int32)
-    rows: dict[str | None, int] = {name: row for row, name in enumerate(types, start=1)}
-    found = strings.map_distinct(names, lambda name: rows.get(closest_type(name, rows)), pa.int32())
+    rows = {name: row for row, name in enumerate(types, start=1)}
+    found = strings.map_distinct(
+        names, lambda name: rows.get(closest_type(name, rows) or ""), pa.int32()
+    )
     return found.fill_null(0).to_numpy()
 
 

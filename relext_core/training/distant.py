@@ -122,8 +122,8 @@ def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: i
             kept, bar = [pairs], min(bar, lower)
     if not positives:
         raise RelextError(
-            f"None of the text's {tally.pairs:,} pairs matches any of the {len(facts):,} seed facts. "
-            "Their subjects and objects must be the mentions' names or ids."
+            f"None of the text's {tally.pairs:,} pairs matches any of the {len(facts):,} seed "
+            "facts. Their subjects and objects must be the mentions' names or ids."
         )
     pairs, _ = _sample(kept, positives * NEGATIVES_A_POSITIVE, seed)
     return Labelled(pairs, concat(REJECTS, rejects), tally)

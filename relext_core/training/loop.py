@@ -50,7 +50,7 @@ def _learn_from(network: MixCNN, batch: Examples, classes: Classes, recipe: Reci
     )
     backward(vectors)
     if vectors.grad is not None:
-        # Learn again with each window's vectors nudged the way that hurts most (Miyato et al. 2017).
+        # Learn again with each window's vectors nudged the way that hurts most.
         bounds = torch.as_tensor(batch.windows.bounds, device=vectors.device).long()
         owners = torch.repeat_interleave(bounds[:, -1] - bounds[:, 0])
         squares = torch.zeros(len(bounds), device=vectors.device).index_add_(

@@ -52,7 +52,7 @@ def train_on(
         scores = scores_of(network, held_out)
         classes = calibrate(scores, held_out, classes)
         for _ in range(3):
-            # Honest confidences give the best F1 at a threshold of half that F1 (Lipton et al. 2014).
+            # Honest confidences give their best F1 at a threshold of half that F1.
             half = micro_f1(scores, held_out, classes) / 200
             classes = replace(classes, threshold=round(max(half, _LEAST_THRESHOLD), 3))
         f1 = round(micro_f1(scores, held_out, classes), 2)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import BORN, EXAMPLE, build, rows_of
 
 import kb
-from kb import buckets, shards
+from kb import buckets, evidence, shards
 from kb.settings import Build, BuildOptions
 from relext_core import RelextError, storage
 from relext_core.reading.formats import read_pairs
@@ -52,7 +52,7 @@ def test_shards_buckets_and_retries_change_nothing(
         pq.write_table(pa.Table.from_pylist(rows), corpus, row_group_size=50)
     whole = build(corpus, model_folder, tmp_path / "whole")
     monkeypatch.setattr(buckets, "BUCKET_BYTES", 9000)
-    monkeypatch.setattr(buckets, "_MOST_RANGE_BITS", 1 if kind == "jsonl" else 10)
+    monkeypatch.setattr(evidence, "_LEAST_RANGE_BYTES", 9000 if kind == "jsonl" else 1)
     monkeypatch.setattr(buckets, "_HELD_BYTES", 1)
     repeat = "--direct_runner_bundle_repeat=1"
     cut = build(corpus, model_folder, tmp_path / "cut", shard_bytes=9000, beam_args=repeat)
