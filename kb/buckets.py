@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy import ndarray
 
+from kb.parquet import parquet_reader, parquet_writer
 from relext_core import storage, strings
 
 BUCKET_BYTES = 64 << 20  # of rows in memory, at most, when hashes are spread evenly
 _HELD_BYTES = 96 << 20
 _MOST_RANGE_BITS = 10
-_FEW_VALUES = ("relation", "subject_type", "object_type", "type", "source", "document", "reason")
 
 
 def bits_for(size: int) -> int:
@@ -57,29 +56,6 @@ def references(spread: Spread, bits: int) -> dict[int, Reference]:
                 group
             )
     return found
-
-
-@contextmanager
-def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
-    repetitive = [name for name in schema.names if name in _FEW_VALUES]
-    with (
-        storage.writing(path) as file,
-        pq.ParquetWriter(
-            file,
-            schema,
-            compression="zstd",
-            compression_level=1,
-            use_dictionary=repetitive,
-            write_statistics=[name for name in schema.names if name == "confidence"],
-            write_batch_size=4096,
-        ) as writer,
-    ):
-        yield writer
-
-
-def write_table(path: str, batch: pa.RecordBatch) -> None:
-    with parquet_writer(path, batch.schema) as writer:
-        writer.write_batch(batch)
 
 
 def by_range(hashes: ndarray, bits: int) -> tuple[ndarray, ndarray]:
@@ -139,8 +115,7 @@ def read_bucket(
     hashes_of: Any,
 ) -> Iterator[pa.RecordBatch]:
     for reference in sources:
-        with storage.reading(storage.join(out, reference.path)) as file:
-            parquet = pq.ParquetFile(file, pre_buffer=False)
+        with parquet_reader(storage.join(out, reference.path)) as parquet:
             for group in reference.groups:
                 for batch in parquet.read_row_group(group, columns, use_threads=False).to_batches():
                     yield (

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from kb import turtle
-from kb.buckets import Reference, Spread, by_range, read_bucket, spread_writer, write_table
+from kb.buckets import Reference, Spread, by_range, read_bucket, spread_writer
 from kb.grouping import Groups, combined, group
+from kb.parquet import write_table
 from kb.schemas import ENTITIES, NAMINGS
 from kb.settings import Build
 from relext_core import strings

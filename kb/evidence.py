@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from kb.buckets import Spread, bits_for, by_range, parquet_writer, spread_writer
+from kb.buckets import Spread, bits_for, by_range, spread_writer
+from kb.parquet import parquet_writer
 from kb.schemas import EVIDENCE, SIGHTINGS
 from kb.settings import Build
 from kb.shards import Shard
@@ -99,7 +100,7 @@ def _finished(shard: Shard, build: Build) -> Classified | None:
     spreads = {name: Spread(**content[name]) for name in ("evidence", "unrelated")}
     record = Classified(**content | spreads | {"tally": Tally(**content["tally"])})
     paths = filter(None, [record.evidence.path, record.unrelated.path, record.rejects])
-    whole = all(storage.stat(build.path(path)) for path in paths)
+    whole = all(storage.is_filled(build.path(path)) for path in paths)
     return replace(record, order=shard.order) if whole else None
 
 

@@ -9,9 +9,10 @@ import pyarrow as pa
 from numpy import ndarray
 
 from kb import turtle
-from kb.buckets import Reference, Spread, read_bucket, write_table
+from kb.buckets import Reference, Spread, read_bucket
 from kb.entities import write_namings
 from kb.grouping import best_rows, combined, group
+from kb.parquet import write_table
 from kb.schemas import EVIDENCE, FACTS, SIGHTINGS
 from kb.settings import Build
 from relext_core import strings

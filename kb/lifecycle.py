@@ -22,21 +22,13 @@ _CONTENTS = {
 }
 
 
-def corpus_files(pattern: str, out: str) -> list[storage.File]:
-    """The corpus, without our own output where a folder or a glob takes that in."""
-    ours = [storage.join(storage.absolute(out), name) for name in (*_CONTENTS, "models", MANIFEST)]
-    files = [
-        file
-        for file in storage.find(pattern)
-        if not any(f"{storage.absolute(file.path)}/".startswith(f"{path}/") for path in ours)
-    ]
-    if not files:
-        raise RelextError(f"{storage.shown(pattern)} matches only the knowledge base's own files.")
-    return files
-
-
 def plan_build(
-    files: Sequence[storage.File], model: str, out: str, reading: ReadOptions, options: BuildOptions
+    corpus: str,
+    files: Sequence[storage.File],
+    model: str,
+    out: str,
+    reading: ReadOptions,
+    options: BuildOptions,
 ) -> Build:
     _require_none_class(read_card(model)[0].classes.has_none, options)
     classifier = model_fingerprint(model), fingerprints.of_options(reading)
@@ -44,6 +36,7 @@ def plan_build(
     return Build(
         out=storage.absolute(out),
         model=storage.absolute(model),
+        corpus=storage.shown(corpus),
         reading=reading,
         options=options,
         model_fingerprint=classifier[0],
@@ -98,7 +91,7 @@ def is_published(build: Build) -> bool:
     manifest = published(build.out)
     if manifest is None or manifest.fingerprint != build.fingerprint:
         return False
-    return all(storage.stat(build.path(path)) for path in manifest.paths)
+    return all(storage.is_filled(build.path(path)) for path in manifest.paths)
 
 
 def build_and_publish(build: Build, run_pipeline: Callable[[], None]) -> Manifest:

@@ -16,6 +16,7 @@ MANIFEST = "manifest.json"
 class Manifest:
     fingerprint: str
     model: str  # its fingerprint
+    corpus: str
     base_iri: str
     min_confidence: float
     counts: dict[str, int]

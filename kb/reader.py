@@ -1,6 +1,5 @@
 """A published knowledge base, from Python."""
 
-import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ import pyoxigraph as ox
 from kb.manifest import read_manifest
 from kb.prefixes import prefixes
 from kb.results import plain_value
-from kb.store import open_store, run_query
+from kb.store import check_query, open_store
 from relext_core import storage
 from relext_core.progress import Reporter
 
@@ -22,18 +21,19 @@ class KnowledgeBase:
     """The build that was published when it was opened."""
 
     def __init__(self, folder: str, reporter: Reporter | None = None) -> None:
-        self.manifest = read_manifest(os.path.expanduser(folder))
+        self.manifest = read_manifest(folder)
         self._folder = storage.absolute(folder)
         self._reporter = reporter or Reporter()
 
     def _table(self, name: str) -> "pa.Table":
         import pyarrow as pa
-        import pyarrow.parquet as pq
+
+        from kb.parquet import parquet_reader
 
         parts = []
         for path in self.manifest.tables[name]:
-            with storage.reading(storage.join(self._folder, path)) as file:
-                parts.append(pq.ParquetFile(file, pre_buffer=False).read(use_threads=False))
+            with parquet_reader(storage.join(self._folder, path)) as parquet:
+                parts.append(parquet.read(use_threads=False))
         return pa.concat_tables(parts)
 
     def facts(self) -> "pa.Table":
@@ -71,8 +71,8 @@ class KnowledgeBase:
 
     def solve(self, sparql: str) -> Any:
         """Run a query and return Oxigraph's result, which streams and keeps every term exact."""
-        run_query(ox.Store(), sparql, self.manifest.base_iri)  # fail before a long first load
-        return run_query(self._store, sparql, self.manifest.base_iri)
+        check_query(sparql, self.manifest.base_iri)
+        return self._store.query(sparql, prefixes=prefixes(self.manifest.base_iri))
 
     def query(self, sparql: str) -> "pa.Table | bool | rdflib.Graph":
         """A table of plain values for SELECT, a bool for ASK, and otherwise a graph."""

@@ -35,6 +35,7 @@ class BuildOptions:
 class Build:
     out: str
     model: str
+    corpus: str  # as it may be shown
     reading: ReadOptions
     options: BuildOptions
     model_fingerprint: str

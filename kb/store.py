@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from typing import Any
+import textwrap
 
 import pyoxigraph as ox
 
@@ -16,7 +16,7 @@ from relext_core.progress import Reporter
 
 def _cache_folder(folder: str, manifest: Manifest) -> str:
     beside = os.path.join(folder, "builds", manifest.fingerprint)
-    if storage.is_local(folder) and os.access(beside, os.W_OK):
+    if storage.is_local(folder) and os.access(beside, os.W_OK) and storage.shown(beside) == beside:
         return os.path.join(beside, "store")
     from platformdirs import user_cache_dir
 
@@ -50,28 +50,24 @@ def _load(folder: str, manifest: Manifest, path: str, reporter: Reporter) -> Non
         store.flush()
 
 
-def run_query(store: ox.Store, sparql: str, base_iri: str) -> Any:
-    """Oxigraph's own result: solutions, a boolean or triples."""
+def check_query(sparql: str, base_iri: str) -> None:
+    """Refuse a query that is malformed or would reach the network."""
     known = prefixes(base_iri)
     try:
         # Oxigraph cannot turn SERVICE off. Misspelling the word breaks a query only where it is
         # the keyword, and this way the parser that judges is the one that would run it.
-        harmless = re.sub("(?i)(servi)c(e)", r"\1q\2", sparql)
-        if harmless != sparql:
-            ox.Store().query(harmless, prefixes=known)
-    except SyntaxError as error:
-        raise RelextError(
-            "The query uses SERVICE, which would reach the network, or is not valid SPARQL: "
-            + _brief(error)
-        ) from None
-    try:
-        return store.query(sparql, prefixes=known)
-    except SyntaxError as error:
-        raise RelextError(
-            f"The query is not a valid SELECT, ASK, CONSTRUCT or DESCRIBE: {_brief(error)}"
-        ) from None
+        ox.Store().query(re.sub("(?i)(servi)c(e)", r"\1q\2", sparql), prefixes=known)
+    except (SyntaxError, RuntimeError, ValueError) as error:
+        raise RelextError(_explanation(sparql, known, error)) from None
 
 
-def _brief(error: SyntaxError) -> str:
-    message = " ".join(str(error).split())
-    return message if len(message) < 200 else message[:200] + "…"
+def _explanation(sparql: str, known: dict[str, str], error: Exception) -> str:
+    code = re.sub(r"""<[^<>\s]*>|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*""", " ", sparql)
+    if re.search(r"(?i)(?<![\w?$:-])service(?![\w-])", code):
+        return "The query uses SERVICE, which would reach the network."
+    declared = known.keys() | {"_", *re.findall(r"(?i)prefix\s*([\w.-]*):", code)}
+    for prefix in re.findall(r"(?<![\w:%-])([\w-]*):", code):
+        if prefix not in declared:
+            return f"The query uses the prefix {prefix}: without declaring it."
+    detail = textwrap.shorten(str(error), 160, placeholder=" …")
+    return f"The query is not a valid SELECT, ASK, CONSTRUCT or DESCRIBE: {detail}"

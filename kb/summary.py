@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import groupby
 
-from kb.buckets import write_table
 from kb.description import write_description
 from kb.entities import Described
 from kb.evidence import Classified
 from kb.fusion import Fused
 from kb.manifest import Manifest, write_manifest
+from kb.parquet import write_table
 from kb.schemas import ENTITIES, FACTS
 from kb.settings import Build
 from relext_core.entity_types import unknown_types_remarks
@@ -20,14 +20,10 @@ from relext_core.reading.pairs import Tally, require_sound_rows
 from relext_core.schemas import REJECTS, batch_of
 
 
-def _tally(shards: list[Classified]) -> Tally:
-    for source, parts in groupby(shards, lambda shard: shard.source):
-        listed = list(parts)
-        first = next(filter(None, (shard.first_reject for shard in listed)), "")
-        require_sound_rows(source, sum((shard.tally for shard in listed), Tally()), first)
+def _tally(shards: list[Classified], source: str, *, alone: bool) -> Tally:
     tally = sum((shard.tally for shard in shards), Tally())
-    if not tally.rows_read:
-        raise RelextError("The corpus is empty: its files hold no rows.")
+    first = next(filter(None, (shard.first_reject for shard in shards)), "")
+    require_sound_rows(source, tally, first, alone=alone)
     return tally
 
 
@@ -36,7 +32,11 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
     shards = sorted((p for p in parts if isinstance(p, Classified)), key=lambda p: p.order)
     fused = sorted((p for p in parts if isinstance(p, Fused)), key=lambda p: p.bucket)
     described = sorted((p for p in parts if isinstance(p, Described)), key=lambda p: p.bucket)
-    tally = _tally(shards)
+    for source, of_file in groupby(shards, lambda shard: shard.source):
+        _tally(list(of_file), source, alone=False)
+    tally = _tally(shards, build.corpus, alone=True)
+    if not tally.rows_read:
+        raise RelextError("The corpus is empty: its files hold no rows.")
     tables = {
         "facts": [part.table for part in fused],
         "entities": [part.table for part in described],
@@ -68,6 +68,7 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
     manifest = Manifest(
         fingerprint=build.fingerprint,
         model=build.model_fingerprint,
+        corpus=build.corpus,
         base_iri=build.options.base_iri,
         min_confidence=build.options.min_confidence,
         counts=counts,

@@ -25,9 +25,13 @@ def beam_pipeline(options: RunOptions, locations: Iterable[str]) -> tuple[beam.P
     # The list also keeps Beam from reading Luigi's command line.
     flags = [f"--runner={RUNNERS[options.runner]}", "--no_save_main_session", *extra]
     # Beam's own local workers listen on every interface, so there we use one, with our threads.
-    return beam.Pipeline(
-        options=PipelineOptions(flags)
-    ), cores() if options.runner == "local" else 1
+    threads = cores() if options.runner == "local" else 1
+    try:
+        return beam.Pipeline(options=PipelineOptions(flags)), threads
+    except SystemExit:  # argparse has said what is wrong
+        raise RelextError("Beam did not accept --beam-args.") from None
+    except ValueError as error:
+        raise RelextError(f"Beam did not accept --beam-args: {error}") from None
 
 
 @contextmanager

@@ -18,4 +18,4 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     from relext_core.models.folder import load
     from relext_core.models.model import Model
 
-    return Model(load(os.path.expanduser(path)))
+    return Model(load(os.fspath(path)))

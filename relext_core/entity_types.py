@@ -19,7 +19,7 @@ _SYNONYMS = _inverted(
         "MISC": "MISCELLANEOUS OTHER",
     }
 )
-_UNTYPED = frozenset(["", "UNK", "UNKNOWN", "O", "NONE"])
+_UNTYPED = frozenset(["", "UNK", "UNKNOWN", "O", "NONE", "NA", "N/A", "NAN", "NULL"])
 
 # What a model reads a type as when training did not have the type itself.
 _BROADER = _inverted(

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from relext_core import storage
+from relext_core.inputs import input_files
 
 REVISION = 1  # raise it when a change to the code changes what the same inputs give
 FINGERPRINT = re.compile("[0-9a-f]{20}")
@@ -32,7 +33,7 @@ def _digest(file: storage.File) -> str:
 
 def by_content(pattern: str) -> str:
     """What the files hold, wherever they are."""
-    return fingerprint([_digest(file) for file in storage.find(pattern)])
+    return fingerprint([_digest(file) for file in input_files(pattern)])
 
 
 def by_version(file: storage.File) -> str:
@@ -56,6 +57,6 @@ def of_options(options: Any) -> str:
     for field in fields(options):
         value = values[field.name]
         if field.metadata["location"] and value not in ("", "corpus"):
-            stored = os.path.isdir(value) or storage.stat(value)
+            stored = os.path.isdir(os.path.expanduser(value)) or storage.stat(value)
             values[field.name] = by_content(value) if stored else [value, _installed(value)]
     return fingerprint(values)

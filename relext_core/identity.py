@@ -11,6 +11,7 @@ from relext_core import strings
 from relext_core.jit import kernel, u
 
 _LONGEST_ACRONYM = 3  # US and WHO are not us and who, but OSLO is Oslo
+_NO_ID = pa.array(["NIL", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL", "None", "-", "-1"])
 
 
 @kernel
@@ -42,6 +43,12 @@ def normal_names(names: pa.Array) -> pa.Array:
         folded = strings.map_distinct(names.filter(foreign), _fold_unicode)
         names = pc.replace_with_mask(names, foreign, folded)
     return strings.rewrite(names, _fold_ascii, 1)
+
+
+def given_ids(ids: pa.Array) -> pa.Array:
+    """Ids without the words that linkers and data frames write where there is none."""
+    ids = strings.blank_to_null(ids)
+    return pc.if_else(pc.is_in(ids, _NO_ID), None, ids) if ids.null_count < len(ids) else ids
 
 
 def entity_ids(names: pa.Array, types: pa.Array, ids: pa.Array) -> pa.Array:

@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from relext_core import strings
+from relext_core import storage, strings
 from relext_core.entity_types import unknown_types_remarks
 from relext_core.models.model import Model
 from relext_core.progress import Reporter
@@ -54,7 +54,7 @@ def _json_lines(model: Model, batch: Batch, source: str) -> memoryview:
 def write_predictions(
     model: Model, pattern: str, options: ReadOptions, out: BinaryIO, reporter: Reporter
 ) -> Tally:
-    total, unknown = Tally(), set()
+    total, unknown, first = Tally(), set(), ""
     for source in sources_of(pattern, options, labelled=False):
         tally, first = Tally(), ""
 
@@ -68,8 +68,9 @@ def write_predictions(
             for reject in batch.rejects[:room].to_pylist():
                 reporter.remark(f"Rejected {describe_reject(reject)}")
             first, tally = first or batch.first_reject, tally + batch.tally
-        require_sound_rows(source.name, tally, first)
+        require_sound_rows(source.name, tally, first, alone=False)
         total += tally
+    require_sound_rows(storage.shown(pattern), total, first, alone=True)
     if total.rows_rejected > _LISTED_REJECTS:
         reporter.remark(
             f"Rejected {total.rows_rejected:,} rows in all. For each kind: relext check FILE"

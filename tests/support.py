@@ -9,6 +9,7 @@ from kb import lifecycle
 from kb.settings import BuildOptions
 from pipelines.graph import run_pipeline
 from pipelines.settings import RunOptions
+from relext_core.inputs import input_files
 from relext_core.progress import Reporter
 from relext_core.reading.detect import sources_of
 from relext_core.reading.formats import read_pairs
@@ -94,9 +95,9 @@ def train(path, folder, reading=None, **options):
 
 
 def build(corpus, model, out, *, shard_bytes=None, reading=None, beam_args="", **options):
-    files = lifecycle.corpus_files(str(corpus), str(out))
+    files = input_files(str(corpus))
     plan = lifecycle.plan_build(
-        files, model, str(out), reading or ReadOptions(), BuildOptions(**options)
+        str(corpus), files, model, str(out), reading or ReadOptions(), BuildOptions(**options)
     )
     plan = replace(plan, shard_bytes=shard_bytes or plan.shard_bytes)
     lifecycle.build_and_publish(

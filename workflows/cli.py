@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import signal
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -141,6 +142,7 @@ def query(
     from kb.reader import KnowledgeBase
 
     require_choice("format", format, results.FORMATS)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would hold Ctrl-C until the query ends
     base = KnowledgeBase(folder, console.Terminal())
     result = base.solve(sys.stdin.read() if sparql == "-" else sparql)
     if format == "table" and isinstance(result, pyoxigraph.QuerySolutions):

@@ -12,6 +12,7 @@ from kb.settings import Build, BuildOptions
 from pipelines.settings import RunOptions
 from relext_core import storage
 from relext_core.errors import RelextError
+from relext_core.inputs import input_files
 from relext_core.settings import ReadOptions, TrainOptions
 from relext_core.training.job import Training
 from workflows import console, reports
@@ -51,11 +52,15 @@ class _Task(parameters_of(ReadOptions, TrainOptions), luigi.Task):  # type: igno
 class TrainModel(_Task):
     """Train a model into a folder, unless the model there came of the same data and options."""
 
-    train = luigi.Parameter(description="Labelled sentences: a file, folder, glob or URL.")
-    out = luigi.Parameter(description="The model's folder.")
+    train = luigi.Parameter(
+        default="", description="Labelled sentences: a file, folder, glob or URL."
+    )
+    out = luigi.Parameter(default="", description="The model's folder.")
     corpus = luigi.Parameter(default="", description="More text for --vectors corpus.")
 
     def job(self) -> Training:
+        if not (self.train and self.out):
+            raise RelextError("TrainModel needs --train FILE and --out FOLDER.")
         return Training(
             data=self.train,
             reading=self.reading("train"),
@@ -89,7 +94,13 @@ class BuildKB(parameters_of(BuildOptions, RunOptions), _Task):  # type: ignore[m
         return self.corpus or str(EXAMPLE / "corpus.txt")
 
     def corpus_files(self) -> list[storage.File]:
-        return lifecycle.corpus_files(self.corpus_pattern, self.out)
+        there = None if self.corpus else lifecycle.published(self.out)
+        if there and not there.corpus.endswith("example/corpus.txt"):
+            raise RelextError(
+                f"{storage.shown(self.out)} was built from {there.corpus}. Pass --corpus to build "
+                "it again, or another --out for the bundled example."
+            )
+        return input_files(self.corpus_pattern)
 
     def trainer(self) -> TrainModel | None:
         if self.model and (self.train or self.seed_facts):
@@ -114,7 +125,12 @@ class BuildKB(parameters_of(BuildOptions, RunOptions), _Task):  # type: ignore[m
         trainer = self.trainer()
         model = trainer.out if trainer else self.model
         return lifecycle.plan_build(
-            files, model, self.out, self.reading("corpus"), self.options(BuildOptions)
+            self.corpus_pattern,
+            files,
+            model,
+            self.out,
+            self.reading("corpus"),
+            self.options(BuildOptions),
         )
 
     def complete(self) -> bool:

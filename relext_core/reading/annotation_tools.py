@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from relext_core.reading.records import (
@@ -25,11 +26,10 @@ def _sentences(
     """Split a document, but never inside a mention. `relations` use the keys of `mentions`."""
     data = text.encode()
     _, starts, _ = sentence_spans(pa.array([text], pa.string()))
-    cuts = [0] + [
-        start
-        for start in starts[1:].tolist()
-        if not any(mention.start < start < mention.end for mention in mentions.values())
-    ]
+    inside = np.zeros(len(data) + 1, bool)
+    for mention in mentions.values():
+        inside[mention.start + 1 : mention.end] = True
+    cuts = [0, *starts[1:][~inside[starts[1:]]].tolist()]
     sentences = [
         Sentence(data[start:end].decode(), document=optional(document))
         for start, end in zip(cuts, [*cuts[1:], len(data)], strict=True)

@@ -1,6 +1,7 @@
 """Rows of a table, whatever file held them, and their cells as text, numbers or lists."""
 
 import ast
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -114,7 +115,10 @@ def as_list(cell: Any) -> list[Any] | None:
             cell = orjson.loads(cell)
         except orjson.JSONDecodeError:
             try:
-                cell = ast.literal_eval(cell.strip())
+                # NumPy prints no commas, and Python would join its strings.
+                cell = ast.literal_eval(
+                    cell.strip() if "," in cell else re.sub(r"'\s+'", "','", cell.strip())
+                )
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return None
     return cell if isinstance(cell, list) else None

@@ -79,7 +79,7 @@ def chosen_columns(columns: str) -> dict[str, str]:
 
 
 def roles_of(names: Iterable[str], known: Vocabulary, columns: str = "") -> dict[str, list[str]]:
-    """The columns that could fill each role."""
+    """The columns that could fill each role; first, one with the role's own name."""
     chosen = chosen_columns(columns)
     by_choice = {simplified(name) or name: role for role, name in chosen.items()}
     roles: dict[str, list[str]] = {}
@@ -87,7 +87,9 @@ def roles_of(names: Iterable[str], known: Vocabulary, columns: str = "") -> dict
         usual = known.get(simplified(name))
         if role := by_choice.get(simplified(name) or name, None if usual in chosen else usual):
             roles.setdefault(role, []).append(name)
-    return roles
+    return {
+        role: sorted(found, key=lambda name: name.lower() != role) for role, found in roles.items()
+    }
 
 
 def require_clear_roles(source: str, names: list[str], columns: str, labelled: bool) -> None:

@@ -26,10 +26,12 @@ def _pair(text: str, mentions: list[Mention], record: Record, labelled: bool) ->
     document = optional(record.get("docid", record.get("doc_id")))
     sentence = Sentence(text, mentions, directed=True, document=document)
     if labelled:
-        label = link(0, 1, record.get("relation"), 2).label
-        tags = parse_label(label).tags  # as in OpenNRE's copy of SemEval
-        sentence.directed = tags is None
-        sentence.links = [Link(1, 0, label) if tags == (2, 1) else Link(0, 1, label)]
+        given = record.get("relation")
+        for one in given if isinstance(given, list) else [given]:
+            label = link(0, 1, one, 2).label
+            tags = parse_label(label).tags  # as in OpenNRE's copy of SemEval
+            sentence.directed &= tags is None
+            sentence.links.append(Link(1, 0, label) if tags == (2, 1) else Link(0, 1, label))
     return [sentence]
 
 

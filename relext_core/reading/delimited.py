@@ -1,7 +1,9 @@
 """CSV and TSV as rows. A broken row costs only its own line."""
 
 import csv
+import io
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -28,8 +30,17 @@ def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Dia
             names = tuple(cell.strip() for cell in cells)
             if is_header(list(names)):
                 delimiter = delimiter if len(names) > 1 else ONE_COLUMN
-                return Dialect(delimiter=delimiter, names=names, header_line=number)
+                spaced = f"{delimiter} " in line and not any(delimiter in name for name in names)
+                return Dialect(delimiter=delimiter, names=names, header_line=number, spaced=spaced)
     return None
+
+
+def rows_follow(lines: list[str], dialect: Dialect) -> bool:
+    """Whether what seems a header has rows of its width below it, as a line of prose has not."""
+    below = "\n".join(lines[dialect.header_line : dialect.header_line + 200])
+    reader = csv.reader(io.StringIO(below), delimiter=dialect.delimiter, skipinitialspace=True)
+    widths = [len(row) for row in islice(filter(None, reader), 20)]
+    return 3 * widths.count(len(dialect.names)) >= len(widths)
 
 
 def without_header(lines: list[str], names: tuple[str, ...]) -> Dialect:
@@ -52,7 +63,7 @@ def _parse(
     while done < len(lines):
         base = done
         rest = map(lines.__getitem__, range(base, len(lines)))
-        reader = csv.reader(rest, delimiter=delimiter, strict=True)
+        reader = csv.reader(rest, delimiter=delimiter, strict=True, skipinitialspace=dialect.spaced)
         try:
             for record in reader:
                 end = base + reader.line_num

@@ -21,6 +21,10 @@ class Head(NamedTuple):
     text: str
     lines: list[str]
 
+    @property
+    def filled_lines(self) -> list[str]:
+        return [line for line in self.lines if line.strip()]
+
 
 def read_head(source: Source) -> tuple[Source, Head]:
     """The source with its compression filled in, and how it begins."""

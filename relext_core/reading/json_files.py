@@ -34,7 +34,7 @@ def top_level_values(source: Source) -> Iterator[Any]:
         raise RelextError(f"{source.name} is JSON of over 1 GB. Save it as JSON Lines.")
     text = data.decode("utf-8-sig", "surrogateescape")
     del data
-    decoder, at = json.JSONDecoder(), 0
+    decoder, at = json.JSONDecoder(parse_constant=lambda _: None), 0
     while (space := _SPACE.match(text, at)) and space.end() < len(text):
         try:
             value, at = decoder.raw_decode(text, space.end())
@@ -61,6 +61,14 @@ def _objects_only(parsed: Parsed) -> Parsed:
     return parsed
 
 
+def _with_nan(line: bytes) -> Any:
+    """Python writes a missing number as NaN, which is not JSON."""
+    try:
+        return json.loads(line, parse_constant=lambda _: None) if b"NaN" in line else {}
+    except (ValueError, RecursionError):
+        return {}
+
+
 def json_records(source: Source) -> Iterator[Parsed]:
     if not source.one_a_line:
         values = top_level_values(source)
@@ -73,8 +81,11 @@ def json_records(source: Source) -> Iterator[Parsed]:
             try:
                 records.append(orjson.loads(line))
             except orjson.JSONDecodeError as error:
-                problems.setdefault(len(records), f"the line is not valid JSON: {error.msg}")
-                records.append({})
+                records.append(_with_nan(line))
+                if not records[-1]:
+                    problems.setdefault(
+                        len(records) - 1, f"the line is not valid JSON: {error.msg}"
+                    )
         yield _objects_only(Parsed(numbers, records, problems))
 
 

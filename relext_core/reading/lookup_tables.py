@@ -18,11 +18,11 @@ def read_lookup_table(
 ) -> pa.RecordBatch:
     """Read CSV or TSV into the columns `order`, of which the first `required` must be filled.
 
-    A file with no header has its columns in that order.
+    A file with no header has just those, in that order.
     """
     source, head = read_head(Source(path=path))
     needed = set(order[:required])
-    lines = [line for line in head.lines if line.strip()]
+    lines = head.filled_lines
 
     def is_header(cells: list[str]) -> bool:
         roles = roles_of(cells, known).keys()
@@ -33,17 +33,23 @@ def read_lookup_table(
     if dialect is None and required > 1:
         dialect = delimited.without_header(head.lines, order[:required])
     elif dialect is None:
-        if lines and any(all(mark in line for line in lines) for mark in ",;") and len(lines) > 2:
+        if any(
+            sum(mark in line for line in lines) > max(1, 0.9 * len(lines) - 1) for mark in ",;\t"
+        ):
             raise RelextError(
                 f"{source.name} needs a header that names its columns: {', '.join(order)}."
             )
-        width = lines[0].count("\t") + 1 if lines else 1
-        dialect = Dialect(delimiter="\t", names=order[:width], header_line=0)
+        dialect = Dialect(delimiter="\t", names=order[:1], header_line=0)
     roles = roles_of(dialect.names, known)
+    for role, found in roles.items():
+        if role in order and len(found) > 1 and found[0].lower() != role:
+            raise RelextError(
+                f"{source.name}: the columns {' and '.join(found)} could each be the {role}. "
+                f"Rename the right one to {role}."
+            )
+    chosen = {role: roles.get(role, [])[:1] for role in order}
     batches = []
     for rows in delimited.delimited_rows(replace(source, dialect=dialect)):
-        # Of several columns for a role, take the one with the role's own name.
-        chosen = {r: sorted(roles.get(r, []), key=lambda n: n.lower() != r)[:1] for r in order}
         columns = {role: strings.blank_to_null(rows.texts(chosen[role])) for role in order}
         for role in order[:required]:
             rows.flag(

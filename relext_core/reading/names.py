@@ -10,7 +10,7 @@ from numpy import ndarray
 from relext_core import strings
 from relext_core.entity_types import standard_type
 from relext_core.errors import RelextError
-from relext_core.identity import entity_ids
+from relext_core.identity import entity_ids, given_ids
 from relext_core.jit import kernel
 from relext_core.reading.cells import as_list
 from relext_core.reading.columns import vocabulary
@@ -19,9 +19,9 @@ from relext_core.reading.sentences import Mentions
 from relext_core.reading.spans import stands_alone
 
 _COLUMNS = vocabulary(
-    name="entity label text title names",
+    name="entity text title names pattern",
     id="entity_id kb_id qid wikidata_id iri uri",
-    type="entity_type category",
+    type="entity_type category label",
     aliases="alias synonyms other_names",
 )
 
@@ -49,7 +49,7 @@ class NameList:
     def __init__(self, path: str) -> None:
         table = read_lookup_table(path, _COLUMNS, ("name", "id", "type", "aliases"), required=1)
         types = strings.map_distinct(table["type"], standard_type)
-        ids = entity_ids(table["name"], types, table["id"])
+        ids = entity_ids(table["name"], types, given_ids(table["id"]))
         listed = ids.to_pylist()
         claims: dict[str, tuple[int, list[int]]] = {}  # the closest claim, and who makes it
         for row, (name, cell) in enumerate(

@@ -14,7 +14,7 @@ from numpy import ndarray
 from relext_core import strings
 from relext_core.entity_types import standard_type
 from relext_core.errors import RelextError
-from relext_core.identity import entity_ids
+from relext_core.identity import entity_ids, given_ids
 from relext_core.jit import kernel
 from relext_core.labels import parse_label
 from relext_core.reading.sentences import Mentions
@@ -65,9 +65,12 @@ def describe_reject(reject: dict[str, Any]) -> str:
     return f"{reject['source']}, line {reject['line']}: {reject['reason']}."
 
 
-def require_sound_rows(source: str, tally: Tally, first_reject: str) -> None:
-    """A file with nothing but bad rows is the wrong file, or read the wrong way."""
-    if tally.rows_read and not tally.rows_classified:
+def require_sound_rows(source: str, tally: Tally, first_reject: str, *, alone: bool) -> None:
+    """A file with nothing but bad rows is the wrong file, or is read the wrong way.
+
+    Among other files, a file of one row is just a bad row.
+    """
+    if tally.rows_read > (0 if alone else 1) and not tally.rows_classified:
         raise RelextError(f"Every row of {source} was rejected. The first: {first_reject}")
 
 
@@ -91,7 +94,7 @@ def _tidy(sentences: pa.RecordBatch) -> Mentions:
     starts, ends = given.starts.copy(), given.ends.copy()
     _trim(*strings.view(sentences["text"]), given.rows, starts, ends)
     types = strings.map_distinct(given.types, standard_type)
-    return Mentions(given.offsets, starts, ends, types, strings.blank_to_null(given.ids))
+    return Mentions(given.offsets, starts, ends, types, given_ids(given.ids))
 
 
 def _problems(sentences: pa.RecordBatch, mentions: Mentions, capped: bool) -> pa.Array:

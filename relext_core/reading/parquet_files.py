@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from relext_core import storage
@@ -24,6 +26,19 @@ def row_group_starts(source: Source) -> list[tuple[int, int]]:
     return starts
 
 
+def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
+    """Hugging Face stores a label as a number, and the names beside the table."""
+    try:
+        features = orjson.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {
+            name: pa.array(about["names"], pa.string())
+            for name, about in features.items()
+            if isinstance(about, dict) and about.get("_type") == "ClassLabel"
+        }
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
 def parquet_rows(source: Source) -> Iterator[Rows]:
     """`source.start` and `source.end` count row groups."""
     with storage.unpacking(source.path, source.compression) as file:
@@ -32,7 +47,7 @@ def parquet_rows(source: Source) -> Iterator[Rows]:
             names = parquet.schema_arrow.names
             used = [n for ns in roles_of(names, TABLE, source.options.columns).values() for n in ns]
             used += [name for name in names if name.lower() == "id" and name not in used]
-            line = source.first_line
+            line, classes = source.first_line, _class_names(parquet.schema_arrow)
             for group in range(parquet.num_row_groups)[source.start : source.end]:
                 about = parquet.metadata.row_group(group)
                 size = BLOCK_BYTES * about.num_rows // max(about.total_byte_size, 1)
@@ -40,6 +55,9 @@ def parquet_rows(source: Source) -> Iterator[Rows]:
                     min(max(size, 16), 16384), [group], used or None, use_threads=False
                 ):
                     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                    for name in columns.keys() & classes.keys():
+                        known = pc.is_in(columns[name], pa.array(range(len(classes[name]))))
+                        columns[name] = classes[name].take(pc.if_else(known, columns[name], None))
                     unused = dict.fromkeys(names, pa.nulls(len(batch)))
                     yield Rows(np.arange(line, line + len(batch)), unused | columns)
                     line += len(batch)

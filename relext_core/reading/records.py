@@ -64,6 +64,11 @@ def by_characters(
 ) -> Mention:
     if not 0 <= start < end <= len(text):
         raise BadRecord(f"the offsets {start} to {end} of {role} are outside the text")
+    # Tools written in JavaScript count an emoji as two, which shifts every offset after it.
+    edges = (text[max(at - 1, 0) : at + 1] for at in (start, end))
+    cuts = any(len(edge) == 2 and edge.isalnum() and edge.isascii() for edge in edges)
+    if cuts and not name and max(text[:end]) > "\uffff":
+        raise BadRecord(spans.cut_word(role, text[start:end]))
     return _mention(text, start, end, role, name, type, id)
 
 
@@ -93,9 +98,9 @@ def link(head: int, tail: int, label: Any, count: int) -> Link:
     if not (0 <= head < count and 0 <= tail < count):
         raise BadRecord(f'the relation "{label}" names an entity that is not listed')
     text = optional(label)
-    if not text or not text.strip():
+    if not isinstance(label, str | int) or not text or not text.strip():
         raise BadRecord("a label is missing. Write none for no relation")
-    return Link(head, tail, text)
+    return Link(int(head), int(tail), text)
 
 
 Convert = Callable[[dict[str, Any], bool], list[Sentence]]  # a record; whether to read labels

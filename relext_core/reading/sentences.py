@@ -81,7 +81,7 @@ def with_labels(
             continue
         numbers = [1, 2] if tags is None else tags[offsets[row] : offsets[row + 1]].tolist()
         named = [parse_label(label).tags for label in given]
-        chosen = sorted({tag for both in named for tag in both or numbers[:2]}) or numbers[:2]
+        chosen = sorted({tag for both in named for tag in both or ()}) or numbers[:2]
         if len(chosen) != 2 or not set(chosen) <= set(numbers):
             rows["problem"][row] = f'the label "{given[0]}" does not name two of the mentions'
             continue

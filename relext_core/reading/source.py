@@ -27,6 +27,7 @@ class Dialect:
     delimiter: str
     names: tuple[str, ...]
     header_line: int  # 0 for a file with no header
+    spaced: bool = False  # a space follows each delimiter
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Find entities with a spaCy model."""
 
+import os
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -23,7 +24,7 @@ class SpacyEntities:
             raise missing_extra(f'There is no file "{name}", and a spaCy model', "spacy") from None
         unused = ["lemmatizer", "senter", *(() if noun_chunks else _GRAMMAR)]
         try:
-            self._nlp = spacy.load(name, exclude=unused)
+            self._nlp = spacy.load(os.path.expanduser(name), exclude=unused)
         except OSError:
             raise RelextError(
                 f'--entities "{name}" is neither a file nor an installed spaCy model. '

@@ -45,11 +45,26 @@ def disagreement(role: str, name: str, found: str) -> str:
     )
 
 
+def cut_word(role: str, found: str) -> str:
+    return (
+        f'the offsets of {role} cut "{found}" out of a word. '
+        "They must count characters, not tokens or bytes"
+    )
+
+
+# The letters and digits of scripts that put spaces between words.
+_UNSPACED = [(0xE00, 0x10A0), (0x1100, 0x1200), (0x1780, 0x1800)]  # Thai to Myanmar, Jamo, Khmer
+_WORD_CHARACTERS = np.array(
+    [unicodedata.category(chr(point))[0] in "LMN" for point in range(0x2000)]
+)
+for _start, _end in _UNSPACED:
+    _WORD_CHARACTERS[_start:_end] = False
+
+
 @inline
 def _joins_words(data: ndarray, at: int) -> bool:
-    """Whether the character is a letter or digit of a script that puts spaces between words."""
     point = strings.decode(data, at)[0]
-    return 97 <= point | 32 <= 122 or 48 <= point <= 57 or (0xC0 <= point < 0x530 and point != 0xD7)
+    return point < len(_WORD_CHARACTERS) and _WORD_CHARACTERS[point]
 
 
 @inline
@@ -64,6 +79,21 @@ def stands_alone(data: ndarray, low: int, high: int, start: int, end: int) -> bo
     return not (
         end < high and _joins_words(data, end) and _joins_words(data, strings.previous(data, end))
     )
+
+
+@kernel
+def _check_edges(data: ndarray, offsets: ndarray, spans: ndarray, out: ndarray) -> None:
+    for at in range(len(out)):
+        low, high = np.int64(offsets[spans[0, at]]), np.int64(offsets[spans[0, at] + 1])
+        out[at] = not stands_alone(data, low, high, low + spans[1, at], low + spans[2, at])
+
+
+def cut_words(texts: pa.Array, rows: ndarray, starts: ndarray, ends: ndarray) -> ndarray:
+    """Which spans start or end inside a word: a sign of offsets in another unit."""
+    out = np.zeros(len(rows), bool)
+    if len(rows):
+        _check_edges(*strings.view(texts), np.stack([rows, starts, ends], dtype=np.int64), out)
+    return out
 
 
 @inline
@@ -127,5 +157,6 @@ def locate(texts: pa.Array, names: pa.Array) -> tuple[ndarray, ndarray]:
     again = np.unique(np.flatnonzero(starts < 0) // 2)
     if len(again):
         both = np.stack([2 * again, 2 * again + 1], axis=1).ravel()
-        starts[both] = search(_lowered(texts.take(again)), _lowered(names.take(both)))
+        found = search(_lowered(texts.take(again)), _lowered(names.take(both)))
+        starts[both] = np.where(starts[both] < 0, found, starts[both])
     return starts, starts + np.diff(strings.view(names)[1])

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core import strings
+from relext_core.identity import given_ids
 from relext_core.reading import spans
 from relext_core.reading.cells import MISSING, NOT_A_NUMBER, Records, Rows, as_list
 from relext_core.reading.columns import ENTITY, TABLE, names_a_subject, roles_of
@@ -19,6 +20,7 @@ from relext_core.reading.tags import TAG, strip_tags
 
 Roles = dict[str, list[str]]
 _SIDES = ("subject", "object")
+_NUMBERING = r"(?i)^(t|e|m|ent|entity)?[-_]?\d{1,3}$"  # a row's own, like 0 or T1, not an identity
 
 
 def how_mentions_come(sample: Rows, roles: Roles) -> str:
@@ -39,7 +41,8 @@ def table_sentences(rows: Rows, source: Source) -> pa.RecordBatch:
         texts, mentions, tags, faults = strip_tags(texts)
         for row, fault in faults.items():
             rows.flag([row], fault)
-        mentions = _describe_tags(rows, roles, texts, mentions)
+        mentions, order = _describe_tags(rows, roles, texts, mentions)
+        tags = tags[order]
         directed &= bool(roles["subject"] and roles["object"])
     elif source.mentions == "names":
         mentions = _from_columns(rows, roles, texts)
@@ -60,7 +63,7 @@ def _labels(rows: Rows, roles: Roles) -> list[list[str] | None]:
     labels = []
     for row, cell in enumerate(rows.values(roles["label"])):
         listed = as_list(cell)
-        if listed is None and cell is not None and str(cell).strip():
+        if listed is None and cell is not None and str(cell).strip() not in ("", "nan"):
             listed = [cell]
         if listed and not all(str(label).strip().isprintable() for label in listed):
             rows.flag([row], "the label holds a control character or is not valid UTF-8")
@@ -103,6 +106,9 @@ def _from_offsets(
         name, text = names[at].as_py(), found[at].as_py()
         if not spans.same_name(name, text):
             rows.flag([owners[at]], spans.disagreement(role(at), name, text))
+    unnamed = np.flatnonzero((lengths == 0) & (ends > starts))
+    for at in unnamed[spans.cut_words(texts, owners[unnamed], starts[unnamed], ends[unnamed])]:
+        rows.flag([owners[at]], spans.cut_word(role(at), found[at].as_py()))
     return starts, ends
 
 
@@ -135,13 +141,18 @@ def _from_columns(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
     return Mentions(offsets, starts, ends, *(_both_sides(rows, roles, s) for s in ("_type", "_id")))
 
 
-def _describe_tags(rows: Rows, roles: Roles, texts: pa.Array, tagged: Mentions) -> Mentions:
-    """Apply the subject and object columns beside a tagged sentence to its first two tags."""
+def _describe_tags(
+    rows: Rows, roles: Roles, texts: pa.Array, tagged: Mentions
+) -> tuple[Mentions, ndarray]:
+    """Apply the subject and object columns beside a tagged sentence to its first two tags.
+
+    Also returns the mentions' new order, in which a subject comes first.
+    """
+    order = np.arange(len(tagged.starts))
     if not len(tagged.starts) or not any(roles[f"object{end}"] for end in ("", "_type", "_id")):
-        return tagged
+        return tagged, order
     names = _both_sides(rows, roles, "").to_pylist()
     found = strings.slices(texts, tagged.rows, tagged.starts, tagged.ends).to_pylist()
-    order = np.arange(len(found))
     cells = np.full(len(found), -1)
     for row in np.flatnonzero(tagged.counts):
         at, wanted = tagged.offsets[row], names[2 * row : 2 * row + 2]
@@ -158,12 +169,12 @@ def _describe_tags(rows: Rows, roles: Roles, texts: pa.Array, tagged: Mentions) 
     for own, suffix in ((tagged.types, "_type"), (tagged.ids, "_id")):
         beside = _both_sides(rows, roles, suffix).take(pa.array(cells, mask=cells < 0))
         details.append(beside if own is None else pc.coalesce(beside, own.take(order)))
-    return Mentions(tagged.offsets, tagged.starts[order], tagged.ends[order], *details)
+    return Mentions(tagged.offsets, tagged.starts[order], tagged.ends[order], *details), order
 
 
 def _as_entity(item: Any) -> dict[str, Any]:
     if isinstance(item, list | tuple):
-        return dict(zip(("start", "end", "type", "id"), item, strict=False))
+        return dict(zip(("start", "end", "type"), item, strict=False))
     return item if isinstance(item, dict) else {}
 
 
@@ -192,25 +203,14 @@ def _from_lists(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
     fields = defaultdict(list, roles_of(columns, ENTITY))
     # Transformers' taggers put the type under `entity`, so it is a name only as a last resort.
     named = sorted(fields["name"], key=lambda name: name.lower() == "entity")
-    names, types, ids = (
-        strings.blank_to_null(entities.texts(found))
-        for found in (named, fields["type"], fields["id"])
+    names, types = (
+        strings.blank_to_null(entities.texts(found)) for found in (named, fields["type"])
     )
+    bare = entities.texts([name for name in fields["id"] if name.lower() == "id"])
+    bare = pc.if_else(pc.match_substring_regex(bare, _NUMBERING), None, bare)
+    linked = given_ids(entities.texts([name for name in fields["id"] if name.lower() != "id"]))
     points = entities.offsets(fields["start"]), entities.offsets(fields["end"])
     for at, problem in entities.problems.items():
         rows.flag([owners[at]], problem)
     starts, ends = _from_offsets(rows, texts, owners, points, names, lambda _: "an entity")
-    if ids.null_count < len(ids):
-        ids = pc.if_else(_numbered(ids, offsets, owners), None, ids)
-    return Mentions(offsets, starts, ends, types, ids)
-
-
-def _numbered(ids: pa.Array, offsets: ndarray, owners: ndarray) -> ndarray:
-    """Where a row's ids only count its entities (0, 1, 2 or T1, T2), and so identify nothing."""
-    place = np.arange(len(ids)) - offsets[owners]
-    digits = pc.ascii_ltrim(ids, "TEet").fill_null("")
-    counted = np.zeros(len(offsets), bool)
-    for first in (0, 1):
-        differs = pc.not_equal(digits, pa.array(place + first).cast(pa.string()))
-        counted |= np.bincount(owners, differs.to_numpy(zero_copy_only=False), len(offsets)) == 0
-    return counted[owners]
+    return Mentions(offsets, starts, ends, types, pc.coalesce(linked, bare))

@@ -15,6 +15,8 @@ _COMPRESSED = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\x28\xb5\x2f\xfd": ".zst"}
 
 
 def join(folder: str, *names: str) -> str:
+    if not folder:
+        raise RelextError("A folder's name is empty. For the current folder, write a dot.")
     return "/".join([folder.rstrip("/"), *names])
 
 
@@ -38,14 +40,20 @@ def stat(path: str) -> File | None:
         return backend(path).stat(path)
 
 
+def is_filled(path: str) -> bool:
+    """Whether a file is there and not empty, as one can be after a power cut."""
+    file = stat(path)
+    return file is not None and file.size > 0
+
+
 def find(pattern: str) -> list[File]:
     """The files that a path, folder, glob or URL names, in order. Hidden files are left out."""
-    pattern = os.path.expanduser(pattern)
     with _explained("list", pattern):
         one = backend(pattern).stat(pattern)
         files = [one] if one else sorted(backend(pattern).find(pattern), key=lambda f: f.path)
     if not files:
-        raise RelextError(f"No file matches {shown(pattern)}. Check the path.")
+        hint = " In a glob, write a bracket as [[]." if "[" in pattern else ""
+        raise RelextError(f"No file matches {shown(pattern)}. Check the path.{hint}")
     return files
 
 

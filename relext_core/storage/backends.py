@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from os.path import expanduser
 from typing import Any, BinaryIO, cast
 from urllib.parse import urlsplit
 
@@ -73,9 +74,11 @@ class Backend:
 
 
 class Local(Backend):
+    """Expands `~`, which a shell does not do in --out=~/kb."""
+
     def stat(self, path: str) -> File | None:
         try:
-            found = os.stat(path)
+            found = os.stat(expanduser(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
         if stat.S_ISDIR(found.st_mode):
@@ -86,6 +89,7 @@ class Local(Backend):
 
     def find(self, pattern: str) -> Iterator[File]:
         paths: set[str] = set()
+        pattern = expanduser(pattern)
         for match in [pattern] if os.path.isdir(pattern) else glob.glob(pattern, recursive=True):
             inside = glob.glob("**", root_dir=match, recursive=True) if os.path.isdir(match) else []
             paths.update([match], (os.path.join(match, name) for name in inside))
@@ -93,33 +97,33 @@ class Local(Backend):
         return (file for file in found if file)
 
     def names_in(self, folder: str) -> list[str]:
-        return os.listdir(folder) if os.path.exists(folder) else []
+        return os.listdir(expanduser(folder)) if os.path.exists(expanduser(folder)) else []
 
     def reader(self, path: str) -> BinaryIO:
-        return open(path, "rb")
+        return open(expanduser(path), "rb")
 
     @contextmanager
     def writer(self, path: str) -> Iterator[BinaryIO]:
-        folder, name = os.path.split(os.path.abspath(path))
+        folder, name = os.path.split(os.path.abspath(expanduser(path)))
         os.makedirs(folder, exist_ok=True)
         draft = os.path.join(folder, f".{name}.{uuid.uuid4().hex}.tmp")
         try:
             with open(draft, "wb") as file:
                 yield file
-            os.replace(draft, path)
+            os.replace(draft, os.path.join(folder, name))
         finally:
             with suppress(FileNotFoundError):
                 os.remove(draft)
 
     def remove_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
-            shutil.rmtree(folder)
+            shutil.rmtree(expanduser(folder))
 
     @contextmanager
     def lock(self, folder: str) -> Iterator[bool]:
         from filelock import FileLock
 
-        with FileLock(os.path.join(folder, ".lock")):
+        with FileLock(os.path.join(expanduser(folder), ".lock")):
             yield True
 
 

@@ -32,6 +32,7 @@ def load_vectors(source: str, texts: Iterable[pa.Array], seed: int) -> Vectors:
     """Load what `--vectors` names. `texts` is read only to train vectors on it."""
     if source == "corpus":
         return _prepare(*_train_word2vec(texts, seed))
+    source = os.path.expanduser(source)
     if storage.stat(source):
         return _prepare(*_read_word2vec(source))
     if os.path.isdir(source) or (

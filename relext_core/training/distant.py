@@ -38,26 +38,31 @@ def _keys_of_mentions(pairs: pa.RecordBatch, mention: str) -> ndarray:
     texts, ids = pairs["text"], pairs[f"{mention}_id"]
     spans = (pairs[f"{mention}_{end}"].to_numpy() for end in ("start", "end"))
     names = normal_names(strings.slices(texts.dictionary, texts.indices.to_numpy(), *spans))
-    has_id = ids.is_valid().to_numpy(zero_copy_only=False)
-    exact = np.where(has_id, strings.hashes(ids, _ID), strings.hashes(names, _NAME_WITHOUT_ID))
-    # An alias from a list of names has an id like PER:ada lovelace, which holds its main name.
+    # A list of names makes up ids like PER:ada lovelace, which give an alias's main name.
     main = pc.replace_substring_regex(ids, "^[^:]*:", "", max_replacements=1)
-    main = pc.if_else(pc.match_substring(ids, ":").fill_null(False), main, names)
+    made_up = pc.equal(ids, strings.join(pairs[f"{mention}_type"].fill_null("name"), ":", main))
+    main = pc.if_else(made_up.fill_null(False), main, names)
+    has_id = ~made_up.fill_null(True).to_numpy(zero_copy_only=False)
+    exact = np.where(has_id, strings.hashes(ids, _ID), strings.hashes(main, _NAME_WITHOUT_ID))
     return np.stack([exact, strings.hashes(names, _NAME), strings.hashes(main, _NAME)], axis=1)
 
 
 class Matcher:
     def __init__(self, facts: Sequence[KnownFact]) -> None:
-        self._relations: dict[tuple[int, int], list[str]] = defaultdict(list)
-        subjects = _keys_of_known([fact.subject for fact in facts])
-        objects = _keys_of_known([fact.object for fact in facts])
-        for fact, *keys in zip(facts, subjects, objects, strict=True):
-            if relation := parse_label(fact.relation).relation:
-                for one, other in product(*keys):
-                    self._relations[one, other].append(relation)
-        self._known = np.unique(
-            np.array([0, *(k for both in self._relations for k in both)], np.uint64)
-        )
+        numbers: dict[Known, int] = {}
+        self._relations: dict[tuple[int, ...], list[str]] = defaultdict(list)
+        for subject, label, target in facts:
+            if relation := parse_label(label).relation:
+                both = tuple(numbers.setdefault(one, len(numbers)) for one in (subject, target))
+                self._relations[both].append(relation)
+        self._entities: dict[int, list[int]] = defaultdict(list)
+        for number, keys in enumerate(_keys_of_known(list(numbers))):
+            for key in keys:
+                self._entities[key].append(number)
+        self._known = np.sort(np.array([0, *self._entities], np.uint64))
+
+    def _candidates(self, keys: ndarray) -> set[int]:
+        return {number for key in keys.tolist() for number in self._entities.get(key, ())}
 
     def _knows(self, keys: ndarray) -> ndarray:
         return (self._known[np.searchsorted(self._known, keys, "right") - 1] == keys).any(axis=1)
@@ -69,7 +74,9 @@ class Matcher:
         for row in np.flatnonzero(self._knows(first) & self._knows(second)):
             found = {
                 (relation, reverse)
-                for one, other in product(first[row].tolist(), second[row].tolist())
+                for one, other in product(
+                    self._candidates(first[row]), self._candidates(second[row])
+                )
                 for reverse in (False, True)[: 2 - directed[row]]
                 for relation in self._relations.get((other, one) if reverse else (one, other), ())
             }
@@ -123,7 +130,8 @@ def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: i
     if not positives:
         raise RelextError(
             f"None of the text's {tally.pairs:,} pairs matches any of the {len(facts):,} seed "
-            "facts. Their subjects and objects must be the mentions' names or ids."
+            "facts. Their subjects and objects must be the mentions' names or ids. "
+            f"The first was read as: {facts[0]}."
         )
     pairs, _ = _sample(kept, positives * NEGATIVES_A_POSITIVE, seed)
     return Labelled(pairs, concat(REJECTS, rejects), tally)

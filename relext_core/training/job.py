@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from relext_core import fingerprints, storage
 from relext_core.entity_types import is_usual
+from relext_core.inputs import input_files
 from relext_core.models.card import CARD, FILES, Card, Origin, read_card, require_model_folder
 from relext_core.progress import Reporter, listed
 from relext_core.settings import PRESETS, ReadOptions, TrainOptions
@@ -20,12 +21,12 @@ def _read(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
     from relext_core.reading.detect import detect
     from relext_core.reading.formats import read_pairs
 
-    for file in storage.find(pattern):
+    for file in input_files(pattern):
         yield from read_pairs(detect(file.path, options, labelled=False))
 
 
 def _versions(pattern: str) -> list[str]:
-    return [fingerprints.by_version(file) for file in storage.find(pattern)]
+    return [fingerprints.by_version(file) for file in input_files(pattern)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,9 +43,9 @@ class Training:
             reading = ReadOptions(format=reading.format, columns=reading.columns)
         data = _versions(self.data) if distant else fingerprints.by_content(self.data)
         settings = [fingerprints.of_options(options) for options in (reading, self.options)]
-        corpus = (
-            _versions(self.corpus) if self.corpus and self.options.vectors == "corpus" else None
-        )
+        corpus = None
+        if self.corpus and self.options.vectors == "corpus":
+            corpus = _versions(self.corpus), fingerprints.of_options(self.corpus_reading)
         return fingerprints.fingerprint(data, settings, PRESETS[self.options.preset], corpus)
 
     def is_done(self, folder: str) -> bool:

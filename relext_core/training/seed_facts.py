@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -13,12 +14,14 @@ from relext_core.reading.head import read_head
 from relext_core.reading.lookup_tables import read_lookup_table
 from relext_core.reading.source import BOM, Source
 
-_COLUMNS = TABLE | vocabulary(subject="s source", label="p property", object="o target")
+_COLUMNS = TABLE | vocabulary(subject="s source", label="p property type", object="o target")
 _ORDER = ("subject", "label", "object", "subject_id", "object_id")
 _NAMING = re.compile(r"(rdf-schema#label|skos/core#(pref|alt)Label|(schema\.org|foaf/0\.1)/name)$")
-_STRUCTURAL = re.compile(r"https?://(www\.w3\.org|rdfs\.org|purl\.org/dc)/")
+_STRUCTURAL = re.compile(
+    r"http://(www\.w3\.org/(1999/02/22-rdf|2000/01/rdf-schema|2002/07/owl)|rdfs\.org/)"
+)
 _TURTLE = re.compile(
-    r"\s*(#.*\s+)*(@prefix|@base|prefix\s+\S*:|base\s+<|<\w+:|_:\w)", re.IGNORECASE
+    r"\s*(#.*\n\s*)*(@prefix|@base|prefix\s+\S*:|base\s+<|<\w+:|_:\w)", re.IGNORECASE
 )
 
 
@@ -34,6 +37,10 @@ class KnownFact(NamedTuple):
     subject: Known
     relation: str
     object: Known
+
+    def __str__(self) -> str:
+        subject, target = ("|".join(one.names) for one in (self.subject, self.object))
+        return f'subject "{subject}", relation "{self.relation}", object "{target}"'
 
 
 def read_seed_facts(path: str) -> list[KnownFact]:
@@ -78,6 +85,7 @@ def _from_rdf(source: Source, is_xml: bool) -> Iterator[KnownFact]:
         if _NAMING.search(predicate.value) and isinstance(value, ox.Literal):
             labels[subject].append(value.value)
 
+    @cache
     def known(term: ox.NamedNode | ox.BlankNode | ox.Literal) -> Known:
         if not isinstance(term, ox.NamedNode):
             return Known(

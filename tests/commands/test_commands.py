@@ -66,6 +66,7 @@ def test_a_model_without_none_needs_assume_related(run, write):
         ("--corpus bad.txt", "Every row of bad.txt was rejected"),
         ("--corpus plain.txt", "Pass --entities"),
         ("--min-confidence 50", "from 0 to 1"),
+        ("--min-confidence 0,5", 'takes a value like 0.5, not "0,5"'),
         ("--base-iri 'not an iri'", "absolute IRI"),
         ("--runner spark", "Choose from: local, flink, dataflow"),
         ("--runner dataflow", "workers cannot reach"),
@@ -123,3 +124,9 @@ def test_check_and_evaluate(run, write, model_folder):
         in run(f"relext evaluate {model_folder} {EXAMPLE}/train.tsv").stdout
     )
     assert "is not a knowledge base" in run("relext query . 'ASK {}'", 1).stderr
+
+
+def test_the_example_never_replaces_a_real_base(run, write, model_folder):
+    write(BORN.format("Ada", "Oslo"), "mine.txt")
+    run(f"{BUILD} --model {model_folder} --corpus mine.txt")
+    assert "was built from mine.txt" in run(f"{BUILD} --model {model_folder} --corpus ''", 1).stderr

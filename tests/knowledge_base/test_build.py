@@ -71,7 +71,7 @@ def test_shards_buckets_and_retries_change_nothing(
 def test_any_cut_keeps_every_row_and_its_line(write, ends, record, size):
     files = storage.find(write("\ufeff" + "".join(record + end for end in ends)))
     plan = Build(
-        out="", model="", reading=ReadOptions(), options=BuildOptions(),
+        out="", model="", corpus="", reading=ReadOptions(), options=BuildOptions(),
         model_fingerprint="", reading_fingerprint="", fingerprint="", corpus_bytes=0,
     )  # fmt: skip
 
@@ -172,3 +172,12 @@ def test_untagged_text_builds(write, model_folder, tmp_path):
     assert facts.select(["subject_id", "relation", "support"]).to_pylist() == [
         {"subject_id": "PER:ada lovelace", "relation": "born_in", "support": 2}
     ]
+
+
+def test_a_bad_file_of_one_row_is_a_reject_and_a_longer_one_an_error(write, model_folder, tmp_path):
+    write(CORPUS, "c/models/a.txt")
+    write("<e1>open", "c/b.txt")
+    assert len(build(tmp_path / "c", model_folder, tmp_path / "c").rejects()) == 1
+    write("<e1>open\n<e1>too", "c/b.txt")
+    with pytest.raises(RelextError, match=r"Every row of .*b\.txt"):
+        build(tmp_path / "c", model_folder, tmp_path / "c")

@@ -150,7 +150,8 @@ def test_two_hits_among_ten_thousand_sentences_are_no_fact(built):
         f'<e1 type="PER">Ada</e1> visited <e2 type="LOC">Oslo</e2> in {n}.' for n in range(9998)
     ]
     base = built(hits + silent)
-    assert (len(base.facts()), len(base.evidence())) == (0, 2)
+    assert len(base.facts()) == 0
+    assert base.evidence()["line"].to_pylist()[:2] == [1, 2]
 
 
 def test_evidence_keeps_the_whole_of_a_long_sentence(built):

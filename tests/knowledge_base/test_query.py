@@ -60,3 +60,16 @@ def test_csv_keeps_formulas_as_text_and_the_others_are_exact(base):
     assert printed("csv") == "n,v\r\n'=Secret Service,-1\r\n"
     assert printed("tsv") == '?n\t?v\n"=Secret Service"\t-1\n'
     assert json.loads(printed("json"))["results"]["bindings"][0]["n"]["value"] == "=Secret Service"
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("SELECT ?s { ?s rel:customer_service ?o", "not a valid SELECT"),
+        ("SELECT ?s { ?s foo:bar ent:PER:ada }", "prefix foo:"),
+        ("SELECT ?s { ?s ?p ?o FILTER(rel:f(?o)) }", "not supported"),
+    ],
+)
+def test_a_bad_query_is_explained(base, query, message):
+    with pytest.raises(RelextError, match=message):
+        base.query(query)

@@ -136,3 +136,16 @@ def test_documents_give_negatives_and_count_relations_across_sentences(write):
 def test_a_broken_document_is_an_error(write, content, message):
     with pytest.raises(RelextError, match=message):
         read(write(content))
+
+
+def test_a_taggers_tokens_and_sentences_do_not_make_it_a_data_set(write):
+    record = {"text": TEXT, "tokens": TOKENS, "sents": [{"start": 0}], "entities": SPANS}
+    found = read(write(json.dumps(record)))
+    assert (found.format, found.pairs) == ("jsonl", [PAIR._replace(labels=None)])
+
+
+def test_offsets_shifted_by_an_emoji_are_rejected(write):
+    entities = [
+        entity | {"start_offset": entity["start_offset"] + 1} for entity in DOCCANO["entities"]
+    ]
+    assert "out of a word" in read(write(json.dumps(DOCCANO | {"entities": entities}))).reasons[1]

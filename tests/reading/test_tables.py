@@ -198,3 +198,55 @@ def test_a_list_of_entities(write, kind):
     assert found.names == [("A", "B"), ("A", "C"), ("B", "C"), ("A", "B")]
     assert found.column("e1_id") == ["Q1", "Q1", "Q2", None]
     assert set(found.column("e2_type", "document", "directed")) == {("PER", "d", False)}
+
+
+def test_a_subject_column_and_a_label_agree_on_direction(write):
+    rows = [
+        f'<e2>Rain</e2> caused a <e1>flood</e1>,Rain,flood,"{label}"' for label in ("c(e2,e1)", "c")
+    ]
+    found = read(write("\n".join(["text,subject,object,label", *rows])))
+    assert [pair[1:] for pair in found.pairs] == [
+        ("flood", "Rain", [("c", True)]),
+        ("Rain", "flood", [("c", False)]),
+    ]
+
+
+def test_token_offsets_without_names_are_rejected(write):
+    found = read(
+        write("sentence,subj_start,subj_end,obj_start,obj_end\nAda Lovelace was born,0,2,3,4")
+    )
+    assert 'cut "Ad" out of a word' in found.reasons[2]
+
+
+def test_what_data_frames_write(write):
+    row = {
+        "text": "A B",
+        "subject": "A",
+        "object": "B",
+        "subject_id": "NIL",
+        "object_id": float("nan"),
+    }
+    found = read(
+        write(WRITERS["jsonl"]([row | {"label": "['a' 'b']"}, row | {"label": float("nan")}]))
+    )
+    assert (found.column("e1_id", "e2_id"), list(found.reasons)) == ([(None, None)], [2])
+    assert found.pairs[0].labels == [("a", False), ("b", False)]
+    assert read(write('text, subject, object, label\n"A, B", A, B, "none"')).column("labels") == [
+        []
+    ]
+
+
+def test_hugging_face_class_labels(tmp_path):
+    features = {"relation": {"_type": "ClassLabel", "names": ["Other", "r(e2,e1)"]}}
+    table = pa.table({"sentence": ["<e1>A</e1> <e2>B</e2>"] * 3, "relation": [1, 0, -1]})
+    pq.write_table(
+        table.replace_schema_metadata(
+            {"huggingface": json.dumps({"info": {"features": features}})}
+        ),
+        tmp_path / "a",
+    )
+    found = read(tmp_path / "a")
+    assert ([pair.labels for pair in found.pairs], list(found.reasons)) == (
+        [[("r", True)], []],
+        [3],
+    )

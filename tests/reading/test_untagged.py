@@ -63,7 +63,9 @@ def test_a_plain_list_in_any_script_and_a_shared_name(write):
     assert read(write("北京是中国的首都。"), entities=write("北京\n中国\n", "names")).names == [
         ("北京", "中国")
     ]
-    names = write("Paris\tQ90\tLOC\nParis\tQ830149\tLOC\nTexas\tQ1439\tLOC\n", "names")
+    names = write(
+        "name\tid\ttype\nParis\tQ90\tLOC\nParis\tQ830149\tLOC\nTexas\tQ1439\tLOC\n", "names"
+    )
     assert read(write("Paris is in Texas."), entities=names).column(
         "e1_id", "e1_type", "e2_id"
     ) == [(None, "LOC", "Q1439")]
@@ -121,3 +123,16 @@ def test_noun_chunks(write):
         noun_chunks=True,
     )
     assert found.names == [("heavy rain", "flood"), ("heavy rain", "Norway"), ("flood", "Norway")]
+
+
+def test_names_never_match_inside_a_word_of_any_spaced_script(write):
+    found = read(write("Nguyễn आराम عليكم, A राम"), entities=write("Nguy\nराम\nعلي\nA\n", "names"))
+    assert found.names == [("A", "राम")]
+
+
+def test_layouts_of_a_names_file(write):
+    text = write("\tAda saw Bob.\n\tsubject, body, and signature\n\tSo.\n\tYes.")
+    found = read(text, entities=write("label,pattern,id\nPER,Ada,NIL\nPER,Bob,NIL", "names"))
+    assert found.column("e1_id", "e2_id") == [("PER:ada", "PER:bob")]
+    with pytest.raises(RelextError, match="needs a header"):
+        read(text, entities=write("Ada\tPER\nBob\tPER", "bare"))

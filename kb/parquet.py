@@ -1,0 +1,47 @@
+"""How the knowledge base's Parquet files are written and opened."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from relext_core import storage
+from relext_core.errors import RelextError
+
+_FEW_VALUES = ("relation", "subject_type", "object_type", "type", "source", "document", "reason")
+
+
+@contextmanager
+def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
+    repetitive = [name for name in schema.names if name in _FEW_VALUES]
+    with (
+        storage.writing(path) as file,
+        pq.ParquetWriter(
+            file,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=repetitive,
+            write_statistics=[name for name in schema.names if name == "confidence"],
+            write_batch_size=4096,
+        ) as writer,
+    ):
+        yield writer
+
+
+def write_table(path: str, batch: pa.RecordBatch) -> None:
+    with parquet_writer(path, batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+@contextmanager
+def parquet_reader(path: str) -> Iterator[Any]:
+    with storage.reading(path) as file:
+        try:
+            yield pq.ParquetFile(file, pre_buffer=False)
+        except pa.ArrowInvalid as error:
+            raise RelextError(
+                f"{storage.shown(path)} is damaged ({error}). Delete it and build again."
+            ) from None

@@ -1,0 +1,21 @@
+"""The files that a user means by a location."""
+
+import re
+
+from relext_core import storage
+from relext_core.errors import RelextError
+
+_OURS = re.compile(r"(?<![^/])(builds|shards|models)/[0-9a-f]{20}/")
+
+
+def input_files(pattern: str) -> list[storage.File]:
+    """What a pattern matches, less any knowledge base that a folder or a glob took in."""
+    files = storage.find(pattern)
+    if re.search(r"(?<![^/])(builds|shards)/.*\.parquet$", pattern):  # asked for by name
+        return files
+    ours = {file.path: found.start() for file in files if (found := _OURS.search(file.path))}
+    manifests = {path[:start] + "manifest.json" for path, start in ours.items()}
+    files = [file for file in files if file.path not in ours and file.path not in manifests]
+    if not files:
+        raise RelextError(f"{storage.shown(pattern)} holds only a knowledge base's own files.")
+    return files

@@ -1,0 +1,92 @@
+"""Tell a JSON file's format from its first records."""
+
+import re
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from relext_core.reading.head import Head
+from relext_core.reading.json_files import json_records
+from relext_core.reading.source import Source
+
+Record = dict[str, Any]
+
+
+def _first(value: Any) -> Record:
+    return value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}
+
+
+def _has_tokens(record: Record) -> bool:
+    return "token" in record or "tokens" in record
+
+
+def _is_doccano(record: Record) -> bool:
+    entities = record.get("entities")
+    return (
+        "relations" in record
+        and "text" in record
+        and (entities == [] or "start_offset" in _first(entities))
+    )
+
+
+# How a format's records are known, and the field that holds their labels. The first match wins.
+_SIGNS: dict[str, tuple[Callable[[Record], Any], str]] = {
+    "docred": (lambda r: "vertexSet" in r, "labels"),
+    "tacred": (lambda r: "subj_start" in r and _has_tokens(r), "relation"),
+    "opennre": (
+        lambda r: isinstance(r.get("h"), dict) and isinstance(r.get("t"), dict),
+        "relation",
+    ),
+    "fewrel": (lambda r: r and all({"h", "tokens"} <= _first(v).keys() for v in r.values()), ""),
+    "label-studio": (lambda r: "annotations" in r and isinstance(r.get("data"), dict), ""),
+    "prodigy": (
+        lambda r: "_task_hash" in r or "head_span" in _first(r.get("relations")),
+        "relations",
+    ),
+    "doccano": (_is_doccano, "relations"),
+    "spert": (lambda r: "tokens" in r and "entities" in r and "text" not in r, "relations"),
+}
+
+
+def _is_object(line: str) -> bool:
+    try:
+        return line.lstrip().startswith("{") and isinstance(orjson.loads(line), dict)
+    except orjson.JSONDecodeError:
+        return False
+
+
+def looks_like_json(head: Head) -> bool:
+    lines = head.filled_lines[:20]
+    opens = re.match(r'\s*(\{\s*"|\[\s*(\{\s*"|\]\s*$))', head.text)
+    return bool(opens) or 2 * sum(map(_is_object, lines)) >= len(lines)
+
+
+def _one_a_line(head: Head) -> bool:
+    lines = head.filled_lines[:20]
+    if re.match(r"\[\s*([{\]]|$)", lines[0].lstrip()) or lines[0].strip() == "{":
+        return False
+    # A single line may be a record too long for the head.
+    whole = _is_object(lines[0]) or any(_is_object(line) for line in lines if line[0] == "{")
+    return whole or (
+        len(lines) == 1 and not re.match(r'\s*\{\s*"[^"]*":\s*\[\s*\{\s*"tokens"', lines[0])
+    )
+
+
+def inspect_json(source: Source, head: Head, labelled: bool) -> Source:
+    """Fill in the format, unless it is given, the layout, and whether there are labels to read."""
+    source = replace(source, one_a_line=_one_a_line(head))
+    batches: Any = json_records(source)
+    with closing(batches):
+        records: list[Record] = next((batch.records for batch in batches if batch.records), [])
+    matching = (name for name, (sign, _) in _SIGNS.items() if any(map(sign, records)))
+    name = source.format or next(matching, "jsonl")
+    field = _SIGNS[name][1] if name in _SIGNS else ""
+    return replace(
+        source,
+        format=name,
+        one_a_line=source.one_a_line and name != "fewrel",
+        labelled=labelled and (not field or any(field in record for record in records)),
+    )
