@@ -12,7 +12,17 @@ from numpy import int16, ndarray
 
 from relext_core.jit import aligned, inline, kernel, u
 from relext_core.models.dense import Dense
-from relext_core.models.lanes import LANES, filled, larger, load, scaled, shifted, smaller, store
+from relext_core.models.lanes import (
+    LANES,
+    filled,
+    larger,
+    load,
+    prefetch,
+    scaled,
+    shifted,
+    smaller,
+    store,
+)
 from relext_core.settings import Shape
 from relext_core.text.windows import FIRST, SECOND, Windows
 
@@ -20,6 +30,7 @@ _LARGEST_FEATURE = 16383
 # Sums count in quarters of a word's step, so that only the words' 8 bits are coarse.
 _FINER_BITS = 2
 _VECTOR_STEP = 1 / 4096
+_TOKENS_AHEAD, _PAIRS_AHEAD = 32, 4
 _CHUNK = 1024  # pairs
 
 
@@ -55,6 +66,15 @@ def _part(tables: _Tables, windows: Windows, token: int, tap: int, first: int) -
 
 
 @inline
+def _fetch(tables: _Tables, windows: Windows, token: int, first_tap: int, end_tap: int) -> None:
+    """Ask early for what `_part` will load: a rare word's row is in no cache."""
+    row, filters = windows.pieces[u(token)], tables.traits.shape[1]
+    for line in range(first_tap * filters >> 7, end_tap * filters >> 7):
+        prefetch(tables.words, row, line << 7)
+        prefetch(tables.words, row, line << 7 | 64)
+
+
+@inline
 def _activated(tables: _Tables, windows: Windows, pair: int, first: int, best: Any) -> Any:
     for trait in range(3):
         best += load(tables.traits, windows.traits[pair, trait], first)
@@ -67,6 +87,14 @@ def _pattern(tables: _Tables, windows: Windows, width: int, out: ndarray, column
         for first in range(0, tables.traits.shape[1], LANES):
             best = filled(-32768)
             for start in range(windows.bounds[pair, 0], windows.bounds[pair, 5] - width + 1):
+                if first == 0:
+                    _fetch(
+                        tables,
+                        windows,
+                        min(start + _TOKENS_AHEAD, len(windows.pieces) - 1),
+                        0,
+                        width,
+                    )
                 total = filled(0)
                 for tap in range(width):
                     total += _part(tables, windows, start + tap, tap, first)
@@ -74,22 +102,39 @@ def _pattern(tables: _Tables, windows: Windows, width: int, out: ndarray, column
             store(_activated(tables, windows, pair, first, best), out, pair, column + first)
 
 
+@inline
+def _first_tap(step: int, scales: int) -> int:
+    """Taps go by their step from the mention, so that what one token adds lies together."""
+    if step <= 0:
+        return (scales + step) * (scales + step + 1) // 2
+    return scales * (scales + 2) - (scales - step + 1) * (scales - step + 2) // 2
+
+
 @kernel
 def _entity(
     tables: _Tables, windows: Windows, role: int, scales: int, out: ndarray, column: int
 ) -> None:
     for pair in range(len(out)):
+        later = min(pair + _PAIRS_AHEAD, len(out) - 1)
+        start, end = windows.bounds[later, role], windows.bounds[later, role + 1]
+        for token in range(start - scales, end + scales):
+            step = min(token - start, 0) + max(token - end + 1, 0)
+            _fetch(tables, windows, token, _first_tap(step, scales), _first_tap(step + 1, scales))
         start, end = windows.bounds[pair, role], windows.bounds[pair, role + 1]
         for first in range(0, tables.traits.shape[1], LANES):
             best = filled(-32768)
             for scale in range(1, scales + 1):
-                centre, total = scale * scale + scale - 1, filled(0)
+                total, rank = filled(0), scales - scale
                 for token in range(start, end):
-                    total += _part(tables, windows, token, centre, first)
+                    total += _part(tables, windows, token, _first_tap(0, scales) + rank, first)
                 total = scaled(total, 32768 // (end - start))
                 for step in range(1, scale + 1):
-                    total += _part(tables, windows, start - step, centre - step, first)
-                    total += _part(tables, windows, end + step - 1, centre + step, first)
+                    total += _part(
+                        tables, windows, start - step, _first_tap(-step, scales) + rank, first
+                    )
+                    total += _part(
+                        tables, windows, end + step - 1, _first_tap(step, scales) + rank, first
+                    )
                 best = larger(best, total)
             store(_activated(tables, windows, pair, first, best), out, pair, column + first)
 
@@ -116,8 +161,9 @@ class FoldedMixCNN:
         steps = arrays["feature_steps"].astype(np.float64) / 2**_FINER_BITS
         cuts = [shape.pattern_filters, shape.pattern_filters + shape.entity_filters]
         self._folds, self._tables = [], []
+        by_step = np.lexsort(np.array(shape.entity_taps).T * [[-1], [1]])
         for taps, step, traits in zip(
-            _taps(arrays),
+            [arrays["pattern"], *arrays["entity"][:, by_step]],
             np.split(steps, cuts),
             np.split(arrays["traits"], cuts, axis=1),
             strict=True,

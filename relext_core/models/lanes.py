@@ -136,3 +136,16 @@ def add_products(_: Any, sums: Any, weights: Any, row: Any, couple: Any) -> Any:
         return builder.add(args[0], builder.add(even, odd))
 
     return _SUMS(_SUMS, weights, types.intp, types.int32), generate
+
+
+@intrinsic
+def prefetch(_: Any, table: Any, row: Any, column: Any) -> Any:
+    """Start bringing the 64 bytes at a place into the cache."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, table, ir.IntType(8), *args)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+
+    return types.void(table, types.intp, types.intp), generate
