@@ -93,8 +93,8 @@ class SpreadWriter:
                 if at[held] < at[held + 1]
             ]
             if parts:
-                table = pa.Table.from_batches(parts)
-                self._writer.write_table(table, row_group_size=len(table))
+                rows = pa.concat_batches(parts)  # Parquet pays for each piece of each column
+                self._writer.write_batch(rows, row_group_size=len(rows))
                 self._ranges.append(held)
         self._held, self._held_bytes = [], 0
         return Spread(self._path, self._bits, self._ranges, self._rows, self._bytes)

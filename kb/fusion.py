@@ -31,6 +31,7 @@ def fused_confidence(best: ndarray, support: ndarray, sightings: ndarray) -> nda
 
 class Fusion(NamedTuple):
     facts: pa.RecordBatch
+    best: ndarray  # the evidence row of each one's best sentence
     supporting: ndarray  # the evidence rows behind those facts
     below_threshold: int
 
@@ -62,6 +63,7 @@ def fuse(evidence: pa.RecordBatch, unrelated: pa.RecordBatch, min_confidence: fl
     shared = {n: evidence[n].take(rows) for n in FACTS.names if n not in ("confidence", "support")}
     return Fusion(
         batch_of(FACTS, **shared, confidence=fused[kept], support=support[kept]),
+        best[kept],
         np.flatnonzero(passed[facts.of_row]),
         len(best) - len(kept),
     )
@@ -101,13 +103,14 @@ def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build
         return None
     evidence = pa.concat_batches(read(True, _COLUMNS))
     unrelated = concat(SIGHTINGS, read(False, SIGHTINGS.names))
-    facts, supporting, below = fuse(evidence, unrelated, build.options.min_confidence)
+    facts, best, supporting, below = fuse(evidence, unrelated, build.options.min_confidence)
     namings = write_namings(evidence, supporting, bucket, bits, build)
-    del evidence
     table = f"{build.folder}/facts/part-{bucket:05}.parquet"
     rdf = [f"{build.folder}/{part}/facts-{bucket:05}.ttl.gz" for part in ("graph", "statements")]
     write_table(build.path(table), facts)
-    turtle.write_facts(facts, *map(build.path, rdf), base=build.options.base_iri)
+    sentences = pa.DictionaryArray.from_arrays(best, evidence["sentence"], safe=False)
+    stated = facts.append_column("sentence", sentences)
+    turtle.write_facts(stated, *map(build.path, rdf), base=build.options.base_iri)
     counts = strings.counts(facts["relation"])
     return Fused(
         bucket=bucket,

@@ -16,19 +16,22 @@ _FEW_VALUES = ("relation", "subject_type", "object_type", "type", "source", "doc
 @contextmanager
 def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
     repetitive = [name for name in schema.names if name in _FEW_VALUES]
-    with (
-        storage.writing(path) as file,
-        pq.ParquetWriter(
-            file,
-            schema,
-            compression="zstd",
-            compression_level=1,
-            use_dictionary=repetitive,
-            write_statistics=[name for name in schema.names if name == "confidence"],
-            write_batch_size=4096,
-        ) as writer,
-    ):
-        yield writer
+    with storage.writing(path) as file:
+        # Unbuffered, each page and header would take the GIL.
+        buffered = pa.BufferedOutputStream(pa.PythonFile(file, "w"), 1 << 20)
+        try:
+            with pq.ParquetWriter(
+                buffered,
+                schema,
+                compression="zstd",
+                compression_level=1,
+                use_dictionary=repetitive,
+                write_statistics=[name for name in schema.names if name == "confidence"],
+                write_batch_size=4096,
+            ) as writer:
+                yield writer
+        finally:
+            buffered.detach()  # or it would close the file, which publishes it on an object store
 
 
 def write_table(path: str, batch: pa.RecordBatch) -> None:

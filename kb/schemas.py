@@ -13,7 +13,6 @@ _STATEMENT = [
     ("confidence", pa.float64()),
 ]
 _ORIGIN = [
-    ("sentence", pa.string()),
     ("source", pa.string()),
     ("line", pa.int64()),
     ("document", pa.string()),
@@ -25,9 +24,9 @@ SIGHTINGS = pa.schema([("pair_hash", pa.uint64()), ("sentence_hash", pa.uint64()
 _SPANS = [
     (f"{side}_{end}", pa.int32()) for side in ("subject", "object") for end in ("start", "end")
 ]
-EVIDENCE = pa.schema([*_STATEMENT, *_ORIGIN, *_SPANS, *SIGHTINGS])
+EVIDENCE = pa.schema([*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *SIGHTINGS])
 
-# Names, types and origin are those of the fact's best sentence.
+# Names, types and origin are those of the fact's best sentence, whose text stays in the evidence.
 FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN])
 
 # How often an entity had one name and type, in the facts of one bucket.

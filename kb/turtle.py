@@ -14,7 +14,7 @@ from relext_core import storage, strings
 from relext_core.jit import kernel, u
 from relext_core.prediction import confidence_text
 
-_ROWS = 8192
+_ROWS = 4096
 _BYTES = 16 << 20
 _PLAIN = np.array([chr(byte).isalnum() or chr(byte) in ":-" for byte in range(128)] + [False] * 128)
 _HEX = strings.HEX
@@ -78,21 +78,22 @@ def _in_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 
 
 def write_facts(facts: pa.RecordBatch, graph_path: str, statements_path: str, *, base: str) -> None:
+    """`facts` has one more column: each one's best `sentence`, dictionary-encoded."""
     with _turtle(graph_path, base) as graph, _turtle(statements_path, base) as statements:
         for some in _in_slices(facts):
             subjects, objects = entity_names(some["subject_id"]), entity_names(some["object_id"])
             relations = term_names(some["relation"])
             triples = strings.join("ent:", subjects, " rel:", relations, " ent:", objects, " .\n")
             graph(triples)
-            documents = strings.join(' ; kb:document "', strings.escaped(some["document"]), '"')
+            documents = strings.join(';kb:document "', strings.escaped(some["document"]), '"')
             rows = strings.join(
-                *("fact:", _fact_names(triples), " a rdf:Statement ; rdf:subject ent:", subjects),
-                *(" ; rdf:predicate rel:", relations, " ; rdf:object ent:", objects),
-                *(" ; kb:confidence ", confidence_text(some["confidence"])),
-                *(" ; kb:support ", some["support"].cast("string")),
-                *(' ; kb:sentence "', strings.escaped(some["sentence"])),
-                *('" ; kb:source "', strings.escaped(some["source"])),
-                *('" ; kb:line ', some["line"].cast("string")),
+                *("fact:", _fact_names(triples), " a rdf:Statement;rdf:subject ent:", subjects),
+                *(";rdf:predicate rel:", relations, ";rdf:object ent:", objects),
+                *(";kb:confidence ", confidence_text(some["confidence"])),
+                *(";kb:support ", some["support"].cast("string")),
+                *(';kb:sentence "', strings.escaped(some["sentence"].dictionary_decode())),
+                *('";kb:source "', strings.escaped(some["source"])),
+                *('";kb:line ', some["line"].cast("string")),
                 pc.if_else(some["document"].is_valid(), documents, ""),
                 " .\n",
             )

@@ -15,7 +15,7 @@ from relext_core.errors import RelextError
 from relext_core.jit import kernel, u
 from relext_core.settings import ReadOptions
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 LONGEST_RECORD = 64 << 20
 LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 BOM = b"\xef\xbb\xbf"

@@ -36,7 +36,9 @@ def assert_rdf_agrees(base, folder):
             tuple(map(str, t)) for t in rdflib.Graph().parse(data=text, format="turtle")
         } == by_oxigraph
     answered = base.query(STATEMENTS)
-    facts = base.facts().select(answered.column_names)
+    keys = ["subject_id", "relation", "object_id", "source", "line"]
+    sentences = base.evidence().group_by([*keys, "sentence"]).aggregate([])
+    facts = base.facts().join(sentences, keys).select(answered.column_names)
     assert sorted(answered.to_pylist(), key=repr) == sorted(facts.to_pylist(), key=repr)
 
 
