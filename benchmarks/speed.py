@@ -6,8 +6,8 @@ python benchmarks/speed.py MODEL CORPUS_FOLDER [--only predict,build]
 import argparse
 import csv
 import gzip
-import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,10 +20,18 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import kb
 from relext_core import load_model
 
 BIN = Path(sys.executable).parent
 BASELINE_SENTENCES = 100_000
+TAG = re.compile("</?e[12]>")
+TABLES = [
+    "gzip",
+    *(f"{kind}-{layout}" for kind in ("parquet", "jsonl", "csv") for layout in ("tags", "columns")),
+    "parquet-list",
+    "jsonl-list",
+]
 
 
 def lines_of(file):
@@ -42,7 +50,7 @@ def report(name, sentences, seconds, note=""):
     print(f"{name:44}{sentences / seconds:>10,.0f}/s {seconds:7.1f} s  {note}", flush=True)
 
 
-def run(name, sentences, command, out=os.devnull):
+def run(command, out=os.devnull):
     """A command's wall clock and peak memory. GNU time starts it, as a fork would count ours."""
     with open(out, "wb") as file:
         start = time.perf_counter()
@@ -51,9 +59,7 @@ def run(name, sentences, command, out=os.devnull):
         )
     if done.returncode:
         sys.exit(done.stderr)
-    report(
-        name, sentences, time.perf_counter() - start, f"{int(done.stderr.split()[-1]) / 1e6:.2f} GB"
-    )
+    return time.perf_counter() - start, f"{int(done.stderr.split()[-1]) * 1024 / 1e9:.2f} GB"
 
 
 def time_predict(model, files):
@@ -67,73 +73,109 @@ def time_predict(model, files):
             report(f"predict, {name}, one core", len(sentences), time.perf_counter() - start)
 
 
-def time_build(name, sentences, model, corpus, scratch):
-    options = [
-        "--model",
-        model,
-        "--corpus",
-        corpus,
-        "--out",
-        scratch / "kb",
-        "--min-confidence",
-        "0",
-    ]
-    command = [BIN / "luigi", "--module", "workflows", "BuildKB", *options, "--assume-related"]
-    run(f"BuildKB, {name}", sentences, command)
+def time_build(name, model, corpus, scratch, *extra):
+    options = ["--model", model, "--corpus", corpus, "--out", scratch / "kb", *extra]
+    everything = ["--assume-related", "--min-confidence", "0"]
+    os.sync()
+    seconds, memory = run(
+        [BIN / "luigi", "--module", "workflows", "BuildKB", *options, *everything]
+    )
+    counts = kb.open(scratch / "kb").manifest.counts
+    report(f"BuildKB, {name}", counts["sentences"], seconds, f"{memory}, {counts['pairs']:,} pairs")
     shutil.rmtree(scratch / "kb")
 
 
-def convert(file, kind, target):
+def as_rows(file, layout):
+    """A file's sentences as a table: with tags, with subject and object, or with an entity list."""
+    if layout == "tags":
+        return [{"id": number, "text": line} for number, line in enumerate(lines_of(file))]
+    rows = []
+    for line in lines_of(file):
+        before, one, between, other, after = TAG.split(line)
+        row = {"text": before + one + between + other + after}
+        spans = (len(before), one), (len(before + one + between), other)
+        listed = [{"start": start, "end": start + len(name)} for start, name in spans]
+        rows.append(
+            row
+            | ({"subject": one, "object": other} if layout == "columns" else {"entities": listed})
+        )
+    return rows
+
+
+def convert(file, kind, layout, target):
     if kind == "gzip":
         target.write_bytes(gzip.compress(file.read_bytes(), 6))
-    elif kind == "parquet":
-        pq.write_table(pa.table({"text": lines_of(file)}), target)
+        return
+    rows = as_rows(file, layout)
+    if kind == "parquet":
+        pq.write_table(pa.Table.from_pylist(rows), target)
     elif kind == "jsonl":
-        target.write_bytes(b"\n".join(orjson.dumps({"text": line}) for line in lines_of(file)))
+        target.write_bytes(b"\n".join(map(orjson.dumps, rows)))
     else:
         with target.open("w", encoding="utf-8", newline="") as out:
-            csv.writer(out).writerows([("id", "text"), *enumerate(lines_of(file))])
+            csv.writer(out).writerows([rows[0], *map(dict.values, rows)])
+
+
+def time_untagged(model, files, scratch):
+    """Paragraphs of five sentences without tags, and a file of the names that were tagged."""
+    names = set()
+    (scratch / "plain").mkdir()
+    for file in files:
+        parts = [TAG.split(line) for line in lines_of(file)]
+        names.update(name for part in parts for name in part[1::2])
+        paragraphs = (parts[at : at + 5] for at in range(0, len(parts), 5))
+        text = "\n".join(" ".join(map("".join, paragraph)) for paragraph in paragraphs)
+        (scratch / "plain" / file.name).write_text(text, encoding="utf-8")
+    listed = sorted(name for name in names if not name[-1].isdigit())
+    (scratch / "names.txt").write_text("\n".join(listed), encoding="utf-8")
+    extra = ["--entities", scratch / "names.txt"]
+    time_build(f"untagged, {len(listed):,} names", model, scratch / "plain", scratch, *extra)
 
 
 def main():
-    kinds = ("gzip", "parquet", "jsonl", "csv")
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model")
     parser.add_argument("corpus", type=Path)
-    parser.add_argument(
-        "--only", default=",".join(["predict", "command", "build", *kinds, "baseline"])
-    )
+    everything = ["predict", "command", "build", *TABLES, "untagged", "baseline"]
+    parser.add_argument("--only", default=",".join(everything), help="default: %(default)s")
     args = parser.parse_args()
     files, only = sorted(args.corpus.iterdir()), args.only.split(",")
-    sentences = sum(len(lines_of(file)) for file in files)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if "predict" in only:
             time_predict(args.model, files)
         if "command" in only:
             with one_core():
-                command = [BIN / "relext", "predict", args.model, args.corpus]
-                run("relext predict to a file, one core", sentences, command, scratch / "out.jsonl")
+                cost = run(
+                    [BIN / "relext", "predict", args.model, args.corpus], scratch / "out.jsonl"
+                )
+            report(
+                "relext predict to a file, one core", sum(len(lines_of(f)) for f in files), *cost
+            )
         if "build" in only:
-            time_build("tagged text", sentences, args.model, args.corpus, scratch)
-        for kind in filter(only.__contains__, kinds):
-            (scratch / kind).mkdir()
+            time_build("tagged text", args.model, args.corpus, scratch)
+        for table in filter(only.__contains__, TABLES):
+            kind, _, layout = table.partition("-")
+            (scratch / table).mkdir()
             for file in files:
-                convert(file, kind, scratch / kind / f"{file.stem}.{kind}")
-            time_build(kind, sentences, args.model, scratch / kind, scratch)
-            shutil.rmtree(scratch / kind)
+                convert(
+                    file,
+                    kind,
+                    layout,
+                    scratch / table / f"{file.stem}.{kind.replace('gzip', 'gz')}",
+                )
+            time_build(table, args.model, scratch / table, scratch)
+            shutil.rmtree(scratch / table)
+        if "untagged" in only:
+            time_untagged(args.model, files, scratch)
         if "baseline" in only:
-            sample = list(itertools.islice(lines_of(files[0]), BASELINE_SENTENCES))
+            sample = lines_of(files[0])[:BASELINE_SENTENCES]
             (scratch / "sample.txt").write_text("\n".join(sample), encoding="utf-8")
             script = Path(__file__).with_name("baseline.py")
-            command = [
-                sys.executable,
-                script,
-                args.model,
-                scratch / "sample.txt",
-                scratch / "out.nt",
-            ]
-            run("per-row Beam, PyTorch and rdflib", len(sample), command)
+            cost = run(
+                [sys.executable, script, args.model, scratch / "sample.txt", scratch / "out.nt"]
+            )
+            report("per-row Beam, PyTorch and rdflib", len(sample), *cost)
 
 
 if __name__ == "__main__":

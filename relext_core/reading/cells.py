@@ -71,6 +71,8 @@ class Rows:
     def _bytes(self, name: str, row: int, value: Any) -> bytes | None:
         if isinstance(value, list | dict):
             self.flag([row], f"{name} holds a list or an object where text is expected")
+        if isinstance(value, float) and value.is_integer():  # a column with gaps, from pandas
+            value = int(value)
         return None if value is None else str(value).encode(errors="surrogatepass")
 
     def offsets(self, names: Sequence[str]) -> ndarray:

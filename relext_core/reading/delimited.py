@@ -3,16 +3,22 @@
 import csv
 import io
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
+from relext_core import strings
 from relext_core.reading.cells import Rows
-from relext_core.reading.source import LONGEST_RECORD, Dialect, Source, blocks
+from relext_core.reading.source import LONGEST_RECORD, Block, Dialect, Source, blocks, lines_of
 
 DELIMITERS = "\t,;|"
 ONE_COLUMN = "\x1f"  # a delimiter that no text has
 _TITLE_LINES = 50
+_WIDEST_FOR_ARROW = 200  # columns; the check of a line is a pattern that grows with them
 _LONGEST_ROW = LONGEST_RECORD // 4
 
 csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
@@ -117,6 +123,31 @@ def _tidy(numbers: list[int], records: list[list[str]], dialect: Dialect) -> Row
     return Rows(np.array(lines, np.int64), columns, problems)
 
 
+def _regular_rows(block: Block, dialect: Dialect) -> Rows | None:
+    """A block's rows by Arrow, if each line is a sound row: Arrow is fast, but misreads others."""
+    numbers, lines, problems = lines_of(block)
+    skipped = int(np.searchsorted(numbers, dialect.header_line, "right"))
+    numbers, lines, width = numbers[skipped:], lines[skipped:], len(dialect.names)
+    mark = f"\\x{ord(dialect.delimiter):02x}"
+    cell = f'("([^"]|"")*"|[^"{mark}][^{mark}]*|)'
+    sound = pc.match_substring_regex(lines, f"^{cell}{(mark + cell) * (width - 1)}$")
+    if problems or sound.false_count or not len(lines):
+        return None
+    data = pa.py_buffer(strings.contents(strings.join(lines, "\n")))
+    keys = [str(at) for at in range(width)]
+    table = pyarrow.csv.read_csv(
+        data,
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys),
+        pyarrow.csv.ParseOptions(delimiter=dialect.delimiter),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
+    )
+    columns = [column.combine_chunks() for column in table.columns]
+    blank = reduce(pc.and_, (pc.equal(pc.utf8_trim_whitespace(column), "") for column in columns))
+    if blank.true_count or pc.equal(columns[0], dialect.names[0]).true_count:
+        return None
+    return Rows(numbers, dict(zip(dialect.names, columns, strict=True)))
+
+
 def delimited_rows(source: Source) -> Iterator[Rows]:
     dialect = source.dialect
     assert dialect is not None
@@ -132,6 +163,12 @@ def delimited_rows(source: Source) -> Iterator[Rows]:
         return rows
 
     for block in blocks(source):
+        plain = not pending and not dialect.spaced and len(dialect.names) <= _WIDEST_FOR_ARROW
+        if plain and (rows := _regular_rows(block, dialect)):
+            yield rows
+            continue
+        if not pending:
+            first = max(first, block.first_line)
         lines = block.data.splitlines(keepends=True)[max(0, first - block.first_line) :]
         pending += [
             line.decode("utf-8", "surrogateescape").removeprefix("\ufeff") for line in lines

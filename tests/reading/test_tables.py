@@ -5,12 +5,12 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import Pair, read
 
 from relext_core import RelextError
-from relext_core.reading import source
+from relext_core.reading import delimited, json_files, source
 
 CLEAN = 'text,subject,object,relation\n"Oslo, the capital, is in Norway",Oslo,Norway,in\nA or B,A,B,NA\n'
 EXPECTED = [
@@ -250,3 +250,57 @@ def test_hugging_face_class_labels(tmp_path):
         [[("r", True)], []],
         [3],
     )
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(
+        st.lists(
+            st.sampled_from(
+                ["a", "é ", "", '"a,"', '"a""b"', 'a"b', '"a"b', '"', '"a\nb"', "text"]
+            ),
+            min_size=2,
+            max_size=2,
+        ),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_the_fast_and_the_careful_csv_paths_agree(write, monkeypatch, cells):
+    path = write("text,note\n" + "\n".join(map(",".join, cells)))
+    dialect = source.Dialect(delimiter=",", names=("text", "note"), header_line=1)
+
+    def rows(widest, block_bytes):
+        monkeypatch.setattr(delimited, "_WIDEST_FOR_ARROW", widest)
+        monkeypatch.setattr(source, "BLOCK_BYTES", block_bytes)
+        return [
+            (line, text, some.problems.get(at))
+            for some in delimited.delimited_rows(source.Source(path=path, dialect=dialect))
+            for at, (line, text) in enumerate(
+                zip(some.lines, some.texts(["text"]).to_pylist(), strict=True)
+            )
+        ]
+
+    assert rows(0, 1000) == rows(9, 1000) == rows(9, 4)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "",
+        '{"text": "1993-01-01 B", "subject": "1993-01-01", "object": "B", "subject_id": "Q1"}',
+        "{broken}",
+        '{"text": 1}',
+        '{"text": "a"} {"text": "b"}',
+        '{"text": "\\ud800"}',
+    ],
+)
+def test_the_fast_and_the_careful_json_paths_agree(write, monkeypatch, odd):
+    usual = [
+        '{"text": "1993-01-01 B", "subject": "1993-01-01", "object": "B", "object_id": 7.0}'
+    ] * 250
+    path = write("\n".join([*usual, odd, *usual]))
+    fast = read(path)
+    monkeypatch.setattr(json_files, "_SAMPLE", 10**6)
+    assert read(path) == fast
+    assert len(fast.rows) >= 500
