@@ -73,13 +73,11 @@ def time_predict(model, files):
             report(f"predict, {name}, one core", len(sentences), time.perf_counter() - start)
 
 
-def time_build(name, model, corpus, scratch, *extra):
+def time_build(name, model, corpus, scratch, extra=("--assume-related", "--min-confidence", "0")):
+    """By default every pair reaches the writers, which is the slowest case."""
     options = ["--model", model, "--corpus", corpus, "--out", scratch / "kb", *extra]
-    everything = ["--assume-related", "--min-confidence", "0"]
     os.sync()
-    seconds, memory = run(
-        [BIN / "luigi", "--module", "workflows", "BuildKB", *options, *everything]
-    )
+    seconds, memory = run([BIN / "luigi", "--module", "workflows", "BuildKB", *options])
     counts = kb.open(scratch / "kb").manifest.counts
     report(f"BuildKB, {name}", counts["sentences"], seconds, f"{memory}, {counts['pairs']:,} pairs")
     shutil.rmtree(scratch / "kb")
@@ -116,29 +114,20 @@ def convert(file, kind, layout, target):
             csv.writer(out).writerows([rows[0], *map(dict.values, rows)])
 
 
-def time_untagged(model, files, scratch):
-    """Paragraphs of five sentences without tags, and a file of the names that were tagged."""
-    names = set()
-    (scratch / "plain").mkdir()
-    for file in files:
-        parts = [TAG.split(line) for line in lines_of(file)]
-        names.update(name for part in parts for name in part[1::2])
-        paragraphs = (parts[at : at + 5] for at in range(0, len(parts), 5))
-        text = "\n".join(" ".join(map("".join, paragraph)) for paragraph in paragraphs)
-        (scratch / "plain" / file.name).write_text(text, encoding="utf-8")
-    listed = sorted(name for name in names if not name[-1].isdigit())
-    (scratch / "names.txt").write_text("\n".join(listed), encoding="utf-8")
-    extra = ["--entities", scratch / "names.txt"]
-    time_build(f"untagged, {len(listed):,} names", model, scratch / "plain", scratch, *extra)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model")
     parser.add_argument("corpus", type=Path)
-    everything = ["predict", "command", "build", *TABLES, "untagged", "baseline"]
+    everything = ["predict", "command", "build", *TABLES, "baseline"]
     parser.add_argument("--only", default=",".join(everything), help="default: %(default)s")
+    parser.add_argument("--entities", help="time only a build of untagged text, with defaults")
     args = parser.parse_args()
+    if args.entities:
+        with tempfile.TemporaryDirectory() as name:
+            time_build(
+                "untagged text", args.model, args.corpus, Path(name), ["--entities", args.entities]
+            )
+        return
     files, only = sorted(args.corpus.iterdir()), args.only.split(",")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -166,8 +155,6 @@ def main():
                 )
             time_build(table, args.model, scratch / table, scratch)
             shutil.rmtree(scratch / table)
-        if "untagged" in only:
-            time_untagged(args.model, files, scratch)
         if "baseline" in only:
             sample = lines_of(files[0])[:BASELINE_SENTENCES]
             (scratch / "sample.txt").write_text("\n".join(sample), encoding="utf-8")

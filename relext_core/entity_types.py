@@ -1,6 +1,7 @@
 """One name for each usual entity type."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Container
 
 from relext_core.progress import listed
@@ -36,7 +37,7 @@ _BROADER = _inverted(
 
 
 def standard_type(name: str) -> str | None:
-    name = re.sub(r"\s+", "_", name.strip().upper())
+    name = re.sub(r"\s+", "_", unicodedata.normalize("NFKC", name).strip().upper())
     return None if name in _UNTYPED else _SYNONYMS.get(name, name)
 
 

@@ -1,6 +1,7 @@
 """What a label means, however it is spelled."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,4 +27,4 @@ def parse_label(text: str) -> Label:
 
 def relation_key(relation: str) -> str:
     """Equal for two spellings of one relation."""
-    return relation.casefold().replace("_", " ")
+    return unicodedata.normalize("NFKC", relation).casefold().replace("_", " ")

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core.jit import inline, kernel
+from relext_core.jit import inline, kernel, u
 from relext_core.models.card import Classes
 from relext_core.text.windows import e2_comes_first
 
 EITHER, EARLIER, LATER = -1, 0, 1  # which mention may be the subject
-_NEGLIGIBLE = np.float32(-12)  # a score this far below the best adds under 0.00001
+_NEGLIGIBLE = -12  # a score this far below the best adds under 0.00001
 
 
 class Decisions(NamedTuple):
@@ -33,70 +33,82 @@ def _competes(index: int, side: int) -> bool:
     return index > 0 and (side == EITHER or (index - 1) & 1 == side)
 
 
+class _Rule(NamedTuple):
+    scale: float
+    none_bias: float
+    threshold: float  # 0 takes "none" out of the choice
+
+
+@inline
+def _margin(scores: ndarray, index: int, other: int, rule: _Rule) -> float:
+    """How far one class is ahead of another, calibrated."""
+    bias = rule.none_bias * ((index == 0) - (other == 0))
+    return (scores[u(index)] - scores[u(other)]) * rule.scale + bias
+
+
 @inline
 def _best(scores: ndarray, side: int) -> int:
     best = 1 + max(side, 0)
+    top = scores[u(best)]
     for index in range(best, len(scores), 1 if side == EITHER else 2):
-        best = index if scores[index] > scores[best] else best
+        ahead = scores[u(index)] > top
+        best, top = index if ahead else best, max(top, scores[u(index)])
     return best
 
 
 @kernel
-def _softmax_choice(
-    scores: ndarray, sides: ndarray, threshold: float, chosen: ndarray, confidences: ndarray
-) -> None:
+def _softmax_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) -> int:
     for pair in range(len(scores)):
         row, side = scores[pair], sides[pair]
         best = _best(row, side)
-        related, unrelated = np.float32(0), np.float32(0)
+        related, unrelated = 0.0, 0.0
         for index in range(len(row)):
-            behind = row[index] - row[best]
-            if behind > _NEGLIGIBLE:
-                weight = np.exp(min(behind, np.float32(60)))
+            margin = _margin(row, index, best, rule)
+            if margin > _NEGLIGIBLE:
+                weight = np.exp(np.float32(min(margin, 60)))
                 if _competes(index, side):
                     related += weight
-                elif threshold:  # a relation the other way round is none this way round
+                elif rule.threshold:  # a relation the other way round is none this way round
                     unrelated += weight
         total = related + unrelated
-        is_none = unrelated > 1 and 1 / total < threshold
-        chosen[pair] = 0 if is_none else best
-        confidences[pair] = (unrelated if is_none else 1) / total
+        is_none = unrelated > 1 and 1 / total < rule.threshold
+        out[pair, 0], out[pair, 1] = pair, 0 if is_none else best
+        out[pair, 2] = (unrelated if is_none else 1) / total
+    return len(scores)
 
 
-def _sigmoid_choice(scores: ndarray, sides: ndarray, threshold: float) -> tuple[ndarray, ...]:
-    margins = scores - scores[:, :1]
-    margins[:, 0] = -np.inf
-    margins[sides == EARLIER, 2::2] = margins[sides == LATER, 1::2] = -np.inf
-    best = margins.argmax(axis=1)
-    top = margins[np.arange(len(best)), best]
-    least = np.log(threshold / (1 - threshold)) if threshold else 0
-    held = margins > least
-    unsure = np.flatnonzero(top <= least)
-    held[unsure, 0 if threshold else best[unsure]] = True
-    margins[:, 0] = -top
-    pairs, chosen = np.divmod(np.flatnonzero(held), scores.shape[1])
-    order = np.lexsort((-margins[pairs, chosen], pairs))
-    pairs, chosen = pairs[order], chosen[order]
-    return pairs, chosen, 0.5 + 0.5 * np.tanh(margins[pairs, chosen].astype(np.float64) / 2)
+@kernel
+def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) -> int:
+    """A pair's likeliest relation comes first."""
+    least = np.log(rule.threshold / (1 - rule.threshold)) if rule.threshold else 0.0
+    count = 0
+    for pair in range(len(scores)):
+        row, side = scores[pair], sides[pair]
+        best = _best(row, side)
+        margin = _margin(row, best, 0, rule)
+        is_none = rule.threshold > 0 and margin <= least
+        out[count, 0], out[count, 1] = pair, 0 if is_none else best
+        out[count, 2] = 1 / (1 + np.exp(margin if is_none else -margin))
+        count += 1
+        for index in range(1, 0 if is_none else len(row)):
+            margin = _margin(row, index, 0, rule)
+            if margin > least and index != best and _competes(index, side):
+                out[count, 0], out[count, 1], out[count, 2] = pair, index, 1 / (1 + np.exp(-margin))
+                count += 1
+    return count
 
 
 def decide(
     scores: ndarray, pairs: pa.RecordBatch, classes: Classes, *, assume_related: bool = False
 ) -> Decisions:
-    scores = scores * np.float32(classes.scale)
-    scores[:, 0] += np.float32(classes.none_bias)
-    sides = allowed_sides(pairs)
-    # A threshold of 0 takes "none" out of the choice.
-    threshold = classes.threshold if classes.has_none and not assume_related else 0.0
-    if classes.multi_label:
-        rows, chosen, confidences = _sigmoid_choice(scores, sides, threshold)
-    else:
-        rows, chosen, confidences = (
-            np.arange(len(pairs)),
-            np.empty_like(sides, int),
-            np.empty(len(pairs)),
-        )
-        _softmax_choice(scores, sides, threshold, chosen, confidences)
+    threshold = classes.threshold if classes.has_none and not assume_related else 0
+    rule = _Rule(float(classes.scale), float(classes.none_bias), float(threshold))
+    choose = _sigmoid_choice if classes.multi_label else _softmax_choice
+    out = np.empty(
+        (scores.size if classes.multi_label else len(scores), 3)
+    )  # pair, class, confidence
+    out = out[: choose(scores, allowed_sides(pairs), rule, out)]
+    rows, chosen = out[:, 0].astype(np.int64), out[:, 1].astype(np.int64)
     later_is_subject = (chosen - 1) & 1 == LATER
     e2_is_subject = (later_is_subject != e2_comes_first(pairs)[rows]) & (chosen > 0)
-    return Decisions(rows, (chosen - 1) >> 1, e2_is_subject, confidences.round(4))
+    return Decisions(rows, (chosen - 1) >> 1, e2_is_subject, out[:, 2].round(4))

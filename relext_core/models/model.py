@@ -20,6 +20,8 @@ from relext_core.reading.text_files import tagged_sentences
 from relext_core.schemas import PREDICTIONS, batch_of
 from relext_core.text.windows import windows_of
 
+_MOST_SCORES = 1 << 20  # held at once, however many relations there are
+
 
 class Side(NamedTuple):
     """The subjects, or the objects, of some decisions. Spans are in code points."""
@@ -74,7 +76,12 @@ class Model:
         )
 
     def classify(self, pairs: pa.RecordBatch, *, assume_related: bool = False) -> Decisions:
-        return decide(self.scores(pairs), pairs, self.card.classes, assume_related=assume_related)
+        size, parts = _MOST_SCORES // len(self.card.classes), []
+        for start in range(0, max(len(pairs), 1), size):
+            some = pairs[start : start + size]
+            part = decide(self.scores(some), some, self.card.classes, assume_related=assume_related)
+            parts.append(part._replace(pairs=part.pairs + start))
+        return Decisions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def predictions(self, pairs: pa.RecordBatch, decisions: Decisions) -> pa.RecordBatch:
         subjects, objects = sides_of(pairs, decisions)

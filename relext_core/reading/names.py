@@ -1,6 +1,8 @@
 """Find entities in text from a list of their names."""
 
 import re
+import unicodedata
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -41,8 +43,11 @@ def _choose(
 
 
 def _spellings(name: str) -> list[str]:
-    """As written, and as it would start a sentence."""
-    return [name, name[0].upper() + name[1:]] if name.islower() else [name]
+    """As written, as it would start a sentence, and with its accents composed or not."""
+    cased = [name, name[0].upper() + name[1:]] if name.islower() else [name]
+    if name.isascii():
+        return cased
+    return cased + [unicodedata.normalize(form, one) for one in cased for form in ("NFC", "NFD")]
 
 
 class NameList:
@@ -57,7 +62,8 @@ class NameList:
         ):
             aliases = as_list(cell) or re.split("[|;]", cell or "")
             for is_alias, text in [(0, name), *((2, str(alias).strip()) for alias in aliases)]:
-                for changed, spelling in enumerate(_spellings(text) if text else ()):
+                for spelling in _spellings(text) if text else ():
+                    changed = spelling != text
                     rank, rows = claims.get(spelling, (4, []))
                     if is_alias + changed < rank:
                         claims[spelling] = is_alias + changed, [row]
@@ -79,7 +85,7 @@ class NameList:
         found = self._matcher.find_matches_as_indexes(
             bytes(strings.contents(texts)), overlapping=True
         )
-        matches = np.array(found, np.int64).reshape(-1, 3)
+        matches = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found)).reshape(-1, 3)
         matches[:, 1:] += offsets[0]
         matches = matches[np.argsort((matches[:, 1] << 32) - matches[:, 2])]
         rows = np.searchsorted(offsets, matches[:, 1], "right") - 1

@@ -128,6 +128,9 @@ def test_noun_chunks(write):
 def test_names_never_match_inside_a_word_of_any_spaced_script(write):
     found = read(write("Nguyễn आराम عليكم, A राम"), entities=write("Nguy\nराम\nعلي\nA\n", "names"))
     assert found.names == [("A", "राम")]
+    assert read(write("A, Zoe\u0308"), entities=write("A\nZoë", "accented")).names == [
+        ("A", "Zoe\u0308")
+    ]
 
 
 def test_layouts_of_a_names_file(write):
