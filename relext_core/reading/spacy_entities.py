@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 from relext_core import strings
 from relext_core.errors import RelextError, missing_extra
 from relext_core.reading.sentences import Mentions
+from relext_core.reading.span_repair import Span, repaired
 from relext_core.reading.spans import byte_positions
 
 _GRAMMAR = ("tagger", "morphologizer", "parser", "attribute_ruler")
@@ -38,25 +38,28 @@ class SpacyEntities:
         self._noun_chunks = noun_chunks
         self._lock = threading.Lock()
 
-    def _spans(self, doc: Any) -> Iterator[Any]:
-        for entity in doc.ents:
-            # spaCy puts "the" and a final "'s" inside a name, which would split its entity in two.
-            start = entity.start + (len(entity) > 1 and entity[0].text == "the")
-            end = entity.end - (entity.end - start > 1 and entity[-1].text in ("'s", "’s"))
-            yield doc[start:end], entity.label_, entity.kb_id_ or entity.id_ or None
+    def _spans(self, doc: Any) -> list[Span]:
+        named = [
+            Span(
+                one.start_char,
+                one.end_char,
+                one.label_,
+                one.kb_id_.removeprefix("NIL") or one.id_ or None,
+            )
+            for one in doc.ents
+        ]
+        spans = list(repaired(doc.text, named))
         for chunk in doc.noun_chunks if self._noun_chunks else ():
-            words = [token for token in chunk if token.pos_ not in ("DET", "PRON")]
-            if words and not any(token.ent_type for token in words):
-                yield doc[words[0].i : chunk.end], None, None
+            words = [token for token in chunk if token.pos_ not in ("DET", "PRON", "SPACE")]
+            start, end = words[0].idx if words else chunk.end_char, chunk.end_char
+            if start < end and not any(span.start < end and start < span.end for span in spans):
+                spans.append(Span(start, end, None))
+        return sorted(spans, key=lambda span: span.start)
 
     def find(self, texts: pa.Array) -> Mentions:
-        found = []
         with self._lock, self._nlp.memory_zone():  # or its vocabulary grows with the corpus
-            for row, doc in enumerate(self._nlp.pipe(texts.to_pylist(), batch_size=256)):
-                spans = [(row, s.start_char, s.end_char, *rest) for s, *rest in self._spans(doc)]
-                found += sorted(
-                    (s for s in spans if doc.text[s[1] : s[2]].strip()), key=lambda s: s[1]
-                )
+            docs = self._nlp.pipe(texts.to_pylist(), batch_size=256)
+            found = [(row, *span) for row, doc in enumerate(docs) for span in self._spans(doc)]
         rows, starts, ends = np.array([span[:3] for span in found], np.int32).reshape(-1, 3).T
         return Mentions(
             strings.offsets_of(np.bincount(rows, minlength=len(texts))),

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from support import read
 
 from relext_core import RelextError, strings
+from relext_core.reading.span_repair import Span, repaired
 from relext_core.reading.splitter import sentence_spans
 
 NAMES = "Name;ID;Type;Aliases\nAda Lovelace;Q7259;person;Lovelace|Ada\nNew York;;LOC;NYC\nYork;;LOC;\naspirin;;;\n"
@@ -139,3 +140,26 @@ def test_layouts_of_a_names_file(write):
     assert found.column("e1_id", "e2_id") == [("PER:ada", "PER:bob")]
     with pytest.raises(RelextError, match="needs a header"):
         read(text, entities=write("Ada\tPER\nBob\tPER", "bare"))
+
+
+@pytest.mark.parametrize(
+    ("text", "tagged", "expected"),
+    [
+        ("Ada King Noel OBE sang", {"Ada": "PERSON", "Noel": "GPE"}, ["Ada King Noel"]),
+        (
+            "Winthrop Astor Chanler",
+            {"Winthrop": "ORG", "Astor Chanler": "PERSON"},
+            ["Winthrop Astor Chanler"],
+        ),
+        ("In Paris Ada left", {"Paris": "GPE", "Ada": "PERSON"}, ["Paris", "Ada"]),
+        ("(May 2, 1888 – 1951)", {"May 2, 1888 – 1951": "DATE"}, ["May 2, 1888", "1951"]),
+        ("in 2019–20", {"2019–20": "DATE"}, ["2019–20"]),
+        ("born 11 May 1998", {"11": "CARDINAL", "May 1998": "DATE"}, ["11 May 1998"]),
+        ("of the Hague's port", {"the Hague's": "GPE"}, ["Hague"]),
+    ],
+)
+def test_a_taggers_edges_are_mended(text, tagged, expected):
+    spans = [
+        Span(text.index(name), text.index(name) + len(name), kind) for name, kind in tagged.items()
+    ]
+    assert [text[span.start : span.end] for span in repaired(text, spans)] == expected

@@ -1,0 +1,70 @@
+"""Mend the edges of a statistical tagger's entities, its largest source of wrong facts."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    start: int  # in code points
+    end: int
+    type: str | None
+    id: str | None = None
+
+
+_PEOPLE = ("PERSON", "PER")
+_NAMES = (*_PEOPLE, "ORG", "GPE", "LOC", "FAC", "PRODUCT")
+_NEXT_WORD = re.compile(r" ([^\W\d_]+(?:-[^\W\d_]+)*)(?![\w.-]*\d)")
+_MONTH_AND_YEAR = re.compile(
+    r" (January|February|March|April|May|June|July|August|September|October|November|December)"
+    r"( \d{4})?\b"
+)
+_YEARS = re.compile(r".*?\b\d{4}( ?[–—-] ?)(?=.*\b\d{4}$)")
+
+
+def _trimmed(text: str, span: Span) -> Span:
+    """Without "the" and "'s", which would make two entities of one."""
+    name = text[span.start : span.end]
+    start = span.start + 4 * (name.startswith("the ") and len(name) > 4)
+    end = span.end - 2 * (name.endswith(("'s", "’s")) and span.end - start > 2)
+    return span._replace(start=start, end=end)
+
+
+def _grown(text: str, span: Span) -> Span:
+    """A person takes the capitalised words after it, and a day its month."""
+    if span.type in _PEOPLE:
+        while (word := _NEXT_WORD.match(text, span.end)) and word[1][0].isupper():
+            if word[1].isupper():  # OBE, or the word I
+                break
+            span = span._replace(end=word.end())
+    is_day = span.end - span.start <= 2 and text[span.start : span.end].isdigit()
+    if is_day and (month := _MONTH_AND_YEAR.match(text, span.end)):
+        span = span._replace(end=month.end(), type="DATE")
+    return span
+
+
+def _is_first_name(text: str, earlier: Span, person: Span) -> bool:
+    """Whether a name just before a person is part of theirs, as it is at a sentence's start."""
+    touches = earlier.end + 1 == person.start and text[earlier.end] == " "
+    return touches and earlier.start == 0 and earlier.type in _NAMES and person.type in _PEOPLE
+
+
+def repaired(text: str, spans: list[Span]) -> Iterator[Span]:
+    """`spans` are in order and do not overlap; nor do the results."""
+    whole: list[Span] = []
+    for given in spans:
+        span = _trimmed(text, given)
+        span = span if span.id else _grown(text, span)  # a linked span is as it was meant
+        if whole and span.start < whole[-1].end:
+            whole[-1] = whole[-1]._replace(end=max(whole[-1].end, span.end))
+        elif whole and not (span.id or whole[-1].id) and _is_first_name(text, whole[-1], span):
+            whole[-1] = span._replace(start=whole[-1].start)
+        else:
+            whole.append(span)
+    for span in whole:
+        # A life's years are two dates.
+        if span.type == "DATE" and (years := _YEARS.match(text, span.start, span.end)):
+            yield span._replace(end=years.start(1))
+            yield span._replace(start=years.end(1))
+        elif text[span.start : span.end].strip():
+            yield span
