@@ -48,7 +48,7 @@ class SpacyEntities:
             )
             for one in doc.ents
         ]
-        spans = list(repaired(doc.text, named))
+        spans = list(repaired(doc.text, named, common_start=bool(named) and doc[0].is_stop))
         for chunk in doc.noun_chunks if self._noun_chunks else ():
             words = [token for token in chunk if token.pos_ not in ("DET", "PRON", "SPACE")]
             start, end = words[0].idx if words else chunk.end_char, chunk.end_char

@@ -25,7 +25,8 @@ _YEARS = re.compile(r".*?\b\d{4}( ?[–—-] ?)(?=.*\b\d{4}$)")
 def _trimmed(text: str, span: Span) -> Span:
     """Without "the" and "'s", which would make two entities of one."""
     name = text[span.start : span.end]
-    start = span.start + 4 * (name.startswith("the ") and len(name) > 4)
+    articles = ("the ", "The ") if span.type in _NAMES else ("the ",)
+    start = span.start + 4 * (name.startswith(articles) and len(name) > 4)
     end = span.end - 2 * (name.endswith(("'s", "’s")) and span.end - start > 2)
     return span._replace(start=start, end=end)
 
@@ -49,8 +50,20 @@ def _is_first_name(text: str, earlier: Span, person: Span) -> bool:
     return touches and earlier.start == 0 and earlier.type in _NAMES and person.type in _PEOPLE
 
 
-def repaired(text: str, spans: list[Span]) -> Iterator[Span]:
-    """`spans` are in order and do not overlap; nor do the results."""
+def _with_first_names(text: str, person: Span) -> Span:
+    """A tagger misses a name's first word where any word would have a capital."""
+    before = text[: person.start].split()
+    named = 0 < len(before) <= 2 and all(word.isalpha() and word.istitle() for word in before)
+    if named and person.type in _PEOPLE and not person.id and text.startswith(" (", person.end):
+        return person._replace(start=0)
+    return person
+
+
+def repaired(text: str, spans: list[Span], *, common_start: bool = False) -> Iterator[Span]:
+    """`spans` are in order and do not overlap; nor do the results.
+
+    `common_start` says that the text's first word is one like "In" or "After".
+    """
     whole: list[Span] = []
     for given in spans:
         span = _trimmed(text, given)
@@ -61,6 +74,8 @@ def repaired(text: str, spans: list[Span]) -> Iterator[Span]:
             whole[-1] = span._replace(start=whole[-1].start)
         else:
             whole.append(span)
+    if whole and not common_start:
+        whole[0] = _with_first_names(text, whole[0])
     for span in whole:
         # A life's years are two dates.
         if span.type == "DATE" and (years := _YEARS.match(text, span.start, span.end)):

@@ -16,7 +16,7 @@ from relext_core.text.windows import Windows, e2_comes_first, take_windows
 
 MOST_RELATIONS = 2000
 _MULTI_LABEL_SHARE = 0.02  # below this, two labels on one pair are taken for noise
-_LEAST_HELD_OUT = 30
+_LEAST_HELD_OUT = 20
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """How far scores are from the labels, for training and for calibration."""
 
+import math
 from dataclasses import replace
 
 import torch
@@ -9,6 +10,8 @@ from torch.nn import functional
 from relext_core.models.card import Classes
 from relext_core.models.decisions import EITHER
 from relext_core.training.examples import Examples
+
+_USUAL_SCALE = 0.7  # trained models are a little too sure
 
 
 def _other_way(scores: Tensor, examples: Examples) -> Tensor:
@@ -46,7 +49,7 @@ def calibrate(scores: Tensor, examples: Examples, classes: Classes) -> Classes:
         optimiser.zero_grad()
         loss = loss_of(scores * log_scale.exp() + bias * is_none, examples, classes)
         # The prior keeps a small or flawless split from making the model certain.
-        loss = loss + (4 * log_scale**2 + 2 * bias**2) / len(scores)
+        loss = loss + (10 * (log_scale - math.log(_USUAL_SCALE)) ** 2 + 2 * bias**2) / len(scores)
         loss.backward()
         return loss
 

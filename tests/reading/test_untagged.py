@@ -151,6 +151,7 @@ def test_layouts_of_a_names_file(write):
             {"Winthrop": "ORG", "Astor Chanler": "PERSON"},
             ["Winthrop Astor Chanler"],
         ),
+        ("Adelaide Avery (1846)", {"Avery": "PERSON"}, ["Adelaide Avery"]),
         ("In Paris Ada left", {"Paris": "GPE", "Ada": "PERSON"}, ["Paris", "Ada"]),
         ("(May 2, 1888 – 1951)", {"May 2, 1888 – 1951": "DATE"}, ["May 2, 1888", "1951"]),
         ("in 2019–20", {"2019–20": "DATE"}, ["2019–20"]),
