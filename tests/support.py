@@ -85,10 +85,10 @@ class Remarks(Reporter):
         self.text += message + "\n"
 
 
-def train(path, folder, reading=None, **options):
+def train(path, folder, corpus="", **options):
     """Returns what training told the user."""
     remarks, options = Remarks(), TrainOptions(**{"vectors": "corpus"} | options)
-    Training(data=str(path), reading=reading or ReadOptions(), options=options).run(
+    Training(data=str(path), reading=ReadOptions(), options=options, corpus=corpus).run(
         str(folder), remarks
     )
     return remarks.text

@@ -74,8 +74,7 @@ def train(
     from relext_core.training.job import Training
     from workflows import reports
 
-    more = ReadOptions(entities=reading.entities)
-    job = Training(data=file, reading=reading, options=options, corpus=corpus, corpus_reading=more)
+    job = Training(data=file, reading=reading, options=options, corpus=corpus)
     console.say(reports.trained(job.run(out, console.Terminal()), out))
 
 

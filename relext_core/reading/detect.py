@@ -33,6 +33,20 @@ def sources_of(pattern: str, options: ReadOptions, *, labelled: bool) -> list[So
 
 
 def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
+    """A file that pairs can be read from."""
+    source = identify(path, options, labelled=labelled)
+    if source.mentions == "none" and not options.entities:
+        advice = "Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
+        if FORMATS[source.format].rows:
+            advice += ", or name the columns with --columns subject=A,object=B"
+        raise RelextError(
+            f"{source.name} marks no entities: it has no <e1> tags and no subject and object "
+            f"columns. {advice}."
+        )
+    return source
+
+
+def identify(path: str, options: ReadOptions, *, labelled: bool) -> Source:
     """Look at a file. The result's `labelled` says whether labels were asked for and are there."""
     source, head = read_head(Source(path=path, options=options))
     if options.format:
@@ -52,16 +66,7 @@ def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
     elif source.format == "semeval" and labelled:
         sentences, labels = semeval_roles(pa.array(head.filled_lines, pa.string()))
         source = replace(source, labelled=bool(2 * labels.sum() >= sentences.sum()))
-    advice = "Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
-    if FORMATS[source.format].rows:
-        source = _inspect_table(source, labelled)
-        advice += ", or name the columns with --columns subject=A,object=B"
-    if source.mentions == "none" and not options.entities:
-        raise RelextError(
-            f"{source.name} marks no entities: it has no <e1> tags and no subject and object "
-            f"columns. {advice}."
-        )
-    return source
+    return _inspect_table(source, labelled) if FORMATS[source.format].rows else source
 
 
 def _guess(source: Source, head: Head) -> str:

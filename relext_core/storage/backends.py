@@ -17,6 +17,8 @@ from urllib.parse import urlsplit
 
 from relext_core.errors import RelextError, missing_extra
 
+_THIS_RUN = uuid.uuid4().hex
+
 
 @dataclass(frozen=True)
 class File:
@@ -154,8 +156,8 @@ class Http(Backend):
                 return None
             response.raise_for_status()
         headers = response.headers
-        # With neither header a change cannot be seen, so the file always counts as changed.
-        version = headers.get("ETag") or headers.get("Last-Modified") or uuid.uuid4().hex
+        # With neither header a change cannot be seen, so the file counts as changed in each run.
+        version = headers.get("ETag") or headers.get("Last-Modified") or _THIS_RUN
         return File(path, int(headers.get("Content-Length", 0)), version)
 
     def reader(self, path: str) -> BinaryIO:

@@ -13,6 +13,8 @@ from relext_core.progress import Reporter, listed
 from relext_core.settings import PRESETS, ReadOptions, TrainOptions
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from relext_core.labelled import Labelled
     from relext_core.reading.pairs import Batch
 
@@ -23,6 +25,16 @@ def _read(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
 
     for file in input_files(pattern):
         yield from read_pairs(detect(file.path, options, labelled=False))
+
+
+def _texts(pattern: str, options: ReadOptions) -> "Iterator[pa.Array]":
+    from relext_core.reading.detect import identify
+    from relext_core.reading.formats import FORMATS
+
+    for file in input_files(pattern):
+        source = identify(file.path, options, labelled=False)
+        for sentences in FORMATS[source.format].read(source):
+            yield sentences["text"].filter(sentences["problem"].is_null())
 
 
 def _versions(pattern: str) -> list[str]:
@@ -45,7 +57,7 @@ class Training:
         settings = [fingerprints.of_options(options) for options in (reading, self.options)]
         corpus = None
         if self.corpus and self.options.vectors == "corpus":
-            corpus = _versions(self.corpus), fingerprints.of_options(self.corpus_reading)
+            corpus = _versions(self.corpus), self.corpus_reading.format, self.corpus_reading.columns
         return fingerprints.fingerprint(data, settings, PRESETS[self.options.preset], corpus)
 
     def is_done(self, folder: str) -> bool:
@@ -79,10 +91,8 @@ class Training:
         for remark in data.remarks():
             reporter.remark(remark)
         with reporter.task("Loading the vectors"):
-            more = _read(self.corpus, self.corpus_reading) if self.corpus else ()
-            texts = (
-                pairs["text"].dictionary for pairs in chain([data.pairs], (b.pairs for b in more))
-            )
+            more = _texts(self.corpus, self.corpus_reading) if self.corpus else ()
+            texts = chain([data.pairs["text"].dictionary], more)
             vectors = load_vectors(options.vectors, texts, options.seed)
             from relext_core.training.train import train_on  # imports torch, so only now
 

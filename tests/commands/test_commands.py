@@ -130,3 +130,9 @@ def test_the_example_never_replaces_a_real_base(run, write, model_folder):
     write(BORN.format("Ada", "Oslo"), "mine.txt")
     run(f"{BUILD} --model {model_folder} --corpus mine.txt")
     assert "was built from mine.txt" in run(f"{BUILD} --model {model_folder} --corpus ''", 1).stderr
+
+
+def test_the_summary_says_when_no_relation_was_found(run, write, model_folder):
+    write('<e1 type="LOC">Oslo</e1> and <e2 type="LOC">Rome</e2> are cities.', "c.txt")
+    said = run(f"{BUILD} --model {model_folder} --corpus c.txt").stderr
+    assert "with no facts: no relation was found" in said

@@ -170,3 +170,8 @@ def test_what_cannot_train_is_explained(write, tmp_path):
     write("{}", "theirs/model.json")
     with pytest.raises(RelextError, match="not ours"):
         train(table(write, ROWS), tmp_path / "theirs")
+
+
+def test_vectors_learn_from_untagged_text_too(write, tmp_path):
+    train(table(write, ROWS), tmp_path / "model", corpus=write("Plain words about zebras."))
+    assert {"zebras", "owns"} <= set(load_model(tmp_path / "model").vocabulary.pieces)

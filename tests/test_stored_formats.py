@@ -1,0 +1,35 @@
+"""What a release stored must open, whole, in every later one. Never rewrite `stored/`; add to it."""
+
+import json
+import shutil
+
+import pytest
+from support import ROOT
+
+import kb
+from relext_core import load_model
+
+VERSIONS = sorted((ROOT / "tests/stored").iterdir())
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_stored_model_predicts_as_it_did(folder):
+    sentences = (folder / "corpus.txt").read_text(encoding="utf-8").splitlines()
+    expected = json.loads((folder / "predictions.json").read_text(encoding="utf-8"))
+    found = load_model(folder / "model").predict(sentences, skip_bad=True).to_pylist()
+    assert found == [
+        row | {"confidence": pytest.approx(row["confidence"], abs=0.005)} for row in expected
+    ]
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_a_stored_knowledge_base_opens_whole(folder, tmp_path):
+    base = kb.open(shutil.copytree(folder / "knowledge-base", tmp_path / "copy"))
+    counts = base.manifest.counts
+    tables = base.facts(), base.entities(), base.evidence(), base.rejects()
+    assert list(map(len, tables)) == [
+        counts[name] for name in ("facts", "entities", "evidence", "rows_rejected")
+    ]
+    assert all(tables)
+    assert len(base.query("SELECT * { ?f kb:sentence ?s }")) == counts["facts"]
+    assert len(base.graph()) == len(base.query("SELECT * { ?s ?p ?o }"))
