@@ -67,7 +67,7 @@ def _classify(batch: Batch, model: Model, source: str, bits: int, related: bool)
         columns[f"{side}_type"], columns[f"{side}_id"] = kind, entity_ids(found[side], kind, given)
     both = pair_hashes(strings.hashes(columns["subject_id"]), strings.hashes(columns["object_id"]))
     texts, sentences = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
-    sentence_hashes = strings.hashes(texts)[sentences]
+    sentence_hashes = strings.hashes(pc.ascii_trim_whitespace(texts))[sentences]
 
     def ranged(chosen: ndarray) -> tuple[ndarray, ndarray, dict[str, ndarray]]:
         rows = np.flatnonzero(chosen)

@@ -132,7 +132,10 @@ def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterato
     if isinstance(sentences, str | bytes):
         raise TypeError("predict takes many sentences. Put a single one in a list.")
     if not isinstance(sentences, pa.Array | pa.ChunkedArray):
-        sentences = pa.array(sentences, pa.large_string())
+        try:
+            sentences = pa.array(sentences, pa.large_string())
+        except UnicodeError as error:
+            raise RelextError(f"A sentence is not valid Unicode: {error}.") from None
     done = 0
     for chunk in getattr(sentences, "chunks", [sentences]):
         size = max(1, BLOCK_BYTES * len(chunk) // max(chunk.nbytes, 1))

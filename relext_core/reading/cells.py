@@ -53,7 +53,9 @@ class Rows:
 
     def _text(self, name: str) -> pa.Array:
         column = self.columns[name]
-        if isinstance(column, pa.Array) and not pa.types.is_nested(column.type):
+        if isinstance(column, pa.Array) and not (
+            pa.types.is_nested(column.type) or pa.types.is_floating(column.type)
+        ):
             if not (pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type)):
                 return column.cast(pa.string())
         else:
@@ -71,9 +73,7 @@ class Rows:
     def _bytes(self, name: str, row: int, value: Any) -> bytes | None:
         if isinstance(value, list | dict):
             self.flag([row], f"{name} holds a list or an object where text is expected")
-        if isinstance(value, float) and value.is_integer():  # a column with gaps, from pandas
-            value = int(value)
-        return None if value is None else str(value).encode(errors="surrogatepass")
+        return None if value is None else as_text(value).encode(errors="surrogatepass")
 
     def offsets(self, names: Sequence[str]) -> ndarray:
         """Whole numbers from 0 up, or MISSING, or NOT_A_NUMBER."""
@@ -108,6 +108,11 @@ def _whole_number(text: str) -> int:
         return MISSING
     valid = whole.isdecimal() and len(whole) < 10 and fraction in ("", "0", "00")
     return int(whole) if valid else NOT_A_NUMBER
+
+
+def as_text(value: Any) -> str:
+    """A data frame holds 7 as 7.0 once its column has a gap."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def as_list(cell: Any) -> list[Any] | None:

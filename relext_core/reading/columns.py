@@ -42,6 +42,7 @@ TABLE = vocabulary(
     for side, prefixes in _SIDES.items()
     for prefix in prefixes
     for suffix, detail in [("", "name"), *ENTITY.items()]
+    if len(prefix + suffix) > 1
 }
 
 

@@ -46,7 +46,7 @@ def rows_follow(lines: list[str], dialect: Dialect) -> bool:
     below = "\n".join(lines[dialect.header_line : dialect.header_line + 200])
     reader = csv.reader(io.StringIO(below), delimiter=dialect.delimiter, skipinitialspace=True)
     widths = [len(row) for row in islice(filter(None, reader), 20)]
-    return 3 * widths.count(len(dialect.names)) >= len(widths)
+    return 3 * widths.count(len(dialect.names)) >= max(len(widths), 1)
 
 
 def without_header(lines: list[str], names: tuple[str, ...]) -> Dialect:
@@ -94,8 +94,10 @@ def _parse(
 def _swallowed_rows(lines: list[str], record: list[str], dialect: Dialect) -> bool:
     """Whether a record of several lines came of a stray quote, not of a cell with line breaks."""
     width = len(dialect.names)
-    each_whole = dialect.delimiter == "\t" and all(
-        line.count("\t") == width - 1 for line in lines if line.strip()
+    # Cells do hold commas, so there it takes more for lines that each look whole to be no accident.
+    telling = dialect.delimiter == "\t" or min(width, len(lines)) >= 3
+    each_whole = telling and all(
+        line.count(dialect.delimiter) == width - 1 for line in lines if line.strip()
     )
     return each_whole or len(record) != width
 
@@ -111,6 +113,8 @@ def _tidy(numbers: list[int], records: list[list[str]], dialect: Dialect) -> Row
                 continue
             if len(record) > width and not "".join(record[width:]).strip():
                 record = record[:width]
+            if not any(header[len(record) :]):  # the header ends in a separator
+                record = record + [""] * (width - len(record))
             if len(record) != width:
                 problems[len(kept)] = (
                     f"the row does not have the table's {width} columns. "

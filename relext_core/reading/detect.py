@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -81,12 +82,14 @@ def _guess(source: Source, head: Head) -> str:
     if _dialect(source, head, certain=False):
         return "csv"
     tagged = [line for line in lines if TAG.search(line)]
-    records = [n for n in tagged if re.match(SEMEVAL_RECORD + r'([^\t]*|.*")\s*$', n)]
+    records = [n for n in tagged if re.match(SEMEVAL_RECORD + r"[^\t]*\s*$", n)]
     if 2 * len(records) > len(tagged):
         return "semeval"
     with_cells = sum("\t" in line.strip() for line in lines)
     if _named_as_table(source) or with_cells > max(1, len(lines) / 2):
         return "csv"  # with no header that we know, which `_dialect` explains
+    if source.options.entities:
+        return "tagged" if 2 * len(tagged) >= len(lines) else "text"
     return "tagged" if TAG.search(head.text) else "text"
 
 
@@ -104,17 +107,19 @@ def _dialect(source: Source, head: Head, *, certain: bool) -> Dialect | None:
 
     def is_header(cells: list[str], least_roles: int) -> bool:
         roles = roles_of(cells, TABLE, columns)
-        if "text" not in roles or len(roles) < least_roles or any(map(TAG.search, cells)):
+        if "text" not in roles or len(roles) < least_roles:
             return False
         # Prose can hold the word "text" between commas, or on a line of its own.
         on_top = lines[0].strip(' "').startswith(cells[0]) and max(map(len, cells)) <= 40
-        return table or len(roles) > 1 or on_top
+        prose = cells[-1].endswith((".", "!", "?"))
+        return table or (not prose and (len(roles) > 1 or on_top))
 
-    for least_roles in (2, 1):
-        found = delimited.find_header(head.lines, partial(is_header, least_roles=least_roles))
+    top = list(takewhile(lambda line: not TAG.search(line), head.lines))  # data is never a title
+    for least_roles in (3, 2, 1):
+        found = delimited.find_header(top, partial(is_header, least_roles=least_roles))
         if found and (table or delimited.rows_follow(head.lines, found)):
             return found
-    if not certain and not chosen_columns(columns):
+    if not certain and (not chosen_columns(columns) or TAG.search(lines[0])):
         return None
     raise RelextError(
         f"{source.name} has no header with a text column. Its first line is: {lines[0][:100]!r}. "
@@ -128,10 +133,10 @@ def _inspect_table(source: Source, labelled: bool) -> Source:
     with closing(rows(source)) as batches:
         sample = next((some for some in batches if len(some.lines)), None)
     if sample is None or not sample.columns:
-        return replace(source, mentions="tags")
+        return replace(source, mentions="tags", labelled=labelled)
     names = list(source.dialect.names if source.dialect else sample.columns)
     require_clear_roles(source.name, names, source.options.columns, labelled)
     roles = roles_of(names, TABLE, source.options.columns)
-    mentions = how_mentions_come(sample, roles)
+    mentions = how_mentions_come(sample, roles, can_find=bool(source.options.entities))
     labelled &= mentions in ("tags", "names") and "label" in roles
     return replace(source, mentions=mentions, labelled=labelled)

@@ -47,29 +47,43 @@ _SIGNS: dict[str, tuple[Callable[[Record], Any], str]] = {
         "relations",
     ),
     "doccano": (_is_doccano, "relations"),
-    "spert": (lambda r: "tokens" in r and "entities" in r and "text" not in r, "relations"),
+    "spert": (
+        lambda r: (
+            "tokens" in r
+            and "entities" in r
+            and ("text" not in r or "head" in _first(r.get("relations")))
+        ),
+        "relations",
+    ),
 }
 
 
-def _is_object(line: str) -> bool:
+def _is_record(line: str) -> bool:
+    """An object, or a string, which stands for a row with only a text."""
     try:
-        return line.lstrip().startswith("{") and isinstance(orjson.loads(line), dict)
+        return line.lstrip().startswith(("{", '"')) and orjson.loads(line) is not None
     except orjson.JSONDecodeError:
         return False
 
 
 def looks_like_json(head: Head) -> bool:
     lines = head.filled_lines[:20]
-    opens = re.match(r'\s*(\{\s*"|\[\s*(\{\s*"|\]\s*$))', head.text)
-    return bool(opens) or 2 * sum(map(_is_object, lines)) >= len(lines)
+    opens = re.match(
+        r'\s*(\{\s*"|\[\s*(\{\s*"|"(\\.|[^"\\])*"\s*(,\s*"|\]\s*$)|\]\s*$))', head.text
+    )
+    records = [line for line in lines if _is_record(line)]
+    objects = sum(line.lstrip()[0] == "{" for line in records)
+    # Quoted lines alone may be one column of CSV, until an escape shows otherwise.
+    escaped = len(records) == len(lines) and re.search(r'\\["u]', head.text)
+    return bool(opens or escaped) or 2 * objects >= len(lines)
 
 
 def _one_a_line(head: Head) -> bool:
     lines = head.filled_lines[:20]
-    if re.match(r"\[\s*([{\]]|$)", lines[0].lstrip()) or lines[0].strip() == "{":
+    if re.match(r'\[\s*([{"\]]|$)', lines[0].lstrip()) or lines[0].strip() == "{":
         return False
     # A single line may be a record too long for the head.
-    whole = _is_object(lines[0]) or any(_is_object(line) for line in lines if line[0] == "{")
+    whole = _is_record(lines[0]) or any(_is_record(line) for line in lines if line[0] == "{")
     return whole or (
         len(lines) == 1 and not re.match(r'\s*\{\s*"[^"]*":\s*\[\s*\{\s*"tokens"', lines[0])
     )

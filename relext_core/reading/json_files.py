@@ -59,16 +59,22 @@ def in_batches(values: Iterator[Any]) -> Iterator[Parsed]:
 def _objects_only(parsed: Parsed) -> Parsed:
     if set(map(type, parsed.records)) - {dict}:
         for row, record in enumerate(parsed.records):
-            if not isinstance(record, dict):
+            if isinstance(record, str):
+                parsed.records[row] = {"text": record}
+            elif not isinstance(record, dict):
                 parsed.records[row] = {}
                 parsed.problems.setdefault(row, "the record is not a JSON object")
     return parsed
 
 
 def _with_nan(line: bytes) -> Any:
-    """Python writes a missing number as NaN, which is not JSON."""
+    """Python writes a missing number as NaN or Infinity, which is not JSON."""
     try:
-        return json.loads(line, parse_constant=lambda _: None) if b"NaN" in line else {}
+        return (
+            json.loads(line, parse_constant=lambda _: None)
+            if re.search(b"NaN|Infinity", line)
+            else {}
+        )
     except (ValueError, RecursionError):
         return {}
 

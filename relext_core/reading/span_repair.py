@@ -1,6 +1,7 @@
 """Mend the edges of a statistical tagger's entities, its largest source of wrong facts."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ class Span(NamedTuple):
 
 _PEOPLE = ("PERSON", "PER")
 _NAMES = (*_PEOPLE, "ORG", "GPE", "LOC", "FAC", "PRODUCT")
+_TITLES = {"President", "Senator", "Governor", "Mayor", "Professor", "General", "Captain", "Sir"}
 _NEXT_WORD = re.compile(r" ([^\W\d_]+(?:-[^\W\d_]+)*)(?![\w.-]*\d)")
 _MONTH_AND_YEAR = re.compile(
     r" (January|February|March|April|May|June|July|August|September|October|November|December)"
@@ -31,13 +33,13 @@ def _trimmed(text: str, span: Span) -> Span:
     return span._replace(start=start, end=end)
 
 
-def _grown(text: str, span: Span) -> Span:
-    """A person takes the capitalised words after it, and a day its month."""
-    if span.type in _PEOPLE:
-        while (word := _NEXT_WORD.match(text, span.end)) and word[1][0].isupper():
-            if word[1].isupper():  # OBE, or the word I
-                break
-            span = span._replace(end=word.end())
+def _grown(text: str, span: Span, limit: int) -> Span:
+    """A person takes up to three capitalised words before `limit`, and a day takes its month."""
+    for _ in range(3 if span.type in _PEOPLE else 0):
+        word = _NEXT_WORD.match(text, span.end)
+        if not word or word.end() > limit or not word[1][0].isupper() or word[1].isupper():
+            break
+        span = span._replace(end=word.end())
     is_day = span.end - span.start <= 2 and text[span.start : span.end].isdigit()
     if is_day and (month := _MONTH_AND_YEAR.match(text, span.end)):
         span = span._replace(end=month.end(), type="DATE")
@@ -54,6 +56,7 @@ def _with_first_names(text: str, person: Span) -> Span:
     """A tagger misses a name's first word where any word would have a capital."""
     before = text[: person.start].split()
     named = 0 < len(before) <= 2 and all(word.isalpha() and word.istitle() for word in before)
+    named &= not _TITLES & set(before)
     if named and person.type in _PEOPLE and not person.id and text.startswith(" (", person.end):
         return person._replace(start=0)
     return person
@@ -65,9 +68,11 @@ def repaired(text: str, spans: list[Span], *, common_start: bool = False) -> Ite
     `common_start` says that the text's first word is one like "In" or "After".
     """
     whole: list[Span] = []
+    others = [span.start for span in spans if span.type not in _PEOPLE] + [len(text)]
     for given in spans:
         span = _trimmed(text, given)
-        span = span if span.id else _grown(text, span)  # a linked span is as it was meant
+        if not span.id:  # a linked span is as it was meant
+            span = _grown(text, span, others[bisect_left(others, given.end)])
         if whole and span.start < whole[-1].end:
             whole[-1] = whole[-1]._replace(end=max(whole[-1].end, span.end))
         elif whole and not (span.id or whole[-1].id) and _is_first_name(text, whole[-1], span):

@@ -12,7 +12,7 @@ from numpy import ndarray
 from relext_core import strings
 from relext_core.identity import given_ids
 from relext_core.reading import spans
-from relext_core.reading.cells import MISSING, NOT_A_NUMBER, Records, Rows, as_list
+from relext_core.reading.cells import MISSING, NOT_A_NUMBER, Records, Rows, as_list, as_text
 from relext_core.reading.columns import ENTITY, TABLE, names_a_subject, roles_of
 from relext_core.reading.sentences import Mentions, sentences_of, with_labels
 from relext_core.reading.source import Source
@@ -20,16 +20,22 @@ from relext_core.reading.tags import TAG, strip_tags
 
 Roles = dict[str, list[str]]
 _SIDES = ("subject", "object")
+_BESIDE_TAGS = ("object", "subject_type", "object_type", "subject_id", "object_id")
 _NUMBERING = r"(?i)^(t|e|m|ent|entity)?[-_]?\d{1,3}$"  # a row's own, like 0 or T1, not an identity
 
 
-def how_mentions_come(sample: Rows, roles: Roles) -> str:
+def how_mentions_come(sample: Rows, roles: Roles, *, can_find: bool) -> str:
     texts = sample.texts(roles["text"])[:1000].drop_null().to_pylist()
     tagged = sum(TAG.search(text) is not None for text in texts)
     named = all({side, f"{side}_start"} & roles.keys() for side in _SIDES)
     if tagged > (len(texts) // 2 if named or "entities" in roles else 0):
         return "tags"
-    return "names" if named else "list" if "entities" in roles else "none"
+    if named or "entities" not in roles:
+        return "names" if named else "none"
+    # A tweet's `entities` or `mentions` are something else: they have no offsets.
+    counts, columns = _flattened(sample, roles["entities"])
+    other = (counts.any() or sample.problems) and "start" not in roles_of(columns, ENTITY)
+    return "none" if other and can_find else "list"
 
 
 def table_sentences(rows: Rows, source: Source) -> pa.RecordBatch:
@@ -67,7 +73,7 @@ def _labels(rows: Rows, roles: Roles) -> list[list[str] | None]:
             listed = [cell]
         if listed and not all(str(label).strip().isprintable() for label in listed):
             rows.flag([row], "the label holds a control character or is not valid UTF-8")
-        labels.append(None if listed is None else [str(label) for label in listed])
+        labels.append(None if listed is None else [as_text(label) for label in listed])
     return labels
 
 
@@ -119,6 +125,8 @@ def _from_columns(rows: Rows, roles: Roles, texts: pa.Array) -> Mentions:
         for end in ("_start", "_end")
     )
     starts, ends = np.zeros((2, len(names)), np.int32)
+    lengths = pc.utf8_length(names).fill_null(0).to_numpy()
+    first = np.where((first == MISSING) & (last >= lengths) & (lengths > 0), last - lengths, first)
     given = np.flatnonzero((first != MISSING) | (last == NOT_A_NUMBER))
     if len(given) < len(names):
         starts, ends = spans.locate(texts, names.fill_null(""))
@@ -149,9 +157,11 @@ def _describe_tags(
     Also returns the mentions' new order, in which a subject comes first.
     """
     order = np.arange(len(tagged.starts))
-    if not len(tagged.starts) or not any(roles[f"object{end}"] for end in ("", "_type", "_id")):
+    if not len(tagged.starts) or not any(roles[role] for role in _BESIDE_TAGS):
         return tagged, order
-    names = _both_sides(rows, roles, "").to_pylist()
+    names = (
+        _both_sides(rows, roles, "").to_pylist() if roles["object"] else [None] * (2 * len(texts))
+    )
     found = strings.slices(texts, tagged.rows, tagged.starts, tagged.ends).to_pylist()
     cells = np.full(len(found), -1)
     for row in np.flatnonzero(tagged.counts):

@@ -14,7 +14,7 @@ from relext_core.errors import RelextError
 from relext_core.identity import normal_names
 from relext_core.labelled import Labelled
 from relext_core.labels import parse_label
-from relext_core.reading.pairs import Batch, Tally
+from relext_core.reading.pairs import Batch, Tally, require_sound_rows
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
 from relext_core.training.seed_facts import Known, KnownFact
 
@@ -52,9 +52,10 @@ class Matcher:
         numbers: dict[Known, int] = {}
         self._relations: dict[tuple[int, ...], list[str]] = defaultdict(list)
         for subject, label, target in facts:
-            if relation := parse_label(label).relation:
+            relation, tags = parse_label(label)
+            if relation:
                 both = tuple(numbers.setdefault(one, len(numbers)) for one in (subject, target))
-                self._relations[both].append(relation)
+                self._relations[both[::-1] if tags == (2, 1) else both].append(relation)
         self._entities: dict[int, list[int]] = defaultdict(list)
         for number, keys in enumerate(_keys_of_known(list(numbers))):
             for key in keys:
@@ -116,17 +117,19 @@ def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.R
 def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: int) -> Labelled:
     matcher, most = Matcher(facts), MOST_POSITIVES * NEGATIVES_A_POSITIVE
     kept, rejects, tally, positives, bar = [], [], Tally(), 0, 2**64 - 1
+    first_reject = ""
     for batch in batches:
         pairs = matcher.label(batch.pairs)
         kept.append(_kept(pairs, _luck(pairs, seed) < bar))
         rejects += [batch.rejects] * (tally.rows_rejected < 100)
-        tally += batch.tally
+        tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
         positives += int((~_is_negative(pairs)).sum())
         if positives >= MOST_POSITIVES:
             break
         if sum(map(len, kept)) > 2 * most:
             pairs, lower = _sample(kept, most, seed)
             kept, bar = [pairs], min(bar, lower)
+    require_sound_rows("the training text", tally, first_reject, alone=True)
     if not positives:
         raise RelextError(
             f"None of the text's {tally.pairs:,} pairs matches any of the {len(facts):,} seed "

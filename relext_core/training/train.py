@@ -58,7 +58,7 @@ def train_on(
         classes = replace(classes, scale=_UNCALIBRATED_SCALE)
         reporter.remark(
             f"Could not calibrate: too few of the {len(pairs)} pairs can be held out, so "
-            "confidences are a cautious guess. It takes about 100 sentences."
+            "confidences are a cautious guess. It takes at least 80 pairs."
         )
     if small or not mask.any():
         network = fitted(everything, None)

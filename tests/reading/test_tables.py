@@ -297,10 +297,45 @@ def test_the_fast_and_the_careful_csv_paths_agree(write, monkeypatch, cells):
 )
 def test_the_fast_and_the_careful_json_paths_agree(write, monkeypatch, odd):
     usual = [
-        '{"text": "1993-01-01 B", "subject": "1993-01-01", "object": "B", "object_id": 7.0}'
+        '{"text": "1993-01-01 B", "subject": "1993-01-01", "object": "B", "object_id": 12345678901.0}'
     ] * 250
     path = write("\n".join([*usual, odd, *usual]))
     fast = read(path)
     monkeypatch.setattr(json_files, "_SAMPLE", 10**6)
     assert read(path) == fast
     assert len(fast.rows) >= 500
+
+
+def test_prose_is_never_a_header(write):
+    line = "<e1>A</e1> <e2>B</e2>\n"
+    found = read(write(line * 3 + "It has legs, head, body, tail\n" + line))
+    assert (found.format, found.tally.rows_read) == ("tagged", 5)
+    found = read(
+        write("Content, said A, is like B.\nB, however, saw A."), entities=write("A\nB", "names")
+    )
+    assert found.names == [("A", "B"), ("B", "A")]
+
+
+def test_stray_quotes_in_csv_do_not_join_whole_rows(write):
+    found = read(write('text,subject,object\n"A B,A,B\nC D,C,D\nE F",E,F'))
+    assert found.names == [("A", "B"), ("C", "D"), ("E", "F")]
+
+
+@pytest.mark.parametrize("join", ["\n".join, lambda lines: f"[{','.join(lines)}]"])
+def test_json_strings_are_sentences(write, join):
+    found = read(write(join([json.dumps('<e1 type="PER">Zoë</e1> <e2>B</e2>')] * 2)))
+    assert (found.names, found.column("e1_type")) == ([("Zoë", "B")] * 2, ["PER"] * 2)
+
+
+def test_any_one_optional_column_counts(write):
+    assert read(write("text,subject_id,t,\n<e1>A</e1> <e2>B</e2>,Q1,3", "a.csv")).column(
+        "e1_id"
+    ) == ["Q1"]
+    assert read(write("text,subject,object,subject_end\nA saw A in B,A,B,1")).column(
+        "e1_start"
+    ) == [0]
+
+
+def test_a_tweets_entities_are_not_mentions(write):
+    path = write(json.dumps({"text": "A saw B", "mentions": ["bob"]}))
+    assert read(path, entities=write("A\nB", "names")).names == [("A", "B")]

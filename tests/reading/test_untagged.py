@@ -145,7 +145,8 @@ def test_layouts_of_a_names_file(write):
 @pytest.mark.parametrize(
     ("text", "tagged", "expected"),
     [
-        ("Ada King Noel OBE sang", {"Ada": "PERSON", "Noel": "GPE"}, ["Ada King Noel"]),
+        ("Ada King Noel OBE sang", {"Ada": "PERSON", "Noel": "PERSON"}, ["Ada King Noel"]),
+        ("Saw Ada Tuesday", {"Ada": "PERSON", "Tuesday": "DATE"}, ["Ada", "Tuesday"]),
         (
             "Winthrop Astor Chanler",
             {"Winthrop": "ORG", "Astor Chanler": "PERSON"},
