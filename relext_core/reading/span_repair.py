@@ -25,8 +25,9 @@ _YEARS = re.compile(r".*?\b\d{4}( ?[–—-] ?)(?=.*\b\d{4}$)")
 
 
 def _trimmed(text: str, span: Span) -> Span:
-    """Without "the" and "'s", which would make two entities of one."""
-    name = text[span.start : span.end]
+    """Without "the", "'s" and a last dash, which would make two entities of one."""
+    name = text[span.start : span.end].rstrip(" –—")
+    span = span._replace(end=span.start + len(name))
     articles = ("the ", "The ") if span.type in _NAMES else ("the ",)
     start = span.start + 4 * (name.startswith(articles) and len(name) > 4)
     end = span.end - 2 * (name.endswith(("'s", "’s")) and span.end - start > 2)
