@@ -12,7 +12,6 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 import rdflib
-import torch
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from relext_core.models.folder import load
@@ -31,16 +30,15 @@ class Classify(beam.DoFn):
 
     def setup(self):
         self.model = load(self.folder)
-        self.network = MixCNN.from_stored(self.model)
+        self.network = MixCNN.from_stored(self.model).requires_grad_(False)
 
     def process(self, lines):
         card = self.model.card
         sentences = tagged_sentences(Lines(np.arange(len(lines)), pa.array(lines), {}))
         for batch in form_pairs(sentences, ""):
-            with torch.inference_mode():
-                scores = self.network(
-                    windows_of(batch.pairs, self.model.vocabulary, card.shape, card.types)
-                )
+            scores = self.network(
+                windows_of(batch.pairs, self.model.vocabulary, card.shape, card.types)
+            )
             confidences, classes = scores[:, 1:].softmax(dim=1).max(dim=1)
             for pair, confidence, chosen in zip(
                 batch.pairs.to_pylist(), confidences.tolist(), classes.tolist(), strict=True

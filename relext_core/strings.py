@@ -122,8 +122,10 @@ def _count_points(data: ndarray, starts: ndarray, lengths: ndarray, out: ndarray
 def code_points(texts: pa.Array, rows: ndarray, positions: ndarray) -> ndarray:
     """Byte positions in `texts[rows]` as code point positions."""
     data, offsets = view(texts)
-    out = np.empty(len(rows), np.int32)
-    _count_points(data, numbers(offsets[rows]), numbers(positions), out)
+    foreign = np.flatnonzero(np.asarray(pc.invert(pc.string_is_ascii(texts)))[rows])
+    counted, out = np.empty(len(foreign), np.int32), positions.astype(np.int32)
+    _count_points(data, numbers(offsets[rows[foreign]]), numbers(positions[foreign]), counted)
+    out[foreign] = counted
     return out
 
 

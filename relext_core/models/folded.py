@@ -82,24 +82,24 @@ def _activated(tables: _Tables, windows: Windows, pair: int, first: int, best: A
 
 
 @kernel
-def _pattern(tables: _Tables, windows: Windows, width: int, out: ndarray, column: int) -> None:
+def _pattern(tables: _Tables, windows: Windows, width: int, out: ndarray) -> None:
+    """Two vectors of filters at a time, which for the usual shape is a token's whole row."""
+    filters = tables.traits.shape[1]
     for pair in range(len(out)):
-        for first in range(0, tables.traits.shape[1], LANES):
-            best = filled(-32768)
+        for first in range(0, filters, 2 * LANES):
+            second = min(first + LANES, filters - LANES)
+            best = other_best = filled(-32768)
             for start in range(windows.bounds[pair, 0], windows.bounds[pair, 5] - width + 1):
-                if first == 0:
-                    _fetch(
-                        tables,
-                        windows,
-                        min(start + _TOKENS_AHEAD, len(windows.pieces) - 1),
-                        0,
-                        width,
-                    )
-                total = filled(0)
+                _fetch(
+                    tables, windows, min(start + _TOKENS_AHEAD, len(windows.pieces) - 1), 0, width
+                )
+                total = other = filled(0)
                 for tap in range(width):
                     total += _part(tables, windows, start + tap, tap, first)
-                best = larger(best, total)
-            store(_activated(tables, windows, pair, first, best), out, pair, column + first)
+                    other += _part(tables, windows, start + tap, tap, second)
+                best, other_best = larger(best, total), larger(other_best, other)
+            store(_activated(tables, windows, pair, first, best), out, pair, first)
+            store(_activated(tables, windows, pair, second, other_best), out, pair, second)
 
 
 @inline
@@ -222,7 +222,7 @@ class FoldedMixCNN:
             rows = slice(start, start + _CHUNK)
             chunk = Windows(slots, windows.tags, windows.bounds[rows], windows.traits[rows])
             features = buffer[: len(chunk.bounds)]
-            _pattern(self._tables[0], chunk, self._shape.pattern_width, features, 0)
+            _pattern(self._tables[0], chunk, self._shape.pattern_width, features)
             for tables, role, column in zip(
                 self._tables[1:], (FIRST, SECOND), self._columns, strict=False
             ):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core import strings
@@ -39,13 +38,19 @@ def sides_of(pairs: pa.RecordBatch, decisions: Decisions) -> tuple[Side, Side]:
         )
         for mention in ("e1", "e2")
     ]
-    sides = []
-    for when_e2, otherwise in (spans[::-1], spans):
-        starts, ends = np.where(decisions.e2_is_subject, when_e2, otherwise)
-        names = strings.slices(texts, rows, starts, ends)
-        first = strings.code_points(texts, rows, starts)
-        sides.append(Side(names, first, first + pc.utf8_length(names).to_numpy()))
-    return sides[0], sides[1]
+    # Subjects, then objects, end to end.
+    starts, ends = np.hstack(
+        [np.where(decisions.e2_is_subject, *both) for both in (spans[::-1], spans)]
+    )
+    rows, half = np.tile(rows, 2), len(rows)
+    names = strings.slices(texts, rows, starts, ends)
+    starts, ends = strings.code_points(texts, np.tile(rows, 2), np.hstack([starts, ends])).reshape(
+        2, -1
+    )
+    subjects, objects = (
+        Side(names[at], starts[at], ends[at]) for at in (slice(half), slice(half, None))
+    )
+    return subjects, objects
 
 
 class Model:
@@ -121,11 +126,11 @@ class Model:
                     )
                 decisions = self.classify(batch.pairs)
                 rows = self.predictions(batch.pairs, decisions)
-                batches.append(
-                    rows.append_column("index", batch.pairs["line"].take(decisions.pairs))
-                )
-        table = pa.Table.from_batches(batches, PREDICTIONS.append(pa.field("index", pa.int64())))
-        return table if index else table.drop_columns("index")
+                if index:
+                    rows = rows.append_column("index", batch.pairs["line"].take(decisions.pairs))
+                batches.append(rows)
+        schema = PREDICTIONS.append(pa.field("index", pa.int64())) if index else PREDICTIONS
+        return pa.Table.from_batches(batches, schema)
 
 
 def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterator[Lines]:

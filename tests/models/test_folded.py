@@ -16,7 +16,7 @@ SHAPES = [
         pattern_filters=37, pattern_width=4, entity_filters=9, entity_scales=3, context=3, hidden=21
     ),
     Shape(
-        pattern_filters=8, pattern_width=1, entity_filters=8, entity_scales=1, context=1, hidden=0
+        pattern_filters=300, pattern_width=1, entity_filters=8, entity_scales=1, context=1, hidden=0
     ),
 ]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relext_core import RelextError
@@ -23,7 +23,15 @@ def test_takes_the_longest_pieces_whatever_the_case_or_accents():
     assert spelled("Zoë Zoe\u0308 東京 1993.\n") == ["zoe", "zoe", "東", "?", "1993", "."]
 
 
-@given(st.text(st.characters(codec="utf-8"), max_size=80))
+@settings(max_examples=300)
+@given(
+    st.text(st.characters(codec="utf-8"), max_size=80)
+    | st.lists(
+        st.sampled_from(["play", "Play", "UN", "un", "ing", "s", *" ,@[`{:é1\0\u200b"]),
+        min_size=8,
+        max_size=20,
+    ).map("".join)
+)
 def test_pieces_match_a_plain_implementation(text):
     expected = []
     for word in split_words(pa.array([text]))[0]:
