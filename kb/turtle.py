@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from isal import igzip
+from isal import isal_zlib
 from numpy import ndarray
 
 from kb.prefixes import prefixes
@@ -56,11 +56,11 @@ def _fact_names(triples: pa.Array) -> pa.Array:
 
 @contextmanager
 def gzipped(path: str) -> Iterator[Callable[[bytes | memoryview], object]]:
-    with (
-        storage.writing(path) as file,
-        igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed,
-    ):
-        yield packed.write
+    # Unlike a gzip file object, this sums and packs in one pass. 31 asks for gzip's framing.
+    packer = isal_zlib.compressobj(level=1, wbits=31, memLevel=9)
+    with storage.writing(path) as file:
+        yield lambda data: file.write(packer.compress(data))
+        file.write(packer.flush())
 
 
 @contextmanager

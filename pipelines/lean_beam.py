@@ -21,6 +21,7 @@ try:
     from apache_beam.options.pipeline_options import PipelineOptions
 finally:
     logging.disable(_level)
+    gc.freeze()  # nor need later collections look at them again
     if _collecting:
         gc.enable()
     if _blocked:

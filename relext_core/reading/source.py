@@ -115,9 +115,12 @@ def blocks(source: Source, boundary: re.Pattern[bytes] = LINE_END) -> Iterator[B
             file.seek(source.start)
         while more := file.read(int(min(left, max(BLOCK_BYTES, len(rest))))):
             left -= len(more)
-            data = rest + more
-            cut = _last_boundary(data, boundary)
-            data, rest = data[:cut], data[cut:]
+            if cut := _last_boundary(more, boundary):  # the usual case, with one copy
+                data, rest = b"".join([rest, memoryview(more)[:cut]]), more[cut:]
+            else:  # a boundary may still straddle the two
+                rest += more
+                cut = _last_boundary(rest, boundary)
+                data, rest = rest[:cut], rest[cut:]
             if data:
                 yield Block(data, line)
                 line += count_lines(data)
