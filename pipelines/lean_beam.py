@@ -21,7 +21,6 @@ try:
     from apache_beam.options.pipeline_options import PipelineOptions
 finally:
     logging.disable(_level)
-    gc.freeze()  # nor need later collections look at them again
     if _collecting:
         gc.enable()
     if _blocked:
