@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUERY := SELECT ?founder ?company ?confidence WHERE { \
+  ?fact rdf:subject/rdfs:label ?founder ; rdf:predicate rel:founded ; \
+        rdf:object/rdfs:label ?company ; kb:confidence ?confidence \
+  } ORDER BY DESC(?confidence) LIMIT 5
 
 .PHONY: kb test lint
 
 kb: .venv/installed
 	$(BIN)/luigi --module workflows BuildKB
-	$(BIN)/relext query out 'SELECT ?founder ?company ?city WHERE { ?p rel:founded ?c . ?c rel:headquartered_in ?l . ?p rdfs:label ?founder . ?c rdfs:label ?company . ?l rdfs:label ?city } ORDER BY ?founder LIMIT 5'
+	$(BIN)/relext query out '$(QUERY)'
 
 test: .venv/installed-dev
 	$(BIN)/pytest
