@@ -35,12 +35,12 @@ def _pair(text: str, mentions: list[Mention], record: Record, labelled: bool) ->
     return [sentence]
 
 
-def _tokens(record: Record) -> Tokenised:
-    return Tokenised(record["tokens"] if "tokens" in record else record["token"])
+def _words(record: Record) -> list[str]:
+    return record["tokens"] if "tokens" in record else record["token"]
 
 
 def opennre(record: Record, labelled: bool) -> list[Sentence]:
-    tokens = _tokens(record) if record.keys() & {"token", "tokens"} else None
+    tokens = Tokenised(_words(record)) if record.keys() & {"token", "tokens"} else None
     text = tokens.text if tokens else record["text"]
     mentions = []
     for key, role in _SIDES:
@@ -57,8 +57,7 @@ _TREEBANK = dict(zip(["-LRB-", "-RRB-", "-LSB-", "-RSB-", "-LCB-", "-RCB-"], "()
 
 
 def tacred(record: Record, labelled: bool) -> list[Sentence]:
-    words = record["tokens"] if "tokens" in record else record["token"]
-    tokens = Tokenised([_TREEBANK.get(word, word) for word in words])
+    tokens = Tokenised([_TREEBANK.get(word, word) for word in _words(record)])
     mentions = [
         tokens.mention(
             record[f"{key}_start"], record[f"{key}_end"] + 1, role, type=record.get(f"{key}_type")
@@ -82,7 +81,7 @@ def fewrel_records(source: Source) -> Iterator[Parsed]:
 
 
 def fewrel(record: Record, labelled: bool) -> list[Sentence]:
-    tokens = _tokens(record)
+    tokens = Tokenised(_words(record))
     mentions = []
     for key, role in _SIDES:
         name, identifier, (first, *_) = record[key]
@@ -91,7 +90,7 @@ def fewrel(record: Record, labelled: bool) -> list[Sentence]:
 
 
 def spert(record: Record, labelled: bool) -> list[Sentence]:
-    tokens = _tokens(record)
+    tokens = Tokenised(_words(record))
     mentions = [
         tokens.mention(entity["start"], entity["end"], "an entity", type=entity.get("type"))
         for entity in record["entities"]

@@ -135,6 +135,11 @@ class Lines(NamedTuple):
     texts: pa.Array
     problems: dict[int, str]  # by position
 
+    def select(self, keep: ndarray) -> "Lines":
+        places = np.cumsum(keep) - 1
+        problems = {int(places[row]): why for row, why in self.problems.items() if keep[row]}
+        return Lines(self.numbers[keep], self.texts.filter(keep), problems)
+
 
 def lines_of(block: Block) -> Lines:
     """The lines that hold something, without their ends or a byte order mark."""
@@ -149,14 +154,8 @@ def lines_of(block: Block) -> Lines:
         starts[row] += len(BOM) * block.data.startswith(BOM, starts[row])
     filled = np.flatnonzero(ends > starts)
     texts, problems = decoded(strings.gather(data, starts[filled], ends[filled]).view(pa.binary()))
-    numbers = filled + block.first_line
-    blank = pc.utf8_is_space(texts)
-    if blank.true_count:
-        keep = ~blank.to_numpy(zero_copy_only=False)
-        places = np.cumsum(keep) - 1
-        texts, numbers = texts.filter(keep), numbers[keep]
-        problems = {int(places[row]): problem for row, problem in problems.items()}
-    return Lines(numbers, texts, problems)
+    lines, blank = Lines(filled + block.first_line, texts, problems), pc.utf8_is_space(texts)
+    return lines.select(~blank.to_numpy(zero_copy_only=False)) if blank.true_count else lines
 
 
 def decoded(values: pa.Array) -> tuple[pa.Array, dict[int, str]]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from relext_core.reading.sentences import sentences_of, with_labels
 from relext_core.reading.source import Lines, Source, blocks, lines_of
-from relext_core.reading.tags import strip_tags
+from relext_core.reading.tags import TAG, strip_tags
 
 SEMEVAL_RECORD = r'^ *\d+(?:\t *| +")'
 SEMEVAL_BOUNDARY = re.compile(rb"[\r\n](?=\d+[\t ])")
@@ -32,19 +32,13 @@ def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
 
 
-def _select(lines: Lines, keep: np.ndarray) -> Lines:
-    places = np.cumsum(keep) - 1
-    problems = {int(places[row]): why for row, why in lines.problems.items() if keep[row]}
-    return Lines(lines.numbers[keep], lines.texts.filter(keep), problems)
-
-
 def semeval_roles(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Which lines are sentences, and which are the label of the line above."""
     numbered = _matching(texts, SEMEVAL_RECORD)
     other = np.flatnonzero(~numbered)
     comment, tagged = np.zeros((2, len(texts)), bool)
     comment[other] = _matching(texts.take(other), r"(?i)^\s*comment\s*:")
-    tagged[other] = _matching(texts.take(other), r"(?i)</?e\d+[\s>]")
+    tagged[other] = _matching(texts.take(other), f"(?i){TAG.pattern}")
     label = ~(numbered | comment | tagged)
     label &= np.concatenate([[False], (numbered | tagged)[:-1]])
     return ~(label | comment), label
@@ -54,7 +48,7 @@ def read_semeval(source: Source) -> Iterator[pa.RecordBatch]:
     for block in blocks(source, SEMEVAL_BOUNDARY):
         lines = lines_of(block)
         is_sentence, is_label = semeval_roles(lines.texts)
-        records = _select(lines, is_sentence)
+        records = lines.select(is_sentence)
         bare = pc.utf8_rtrim_whitespace(pc.ascii_ltrim_whitespace(records.texts))
         unnumbered = pc.ascii_ltrim_whitespace(pc.ascii_ltrim(bare, "0123456789"))
         bare = pc.if_else(_matching(bare, SEMEVAL_RECORD), unnumbered, bare)
@@ -85,7 +79,7 @@ def read_wikiextractor(source: Source) -> Iterator[pa.RecordBatch]:
         ids = pc.extract_regex(lines.texts.filter(opens), r' id="(?P<id>[^"]*)"').flatten()[0]
         keep = ~(opens | _matching(lines.texts, r"^</doc>\s*$"))
         documents = pa.concat_arrays([pa.nulls(1, pa.string()), ids]).take(np.cumsum(opens)[keep])
-        body = _select(lines, keep)
+        body = lines.select(keep)
         texts = body.texts
         for entity, character in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
             texts = pc.replace_substring(texts, entity, character)
