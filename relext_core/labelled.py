@@ -1,17 +1,17 @@
 """Labelled pairs, whole in memory, for training and evaluation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from relext_core import strings
+from relext_core import storage, strings
 from relext_core.errors import RelextError
 from relext_core.labels import relation_key
 from relext_core.reading.detect import sources_of
 from relext_core.reading.formats import read_pairs
-from relext_core.reading.pairs import Batch, Tally, describe_reject
+from relext_core.reading.pairs import Tally, describe_reject
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
 from relext_core.settings import ReadOptions
 
@@ -45,12 +45,8 @@ def read_labelled(pattern: str, options: ReadOptions) -> Labelled:
                 f"{source.name} (read as {source.format}) has no labels. Add a relation column, "
                 "name yours with --columns label=NAME, or train from known facts with --seed-facts."
             )
-    return gather((batch for source in sources for batch in read_pairs(source)), pattern)
-
-
-def gather(batches: Iterable[Batch], name: str) -> Labelled:
-    kept, tally = [], Tally()
-    for batch in batches:
+    kept, tally, name = [], Tally(), storage.shown(pattern)
+    for batch in (batch for source in sources for batch in read_pairs(source)):
         kept.append(batch)
         tally += batch.tally
         if tally.pairs > MOST_PAIRS:

@@ -11,6 +11,8 @@ from moto.server import ThreadedMotoServer
 from support import EXAMPLE, build, rows_of
 
 from relext_core import RelextError, storage
+from relext_core.labelled import read_labelled
+from relext_core.settings import ReadOptions
 from relext_core.storage import backends
 
 CORPUS = EXAMPLE / "corpus.txt"
@@ -77,6 +79,9 @@ def test_a_url_is_read_and_its_secrets_are_not_kept(write, model_folder, tmp_pat
         base = build(f"http://me:secret@{host}/a.gz?token=secret", model_folder, tmp_path / "kb")
         with pytest.raises(RelextError, match=rf"No file matches http://{host}/b\. "):
             storage.find(f"http://me:secret@{host}/b?token=secret")
+        write("text,label\n<e1>open,r", "site/t.csv")
+        with pytest.raises(RelextError, match=rf"^http://{host}/t\.csv holds no usable pair"):
+            read_labelled(f"http://me:secret@{host}/t.csv?token=secret", ReadOptions())
         server.shutdown()
     assert set(base.facts()["source"].to_pylist()) == {f"http://{host}/a.gz"}
     assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "kb").rglob("*.json"))
