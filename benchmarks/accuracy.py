@@ -1,6 +1,8 @@
 """Train on public data sets and score on their test files.
 
-python benchmarks/accuracy.py DATA_FOLDER [--only semeval,conll04] [--seeds 0,1,2] [--untyped]
+python benchmarks/accuracy.py DATA_FOLDER MODELS_FOLDER [--only semeval] [--seeds 0,1,2] [--preset P]
+
+A model that MODELS_FOLDER already holds is not trained again.
 """
 
 import argparse
@@ -8,21 +10,19 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import torch
 
-from relext_core import schemas
+from relext_core import RelextError, load_model, schemas
 from relext_core.evaluation import evaluate
 from relext_core.labelled import read_labelled
-from relext_core.models.card import Origin
+from relext_core.models.folded import FoldedScorer
+from relext_core.models.folder import load
 from relext_core.models.mixcnn import MixCNN
 from relext_core.models.model import Model
-from relext_core.progress import Reporter
-from relext_core.settings import PRESETS, ReadOptions, TrainOptions
-from relext_core.text.vectors import load_vectors
-from relext_core.text.windows import take_windows, windows_of
-from relext_core.training.train import train_on
+from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.text.windows import windows_of
+from relext_core.training.job import Training
+from workflows.console import Terminal
 
 SETS = {
     "semeval": (
@@ -40,18 +40,11 @@ SETS = {
 }
 
 
-class Unfolded(Model):
+def unfolded(folder):
     """The same weights in float32 PyTorch."""
-
-    def __init__(self, stored):
-        super().__init__(stored)
-        self.network = MixCNN.from_stored(stored)
-
-    @torch.no_grad()
-    def scores(self, pairs):
-        windows = windows_of(pairs, self.vocabulary, self.card.shape, self.card.types)
-        batches = np.array_split(np.arange(len(pairs)), len(pairs) // 256 + 1)
-        return torch.cat([self.network(take_windows(windows, rows)) for rows in batches]).numpy()
+    stored = load(folder)
+    card, network, words = stored.card, MixCNN.from_stored(stored), FoldedScorer(stored).vocabulary
+    return Model(card, lambda p: network.scores(windows_of(p, words, card.shape, card.types)))
 
 
 def without_types(data):
@@ -59,39 +52,41 @@ def without_types(data):
     return replace(data, pairs=schemas.replace(data.pairs, e1_type=missing, e2_type=missing))
 
 
+def describe(folder, test, metric):
+    model, exact = load_model(folder), unfolded(folder)
+    result, other = evaluate(model, test), evaluate(exact, test)
+    answers = (set(zip(*one.decisions[:3], strict=True)) for one in (result, other))
+    differing = {row[0] for row in set.symmetric_difference(*answers)}
+    yield f"{metric(result.scores):.2f}"
+    yield f"input untyped {metric(evaluate(model, without_types(test)).scores):.2f}"
+    yield f"PyTorch {metric(other.scores):.2f}, agreeing on {1 - len(differing) / len(test.pairs):.2%}"
+    yield f"calibration error {result.calibration_error:.3f}"
+    try:
+        strict = evaluate(load_model(folder, precision=0.9), test).scores.micro
+        yield f"--precision 0.9 gives {strict.precision:.1f} at recall {strict.recall:.1f}"
+    except RelextError as error:
+        yield str(error)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
+    parser.add_argument("models", type=Path)
     parser.add_argument("--only", default=",".join(SETS))
     parser.add_argument("--seeds", default="0")
-    parser.add_argument("--preset", default=TrainOptions.preset)
-    parser.add_argument("--untyped", action="store_true", help="train without entity types")
+    parser.add_argument("--preset", default="standard")
     args = parser.parse_args()
-    vectors = load_vectors(TrainOptions.vectors, [], 0)
     for name in args.only.split(","):
-        *files, metric = SETS[name]
-        train, test = (read_labelled(str(args.data / file), ReadOptions()) for file in files)
-        pairs = (without_types(train) if args.untyped else train).pairs
+        train, test, metric = SETS[name]
+        test = read_labelled(str(args.data / test), ReadOptions())
         for seed in map(int, args.seeds.split(",")):
-            start = time.perf_counter()
-            origin = Origin(fingerprint="", preset=args.preset, seed=seed, vectors="")
-            stored = train_on(pairs, vectors, PRESETS[args.preset], origin, Reporter())
-            seconds = time.perf_counter() - start
-            folded, unfolded = Model(stored), Unfolded(stored)
-            result = evaluate(folded, test)
-            one, other = (model.classify(test.pairs) for model in (folded, unfolded))
-            differing = {
-                row[0]
-                for row in set(zip(*one[:3], strict=True)) ^ set(zip(*other[:3], strict=True))
-            }
-            print(
-                f"{name}, seed {seed}: {metric(result.scores):.2f} in {seconds:.0f} s; "
-                f"input untyped {metric(evaluate(folded, without_types(test)).scores):.2f}; "
-                f"PyTorch {metric(evaluate(unfolded, test).scores):.2f}, "
-                f"agreeing on {1 - len(differing) / len(test.pairs):.2%}; "
-                f"calibration error {result.calibration_error:.3f}",
-                flush=True,
-            )
+            options = TrainOptions(preset=args.preset, seed=seed)
+            job = Training(data=str(args.data / train), reading=ReadOptions(), options=options)
+            folder, start = str(args.models / f"{name}-{args.preset}-{seed}"), time.perf_counter()
+            if not job.is_done(folder):
+                job.run(folder, Terminal())
+            print(f"{name}, seed {seed}, trained in {time.perf_counter() - start:.0f} s", end=": ")
+            print(*describe(folder, test, metric), sep="; ", flush=True)
 
 
 if __name__ == "__main__":

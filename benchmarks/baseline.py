@@ -14,6 +14,7 @@ import pyarrow as pa
 import rdflib
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from relext_core.models.folded import FoldedScorer
 from relext_core.models.folder import load
 from relext_core.models.mixcnn import MixCNN
 from relext_core.reading.pairs import form_pairs
@@ -30,15 +31,14 @@ class Classify(beam.DoFn):
 
     def setup(self):
         self.model = load(self.folder)
+        self.vocabulary = FoldedScorer(self.model).vocabulary
         self.network = MixCNN.from_stored(self.model).requires_grad_(False)
 
     def process(self, lines):
         card = self.model.card
         sentences = tagged_sentences(Lines(np.arange(len(lines)), pa.array(lines), {}))
         for batch in form_pairs(sentences, ""):
-            scores = self.network(
-                windows_of(batch.pairs, self.model.vocabulary, card.shape, card.types)
-            )
+            scores = self.network(windows_of(batch.pairs, self.vocabulary, card.shape, card.types))
             confidences, classes = scores[:, 1:].softmax(dim=1).max(dim=1)
             for pair, confidence, chosen in zip(
                 batch.pairs.to_pylist(), confidences.tolist(), classes.tolist(), strict=True

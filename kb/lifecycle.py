@@ -4,14 +4,16 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from kb.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from kb.settings import Build, BuildOptions
 from relext_core import fingerprints, storage
 from relext_core.errors import RelextError
-from relext_core.models.card import model_fingerprint, read_card
-from relext_core.settings import ReadOptions
-from relext_core.training.job import Training
+from relext_core.models.card import locate, model_fingerprint, read_card
+from relext_core.progress import Reporter
+from relext_core.settings import ModelOptions, ReadOptions
+from relext_core.training.job import Training, require_readable
 
 _PACKED = re.compile(r"\.(gz|bz2|zst|parquet)$")
 
@@ -29,9 +31,20 @@ def plan_build(
     out: str,
     reading: ReadOptions,
     options: BuildOptions,
+    using: ModelOptions = ModelOptions(),  # noqa: B008
+    sample_reading: ReadOptions = ReadOptions(),  # noqa: B008
 ) -> Build:
+    model = locate(model)
     _require_none_class(read_card(model)[0].classes.has_none, options)
-    classifier = model_fingerprint(model), fingerprints.of_options(reading)
+    sample = using.calibrate_on and (
+        fingerprints.by_content(using.calibrate_on),
+        sample_reading.format,
+        sample_reading.columns,
+    )
+    stored = model_fingerprint(model)
+    classifier = fingerprints.fingerprint(
+        stored, fingerprints.of_options(reading), options.assume_related, using.escalate, sample
+    )
     versions = [fingerprints.by_version(file) for file in files]
     return Build(
         out=storage.absolute(out),
@@ -39,31 +52,46 @@ def plan_build(
         corpus=storage.shown(corpus),
         reading=reading,
         options=options,
-        model_fingerprint=classifier[0],
-        reading_fingerprint=classifier[1],
-        fingerprint=fingerprints.fingerprint(versions, classifier, options),
+        using=using,
+        sample_reading=sample_reading,
+        model_fingerprint=stored,
+        classifier_fingerprint=classifier,
+        fingerprint=fingerprints.fingerprint(versions, classifier, options, using.precision),
         corpus_bytes=sum(file.size * (3 if _PACKED.search(file.path) else 1) for file in files),
     )
 
 
+def tuned(build: Build, reporter: Reporter) -> Build:
+    """--precision acts on facts, so that all evidence is kept whatever it is."""
+    from relext_core.models.loading import tune
+
+    tuning = tune(build.model, build.using, build.sample_reading, reporter)
+    options = replace(build.options, min_confidence=max(build.options.min_confidence, tuning.floor))
+    return replace(build, options=options, tuning=tuning._replace(floor=0))
+
+
 def check_before_training(
     training: Training,
-    files: Sequence[storage.File],
+    corpus: str,
     out: str,
     reading: ReadOptions,
     options: BuildOptions,
+    using: ModelOptions,
 ) -> None:
     """Fail now on what would fail the build after minutes of training."""
-    from relext_core.reading.detect import detect
-    from relext_core.reading.untagged import entity_finder
+    from relext_core.calibration.sample import read_sample
+    from relext_core.labelled import merge_repeats
+    from relext_core.training.examples import classes_of
 
     published(out)
-    for file in files[:20]:
-        if detect(file.path, reading, labelled=False).mentions == "none":
-            entity_finder(reading)
+    require_readable(corpus, reading)
+    if using.escalate and not training.recipe.teaching:
+        raise RelextError("--escalate needs a teacher. Pass --preset standard or best.")
     if not training.options.seed_facts:
-        labels = training.labelled().pairs["labels"]
-        _require_none_class(0 in labels.value_lengths().to_numpy(), options)
+        classes = classes_of(merge_repeats(training.labelled().pairs))
+        _require_none_class(classes.has_none, options)
+        if using.calibrate_on:
+            read_sample(using.calibrate_on, training.reading, classes, Reporter())
 
 
 def _require_none_class(has_none: bool, options: BuildOptions) -> None:

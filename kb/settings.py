@@ -1,11 +1,15 @@
 """The options of a build, and everything that its workers need to know."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.fingerprints import by_version, fingerprint
-from relext_core.settings import ReadOptions, option
+from relext_core.settings import ModelOptions, ReadOptions, option
+
+if TYPE_CHECKING:
+    from relext_core.models.model import Tuning
 
 SHARD_BYTES = 64 << 20
 
@@ -38,11 +42,14 @@ class Build:
     corpus: str  # as it may be shown
     reading: ReadOptions
     options: BuildOptions
+    using: ModelOptions
+    sample_reading: ReadOptions  # for --calibrate-on
     model_fingerprint: str
-    reading_fingerprint: str
+    classifier_fingerprint: str  # of all that decides what evidence a text gives
     fingerprint: str  # of all inputs and options
     corpus_bytes: int  # an estimate, uncompressed
     shard_bytes: int = SHARD_BYTES
+    tuning: "Tuning | None" = None  # what `using` comes to, once the build starts
 
     @property
     def folder(self) -> str:
@@ -53,6 +60,4 @@ class Build:
         return storage.join(self.out, relative)
 
     def shard_folder(self, file: storage.File, start: int, end: int | None) -> str:
-        """Only what changes a shard's evidence changes its name."""
-        classifier = self.model_fingerprint, self.reading_fingerprint, self.options.assume_related
-        return f"shards/{fingerprint(by_version(file), start, end, classifier)}"
+        return f"shards/{fingerprint(by_version(file), start, end, self.classifier_fingerprint)}"

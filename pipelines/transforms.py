@@ -8,9 +8,9 @@ from kb import buckets, entities, fusion, shards
 from kb.evidence import Classified, classify_shard
 from kb.settings import Build
 from pipelines.lean_beam import ModelHandler, RunInference, beam
-from relext_core import load_model
 from relext_core.errors import RelextError
 from relext_core.models.card import model_fingerprint
+from relext_core.models.loading import load_tuned
 from relext_core.models.model import Model
 from relext_core.threads import in_order
 
@@ -53,7 +53,7 @@ class ShardHandler(ModelHandler):
         self._build, self._threads = build, threads
 
     def load_model(self) -> Model:
-        model = load_model(self._build.model)
+        model = load_tuned(self._build.model, self._build.tuning)
         if model_fingerprint(self._build.model) != self._build.model_fingerprint:
             raise RelextError("The model changed while the build ran. Run the build again.")
         return model

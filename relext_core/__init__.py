@@ -13,9 +13,23 @@ if TYPE_CHECKING:
 __all__ = ["RelextError", "load_model"]
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Open a model folder, local or remote."""
-    from relext_core.models.folder import load
-    from relext_core.models.model import Model
+def load_model(
+    path: str | os.PathLike[str],
+    *,
+    escalate: float = 0,
+    precision: float = 0,
+    calibrate_on: str | os.PathLike[str] = "",
+) -> Model:
+    """Open a model's folder, local or remote, or a ready model: "general" or "wikidata".
 
-    return Model(load(os.fspath(path)))
+    `escalate` is the share of pairs to pass to the teacher, `precision` the share of predicted
+    relations that must be right, and `calibrate_on` a labelled sample of the text to come.
+    """
+    from relext_core.models.loading import open_model
+    from relext_core.progress import Reporter
+    from relext_core.settings import ModelOptions, ReadOptions
+
+    options = ModelOptions(
+        escalate=escalate, precision=precision, calibrate_on=os.fspath(calibrate_on)
+    )
+    return open_model(os.fspath(path), options, ReadOptions(), Reporter())

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from relext_core.calibration.outcomes import Outcomes, calibration_error, first_rows
 from relext_core.labelled import Labelled, merge_repeats, true_answers
 from relext_core.models.decisions import Decisions
 from relext_core.models.model import Model
@@ -13,9 +15,15 @@ from relext_core.scoring import Scores, score
 
 @dataclass(frozen=True)
 class Evaluation:
+    pairs: pa.RecordBatch
+    decisions: Decisions
     scores: Scores
-    calibration_error: float
+    outcomes: Outcomes
     unseen_labels: list[str]  # that training never saw; their pairs count as misses
+
+    @property
+    def calibration_error(self) -> float:
+        return calibration_error(self.outcomes)
 
 
 def predicted_answers(
@@ -28,15 +36,27 @@ def predicted_answers(
     return answers
 
 
+def judge(
+    decisions: Decisions, pairs: pa.RecordBatch, relations: Sequence[str]
+) -> tuple[Scores, Outcomes]:
+    truths = true_answers(pairs, relations)
+    right = [
+        (relations[relation], reverse) in truths[pair] if relation >= 0 else not truths[pair]
+        for pair, relation, reverse, _ in zip(*(c.tolist() for c in decisions), strict=True)
+    ]
+    labels = np.array([len(truth) for truth in truths])[decisions.pairs]
+    return score(zip(truths, predicted_answers(decisions, relations), strict=True)), Outcomes(
+        pairs=decisions.pairs.astype(np.int32),
+        related=decisions.relations >= 0,
+        confidences=decisions.confidences,
+        right=np.array(right),
+        labels=(labels * first_rows(decisions.pairs)).astype(np.int16),
+    )
+
+
 def evaluate(model: Model, data: Labelled) -> Evaluation:
     pairs = merge_repeats(data.pairs) if model.card.classes.multi_label else data.pairs
     decisions = model.classify(pairs)
-    truths = true_answers(pairs, model.relations)
-    scores = score(zip(truths, predicted_answers(decisions, model.relations), strict=True))
-    right = [
-        (model.relations[relation], reverse) in truths[pair] if relation >= 0 else not truths[pair]
-        for pair, relation, reverse, _ in zip(*decisions, strict=True)
-    ]
-    tenths = np.minimum(decisions.confidences * 10, 9).astype(int)
-    error = np.abs(np.bincount(tenths, decisions.confidences - right)).sum() / len(right)
-    return Evaluation(scores, float(error), sorted(scores.relations.keys() - set(model.relations)))
+    scores, outcomes = judge(decisions, pairs, model.relations)
+    unseen = sorted(scores.relations.keys() - set(model.relations))
+    return Evaluation(pairs, decisions, scores, outcomes, unseen)

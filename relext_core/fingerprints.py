@@ -51,12 +51,17 @@ def _installed(name: str) -> str | None:
     return next((found.version for found in metadata.distributions(name=name)), None)
 
 
+def of_location(value: str) -> object:
+    """A name of a file or a folder counts by what that holds."""
+    if value in ("", "corpus"):
+        return value
+    stored = os.path.isdir(os.path.expanduser(value)) or storage.stat(value)
+    return by_content(value) if stored else [value, _installed(value)]
+
+
 def of_options(options: Any) -> str:
-    """An option that names a file or a folder counts by what that holds."""
     values = asdict(options)
     for field in fields(options):
-        value = values[field.name]
-        if field.metadata["location"] and value not in ("", "corpus"):
-            stored = os.path.isdir(os.path.expanduser(value)) or storage.stat(value)
-            values[field.name] = by_content(value) if stored else [value, _installed(value)]
+        if field.metadata["location"]:
+            values[field.name] = of_location(values[field.name])
     return fingerprint(values)

@@ -1,6 +1,6 @@
 """Every option of reading and training, declared once. Luigi and `relext` both take them here."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from relext_core.errors import RelextError
@@ -67,43 +67,141 @@ class Shape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """How a model is trained."""
+class Schedule:
+    """How the training loop runs."""
 
-    shape: Shape = Shape()
     epochs: int = 25
     most_examples: int = 400_000  # over all epochs; a large set gets fewer of them
+    least_steps: int = 300  # and a tiny set more
     patience: int = 5  # epochs with a held-out F1 that is
     tolerance: float = 1.0  # this far below the best
     batch_size: int = 64
     learning_rate: float = 1e-3
     weight_decay: float = 0.05
-    vector_dropout: float = 0.3
-    word_dropout: float = 0.05
-    feature_dropout: float = 0.5
-    hidden_dropout: float = 0.1
-    type_dropout: float = 0.3
-    adversarial: float = 0.5  # the length of the worst-case nudge to a window's vectors
+    adversarial: float = 0.1  # the worst-case nudge to a window, in lengths of one vector
+    longest_gradient: float = 0.0  # 0 for no limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dropout:
+    vectors: float = 0.3
+    words: float = 0.05
+    features: float = 0.5
+    hidden: float = 0.1
+    types: float = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Teaching:
+    """The teacher, and how many lessons it gives: pairs that it scores for the MixCNN."""
+
+    encoder: str
+    schedule: Schedule
+    lessons_per_pair: int
+    most_lessons: int  # made from the training pairs
+    most_transfer: int  # taken from --transfer
+    temperature: float = 2.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a model is trained."""
+
+    shape: Shape = Shape()
+    schedule: Schedule = Schedule()
+    dropout: Dropout = Dropout()
+    teaching: Teaching | None = None
     held_out: float = 0.1
 
 
-PRESETS = {"quick": Recipe()}
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_FINE_TUNING = Schedule(
+    epochs=5,
+    most_examples=80_000,
+    least_steps=150,
+    tolerance=2.0,
+    batch_size=32,
+    learning_rate=2e-4,  # for MiniLM; a larger encoder's is lower in proportion
+    weight_decay=0.01,
+    adversarial=0.0,
+    longest_gradient=1.0,
+)
+
+_STANDARD = Recipe(
+    shape=Shape(hidden=128),
+    schedule=Schedule(
+        epochs=4,
+        most_examples=2_000_000,
+        tolerance=2.0,
+        batch_size=256,
+        learning_rate=4e-3,
+        weight_decay=0.2,
+        adversarial=0.0,
+    ),
+    dropout=Dropout(vectors=0.15, words=0.02, features=0.15, hidden=0.0),
+    teaching=Teaching(
+        encoder=MINILM,
+        schedule=_FINE_TUNING,
+        lessons_per_pair=36,
+        most_lessons=260_000,
+        most_transfer=200_000,
+    ),
+)
+_BEST = replace(
+    _STANDARD,
+    teaching=Teaching(
+        encoder="FacebookAI/roberta-base",
+        schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
+        lessons_per_pair=48,
+        most_lessons=400_000,
+        most_transfer=100_000,
+    ),
+)
+PRESETS = {"quick": Recipe(), "standard": _STANDARD, "best": _BEST}
+
+
+def _calibrate_on() -> Any:
+    return option("", "A labelled sample of your corpus, to fit confidence to.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions:
-    preset: str = option("quick", f"The model's shape and training: {', '.join(PRESETS)}.")
+    preset: str = option(
+        "",
+        "quick (no teacher), standard (a MiniLM teacher) or best (RoBERTa). The default is "
+        "standard, or quick where --vectors is a file or 'corpus'.",
+    )
     seed: int = option(0, "The seed of every random choice in training.")
     vectors: str = option(
-        "sentence-transformers/all-MiniLM-L6-v2",
+        MINILM,
         "A Hugging Face model, a word2vec or GloVe file, or 'corpus' to train on your own text.",
-        location=True,
     )
+    teacher: str = option("", "A Hugging Face encoder to fine-tune, in place of the preset's.")
+    transfer: str = option("", "Unlabelled text for the teacher to label: a file, folder or glob.")
     seed_facts: str = option(
-        "", "Known facts (CSV or RDF) that label the text, in place of labels.", location=True
+        "", "Known facts (CSV or RDF) that label the text, in place of labels."
     )
+    calibrate_on: str = _calibrate_on()
 
     def __post_init__(self) -> None:
-        require_choice("preset", self.preset, PRESETS)
+        if self.preset:
+            require_choice("preset", self.preset, PRESETS)
+        if self.preset == "quick" and (self.teacher or self.transfer):
+            raise RelextError("--teacher and --transfer need --preset standard or best.")
         if not 0 <= self.seed < 2**32:
             raise RelextError("--seed must be between 0 and 4294967295.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """How a trained model is used."""
+
+    escalate: float = option(0.0, "The share of pairs, the least sure, to pass to the teacher.")
+    precision: float = option(0.0, "Keep only relations sure enough for this precision, as 0.95.")
+    calibrate_on: str = _calibrate_on()
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.escalate <= 1:
+            raise RelextError(f"--escalate is a share from 0 to 1, as 0.2, not {self.escalate:g}.")
+        if not 0 <= self.precision < 1:
+            raise RelextError(f"--precision is a share below 1, as 0.95, not {self.precision:g}.")

@@ -1,11 +1,12 @@
 import ipaddress
 import os
+import re
 import socket
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import EXAMPLE, train
+from support import EXAMPLE, small_lessons, train
 
 from relext_core import load_model
 
@@ -74,6 +75,30 @@ def model_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(model_folder):
     return load_model(model_folder)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A tiny untrained BERT that knows the bundled example's words."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("encoder")
+    words = sorted(set(re.findall(r"\w+|\S", (EXAMPLE / "train.tsv").read_text("utf-8").lower())))
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "@", "#", *words]
+    BertTokenizer(vocab={piece: at for at, piece in enumerate(pieces)}).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
+    BertModel(BertConfig(vocab_size=len(pieces), hidden_size=48, **sizes)).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def taught_folder(tmp_path_factory, encoder):
+    folder = tmp_path_factory.mktemp("taught")
+    with small_lessons():
+        train(EXAMPLE / "train.tsv", folder, vectors=encoder)
+    return str(folder)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import kb
 from kb import lifecycle
@@ -14,7 +15,7 @@ from relext_core.progress import Reporter
 from relext_core.reading.detect import sources_of
 from relext_core.reading.formats import read_pairs
 from relext_core.reading.pairs import Tally
-from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.settings import PRESETS, ModelOptions, ReadOptions, Schedule, Shape, TrainOptions
 from relext_core.training.job import Training
 
 ROOT = Path(__file__).parents[1]
@@ -85,6 +86,21 @@ class Remarks(Reporter):
         self.text += message + "\n"
 
 
+def small_lessons(teacher_epochs=15):
+    """Within this context, `standard` suits a tiny teacher and takes seconds."""
+    recipe = PRESETS["standard"]
+    schedule = Schedule(
+        epochs=teacher_epochs, least_steps=1, batch_size=32, learning_rate=4e-3, adversarial=0
+    )
+    recipe = replace(
+        recipe,
+        shape=Shape(pattern_filters=64, entity_filters=16, hidden=32),
+        schedule=replace(recipe.schedule, least_steps=1, batch_size=64, learning_rate=5e-3),
+        teaching=replace(recipe.teaching, schedule=schedule, lessons_per_pair=1),
+    )
+    return mock.patch.dict(PRESETS, standard=recipe)
+
+
 def train(path, folder, corpus="", **options):
     """Returns what training told the user."""
     remarks, options = Remarks(), TrainOptions(**{"vectors": "corpus"} | options)
@@ -94,12 +110,20 @@ def train(path, folder, corpus="", **options):
     return remarks.text
 
 
-def build(corpus, model, out, *, shard_bytes=None, reading=None, beam_args="", **options):
+def build(
+    corpus, model, out, *, shard_bytes=None, reading=None, beam_args="", using=None, **options
+):
     files = input_files(str(corpus))
     plan = lifecycle.plan_build(
-        str(corpus), files, model, str(out), reading or ReadOptions(), BuildOptions(**options)
+        str(corpus),
+        files,
+        model,
+        str(out),
+        reading or ReadOptions(),
+        BuildOptions(**options),
+        ModelOptions(**using or {}),
     )
-    plan = replace(plan, shard_bytes=shard_bytes or plan.shard_bytes)
+    plan = replace(lifecycle.tuned(plan, Reporter()), shard_bytes=shard_bytes or plan.shard_bytes)
     lifecycle.build_and_publish(
         plan, lambda: run_pipeline(plan, files, RunOptions(beam_args=beam_args))
     )

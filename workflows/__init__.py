@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-__all__ = ["BuildKB", "TrainModel"]
+__all__ = ["BuildKB", "LabelPairs", "TrainModel", "TrainTeacher"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,13 +5,13 @@ import inspect
 import signal
 import sys
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Annotated, Any
 
 import typer
 
-from relext_core import RelextError, load_model
-from relext_core.settings import ReadOptions, TrainOptions, require_choice
+from relext_core import RelextError
+from relext_core.settings import ModelOptions, ReadOptions, TrainOptions, require_choice
 from workflows import console
 
 app = typer.Typer(
@@ -24,7 +24,9 @@ app = typer.Typer(
 )
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A file, folder, glob or URL.")]
-ModelFolder = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder.")]
+ModelFolder = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model's folder, or general or wikidata.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -74,22 +76,43 @@ def train(
     from relext_core.training.job import Training
     from workflows import reports
 
-    job = Training(data=file, reading=reading, options=options, corpus=corpus)
+    job = Training(
+        data=file,
+        reading=reading,
+        options=options,
+        corpus=corpus,
+        corpus_reading=replace(reading, format="", columns=""),
+    )
     console.say(reports.trained(job.run(out, console.Terminal()), out))
 
 
 @command
-def evaluate(model: ModelFolder, file: File, reading: ReadOptions, as_json: AsJson = False) -> None:
+def evaluate(
+    model: ModelFolder,
+    file: File,
+    using: ModelOptions,
+    reading: ReadOptions,
+    as_json: AsJson = False,
+    report: Annotated[str, typer.Option(metavar="DIR", help="Write an HTML report there.")] = "",
+) -> None:
     """Score a model on labelled sentences."""
-    from relext_core import evaluation
+    from relext_core import evaluation, storage
     from relext_core.entity_types import unknown_types_remarks
     from relext_core.labelled import read_labelled
+    from relext_core.models.loading import open_model
+    from relext_core.report import require_report_folder, write_report
     from workflows import reports
 
-    loaded, data = load_model(model), read_labelled(file, reading)
+    if report:
+        require_report_folder(report)
+    loaded = open_model(model, using, reading, console.Terminal())
+    data = read_labelled(file, reading)
     for remark in data.remarks() + unknown_types_remarks(loaded.unknown_types(data.pairs)):
         console.say(remark)
     result = evaluation.evaluate(loaded, data)
+    if report:
+        title = f"{storage.shown(model)} on {storage.shown(file)}"
+        console.say(f"Wrote {storage.shown(write_report(result, loaded, title, report))}")
     if as_json:
         _print_json(reports.evaluation_json(result) | {"rejected": data.tally.rows_rejected})
     else:
@@ -97,11 +120,13 @@ def evaluate(model: ModelFolder, file: File, reading: ReadOptions, as_json: AsJs
 
 
 @command
-def predict(model: ModelFolder, file: File, reading: ReadOptions) -> None:
+def predict(model: ModelFolder, file: File, using: ModelOptions, reading: ReadOptions) -> None:
     """Print each pair's relation as JSON Lines."""
+    from relext_core.models.loading import open_model
     from relext_core.prediction import write_predictions
 
-    write_predictions(load_model(model), file, reading, sys.stdout.buffer, console.Terminal())
+    loaded = open_model(model, using, replace(reading, format="", columns=""), console.Terminal())
+    write_predictions(loaded, file, reading, sys.stdout.buffer, console.Terminal())
 
 
 @command

@@ -1,4 +1,7 @@
-"""The Luigi graph: BuildKB waits for TrainModel, unless it is given a model."""
+"""The Luigi graph: TrainTeacher, LabelPairs, TrainModel, BuildKB.
+
+Each task yields the one before it when it runs, where Luigi reports a fault in the inputs plainly.
+"""
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
@@ -13,7 +16,8 @@ from pipelines.settings import RunOptions
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.inputs import input_files
-from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.settings import ModelOptions, ReadOptions, TrainOptions
+from relext_core.training import stages
 from relext_core.training.job import Training
 from workflows import console, reports
 from workflows.luigi_setup import parameters_of, set_defaults
@@ -49,9 +53,7 @@ class _Task(parameters_of(ReadOptions, TrainOptions), luigi.Task):  # type: igno
         return str(exception)
 
 
-class TrainModel(_Task):
-    """Train a model into a folder, unless the model there came of the same data and options."""
-
+class _Stage(_Task):
     train = luigi.Parameter(
         default="", description="Labelled sentences: a file, folder, glob or URL."
     )
@@ -60,7 +62,7 @@ class TrainModel(_Task):
 
     def job(self) -> Training:
         if not (self.train and self.out):
-            raise RelextError("TrainModel needs --train FILE and --out FOLDER.")
+            raise RelextError(f"{self.task_family} needs --train FILE and --out FOLDER.")
         return Training(
             data=self.train,
             reading=self.reading("train"),
@@ -69,22 +71,58 @@ class TrainModel(_Task):
             corpus_reading=self.reading("corpus"),
         )
 
+    def is_done(self, job: Training) -> bool:
+        raise NotImplementedError
+
     def complete(self) -> bool:
         try:
-            return self.job().is_done(self.out)
+            return self.is_done(self.job())
         except RelextError:  # `run` will meet it again, and Luigi reports failures only there
             return False
 
+
+class TrainTeacher(_Stage):
+    """Fine-tune the teacher."""
+
+    def is_done(self, job: Training) -> bool:
+        return not job.recipe.teaching or job.has_teacher(self.out)
+
     def run(self) -> None:
-        console.say(reports.trained(self.job().run(self.out, console.Terminal()), self.out))
+        stages.make_teacher(self.job(), self.out, console.Terminal())
 
 
-class BuildKB(parameters_of(BuildOptions, RunOptions), _Task):  # type: ignore[misc]
+class LabelPairs(_Stage):
+    """Have the teacher label pairs for the MixCNN to learn from."""
+
+    def is_done(self, job: Training) -> bool:
+        return not job.recipe.teaching or job.has_lessons(self.out) or job.is_done(self.out)
+
+    def run(self) -> Iterator[Any]:
+        job = self.job()
+        if not job.has_teacher(self.out):
+            yield self.clone(TrainTeacher)
+        stages.make_lessons(job, self.out, console.Terminal())
+
+
+class TrainModel(_Stage):
+    """Train a model into a folder, unless the model there came of the same data and options."""
+
+    def is_done(self, job: Training) -> bool:
+        return job.is_done(self.out)
+
+    def run(self) -> Iterator[Any]:
+        job = self.job()
+        if job.recipe.teaching and not job.has_lessons(self.out):
+            yield self.clone(LabelPairs)
+        console.say(reports.trained(stages.make_model(job, self.out, console.Terminal()), self.out))
+
+
+class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # type: ignore[misc]
     """Build a knowledge base from a corpus. With no options, from the bundled example."""
 
     train = luigi.Parameter(default="", description="Labelled sentences to train a model on.")
     model = luigi.Parameter(
-        default="", description="A trained model's folder, in place of --train."
+        default="", description="A model's folder, or general or wikidata, in place of --train."
     )
     corpus = luigi.Parameter(default="", description="The text: a file, folder, glob or URL.")
     out = luigi.Parameter(default="out", description="The knowledge base's folder.")
@@ -115,6 +153,7 @@ class BuildKB(parameters_of(BuildOptions, RunOptions), _Task):  # type: ignore[m
         corpus = self.reading("corpus")
         task = self.clone(
             TrainModel,
+            calibrate_on="",  # the build calibrates, so that another sample trains nothing again
             **{"train": data, "corpus": self.corpus_pattern, "format": "", "columns": ""},
             **{"train_format": reading.format, "train_columns": reading.columns},
             **{"corpus_format": corpus.format, "corpus_columns": corpus.columns},
@@ -131,6 +170,8 @@ class BuildKB(parameters_of(BuildOptions, RunOptions), _Task):  # type: ignore[m
             self.out,
             self.reading("corpus"),
             self.options(BuildOptions),
+            self.options(ModelOptions),
+            self.reading("train"),
         )
 
     def complete(self) -> bool:
@@ -147,10 +188,15 @@ class BuildKB(parameters_of(BuildOptions, RunOptions), _Task):  # type: ignore[m
         trainer = self.trainer()
         if trainer and not trainer.complete():
             lifecycle.check_before_training(
-                trainer.job(), files, self.out, self.reading("corpus"), self.options(BuildOptions)
+                trainer.job(),
+                self.corpus_pattern,
+                self.out,
+                self.reading("corpus"),
+                self.options(BuildOptions),
+                self.options(ModelOptions),
             )
             yield trainer
-        build = self.plan(files)
+        build = lifecycle.tuned(self.plan(files), console.Terminal())
         with console.Terminal().task("Building the knowledge base"):
             from pipelines.graph import run_pipeline
 

@@ -1,6 +1,8 @@
 """model.json: what a model is, readable without loading it."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -10,9 +12,13 @@ from relext_core.fingerprints import fingerprint
 from relext_core.settings import Shape
 from relext_core.storage.versioned import read_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "model.json"
-FILES = ("weights.safetensors", "vocabulary.json")
+WEIGHTS, VOCABULARY, OUTCOMES = "weights.safetensors", "vocabulary.json", "held_out.safetensors"
+ENCODER = "encoder.json"
+FILES = WEIGHTS, VOCABULARY, OUTCOMES, ENCODER
+TEACHER = "teacher"  # the folder inside a taught model's
+READY = Path(__file__).parents[1] / "ready"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,26 +48,47 @@ class Origin:
     held_out_pairs: int = 0
     held_out_f1: float | None = None
     calibrated: bool = False
+    teacher: str = ""
+    lessons: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Escalation:
+    """The teacher that a model may pass pairs to."""
+
+    weights: str  # their SHA-256
+    classes: Classes  # calibrated on the same pairs as the model's own
 
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
-    shape: Shape
+    shape: Shape | None  # a teacher has none
     classes: Classes
     types: tuple[str, ...]
     origin: Origin
+    escalation: Escalation | None = None
+    borrowed_vectors: str = (
+        ""  # their SHA-256, if they are not stored but come from `origin.vectors`
+    )
 
 
-def write_card(card: Card, digests: dict[str, str], folder: str) -> None:
+def write_card(
+    card: Card, digests: dict[str, str], curve: list[dict[str, float]], folder: str
+) -> None:
     content = {
         "format_version": FORMAT_VERSION,
-        "kind": "mixcnn",
+        "kind": "mixcnn" if card.shape else "encoder",
         **asdict(card),
+        "precision_recall": curve,
         "sha256": digests,
     }
     storage.write_bytes(
         storage.join(folder, CARD), orjson.dumps(content, option=orjson.OPT_INDENT_2)
     )
+
+
+def _classes(content: dict[str, Any]) -> Classes:
+    return Classes(**content | {"relations": tuple(content["relations"])})
 
 
 def read_card(folder: str) -> tuple[Card, dict[str, str]]:
@@ -70,22 +97,41 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
         folder, CARD, FORMAT_VERSION, "model", "relext train FILE --out FOLDER"
     )
     try:
-        classes = content["classes"] | {"relations": tuple(content["classes"]["relations"])}
+        teacher = content.get("escalation")
         card = Card(
-            shape=Shape(**content["shape"]),
-            classes=Classes(**classes),
+            shape=Shape(**content["shape"]) if content["kind"] == "mixcnn" else None,
+            classes=_classes(content["classes"]),
             types=tuple(content["types"]),
             origin=Origin(**content["origin"]),
+            escalation=teacher
+            and Escalation(weights=teacher["weights"], classes=_classes(teacher["classes"])),
+            borrowed_vectors=content.get("borrowed_vectors", ""),
         )
-        return card, dict(content["sha256"])
+        return card, {name: content["sha256"][name] for name in FILES if name in content["sha256"]}
     except (KeyError, TypeError) as error:
         raise RelextError(f"{storage.shown(folder)}: {CARD} is damaged ({error!r}).") from None
+
+
+def locate(model: str) -> str:
+    """A model's folder. The name of a ready model stands for it, unless a model is there."""
+    if model in storage.names_in(str(READY)) and not storage.stat(storage.join(model, CARD)):
+        return str(READY / model)
+    return model
+
+
+def holds_model(folder: str, wanted: str) -> bool:
+    """Whether a folder has a whole model whose training had this fingerprint."""
+    if not storage.stat(storage.join(folder, CARD)):
+        return False
+    card, digests = read_card(folder)
+    whole = all(storage.is_filled(storage.join(folder, name)) for name in digests)
+    return whole and card.origin.fingerprint == wanted
 
 
 def model_fingerprint(folder: str) -> str:
     """Equal for two models that predict the same, wherever they are."""
     card, digests = read_card(folder)
-    return fingerprint(card.shape, card.classes, card.types, digests)
+    return fingerprint(card.shape, card.classes, card.types, digests, card.escalation)
 
 
 def require_model_folder(folder: str) -> None:

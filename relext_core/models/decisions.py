@@ -22,6 +22,9 @@ class Decisions(NamedTuple):
     e2_is_subject: ndarray
     confidences: ndarray
 
+    def take(self, rows: ndarray) -> "Decisions":
+        return Decisions(*(column[rows] for column in self))
+
 
 def allowed_sides(pairs: pa.RecordBatch) -> ndarray:
     directed = pairs["directed"].to_numpy(zero_copy_only=False)
@@ -37,6 +40,7 @@ class _Rule(NamedTuple):
     scale: float
     none_bias: float
     threshold: float  # 0 takes "none" out of the choice
+    floor: float  # no relation is predicted with less confidence
 
 
 @inline
@@ -71,7 +75,7 @@ def _softmax_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) 
                 elif rule.threshold:  # a relation the other way round is none this way round
                     unrelated += weight
         total = related + unrelated
-        is_none = unrelated > 1 and 1 / total < rule.threshold
+        is_none = (unrelated > 1 and 1 / total < rule.threshold) or 1 / total < rule.floor
         out[pair, 0], out[pair, 1] = pair, 0 if is_none else best
         out[pair, 2] = (unrelated if is_none else 1) / total
     return len(scores)
@@ -80,13 +84,14 @@ def _softmax_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) 
 @kernel
 def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) -> int:
     """A pair's likeliest relation comes first."""
-    least = np.log(rule.threshold / (1 - rule.threshold)) if rule.threshold else 0.0
+    bar = max(rule.threshold, rule.floor)
+    least = np.log(bar / (1 - bar)) if bar else 0.0
     count = 0
     for pair in range(len(scores)):
         row, side = scores[pair], sides[pair]
         best = _best(row, side)
         margin = _margin(row, best, 0, rule)
-        is_none = rule.threshold > 0 and margin <= least
+        is_none = bar > 0 and margin <= least
         out[count, 0], out[count, 1] = pair, 0 if is_none else best
         out[count, 2] = 1 / (1 + np.exp(margin if is_none else -margin))
         count += 1
@@ -99,10 +104,16 @@ def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) 
 
 
 def decide(
-    scores: ndarray, pairs: pa.RecordBatch, classes: Classes, *, assume_related: bool = False
+    scores: ndarray,
+    pairs: pa.RecordBatch,
+    classes: Classes,
+    *,
+    assume_related: bool = False,
+    floor: float = 0,
 ) -> Decisions:
     threshold = classes.threshold if classes.has_none and not assume_related else 0
-    rule = _Rule(float(classes.scale), float(classes.none_bias), float(threshold))
+    floor = max(floor - 0.00005, 0)  # confidences are rounded
+    rule = _Rule(*map(float, (classes.scale, classes.none_bias, threshold, floor)))
     choose = _sigmoid_choice if classes.multi_label else _softmax_choice
     out = np.empty(
         (scores.size if classes.multi_label else len(scores), 3)

@@ -8,10 +8,13 @@ import threading
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
+import pyarrow as pa
 from numpy import int16, ndarray
 
 from relext_core.jit import aligned, inline, kernel, u
 from relext_core.models.dense import Dense
+from relext_core.models.folder import Stored
 from relext_core.models.lanes import (
     LANES,
     filled,
@@ -24,7 +27,8 @@ from relext_core.models.lanes import (
     store,
 )
 from relext_core.settings import Shape
-from relext_core.text.windows import FIRST, SECOND, Windows
+from relext_core.text.pieces import Vocabulary
+from relext_core.text.windows import FIRST, SECOND, Windows, windows_of
 
 _LARGEST_FEATURE = 16383
 # Sums count in quarters of a word's step, so that only the words' 8 bits are coarse.
@@ -231,3 +235,14 @@ class FoldedMixCNN:
                 features = self._hidden(features).clip(0, _LARGEST_FEATURE).astype(int16)
             scores[rows] = self._output(features)
         return scores
+
+
+class FoldedScorer:
+    def __init__(self, stored: Stored) -> None:
+        assert stored.card.shape
+        self._shape, self._types = stored.card.shape, stored.card.types
+        self.vocabulary = Vocabulary(orjson.loads(stored.description), stored.arrays["characters"])
+        self._network = FoldedMixCNN(stored.arrays, self._shape)
+
+    def __call__(self, pairs: pa.RecordBatch) -> ndarray:
+        return self._network.scores(windows_of(pairs, self.vocabulary, self._shape, self._types))

@@ -1,51 +1,100 @@
 """A model as it is stored: JSON and safetensors, with nothing pickled."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import orjson
 import safetensors.numpy
 from numpy import ndarray
 
 from relext_core import storage
+from relext_core.calibration.outcomes import Outcomes, curve_table
 from relext_core.errors import RelextError
-from relext_core.models.card import FILES, Card, read_card, write_card
-from relext_core.text.pieces import Vocabulary
+from relext_core.models.card import (
+    CARD,
+    ENCODER,
+    OUTCOMES,
+    VOCABULARY,
+    WEIGHTS,
+    Card,
+    read_card,
+    write_card,
+)
 
 
 @dataclass(frozen=True)
 class Stored:
     card: Card
-    vocabulary: Vocabulary
     arrays: dict[str, ndarray]
+    # A MixCNN's pieces; a teacher's configuration and tokeniser. A ready model has neither.
+    description: bytes
+    # On the pairs that it was calibrated on: its "own", and its "teacher"'s.
+    outcomes: dict[str, Outcomes] = field(default_factory=dict)
 
 
 def save(model: Stored, folder: str) -> None:
     """The card goes last and holds the other files' hashes, so a half-written model never loads."""
-    arrays = model.arrays | {"characters": model.vocabulary.characters}
-    files = {
-        "weights.safetensors": safetensors.numpy.save(arrays),
-        "vocabulary.json": orjson.dumps(model.vocabulary.pieces),
+    outcomes = {
+        f"{who}.{name}": column
+        for who, table in model.outcomes.items()
+        for name, column in table._asdict().items()
     }
-    for name, data in files.items():
-        storage.write_bytes(storage.join(folder, name), data)
-    write_card(model.card, {name: _digest(data) for name, data in files.items()}, folder)
+    files = {
+        WEIGHTS: safetensors.numpy.save(model.arrays),
+        VOCABULARY if model.card.shape else ENCODER: model.description,
+        OUTCOMES: safetensors.numpy.save(outcomes) if outcomes else b"",
+    }
+    digests = {name: _digest(data) for name, data in files.items() if data}
+    for name in digests:
+        storage.write_bytes(storage.join(folder, name), files[name])
+    write_card(model.card, digests, curve_table(model.outcomes["own"]) if outcomes else [], folder)
+
+
+def copy(source: str, folder: str) -> None:
+    for name in [*read_card(source)[1], CARD]:
+        storage.write_bytes(
+            storage.join(folder, name), storage.read_bytes(storage.join(source, name))
+        )
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def _read(folder: str, name: str, digests: dict[str, str]) -> bytes:
+    data = storage.read_bytes(storage.join(folder, name))
+    if _digest(data) != digests.get(name):
+        raise RelextError(
+            f"{storage.shown(folder)}: {name} is damaged or belongs to another model. "
+            "Copy or train the model again."
+        )
+    return data
+
+
+def load_outcomes(folder: str) -> dict[str, Outcomes]:
+    if OUTCOMES not in (digests := read_card(folder)[1]):
+        return {}
+    columns = safetensors.numpy.load(_read(folder, OUTCOMES, digests))
+    return {
+        who: Outcomes(*(columns[f"{who}.{name}"] for name in Outcomes._fields))
+        for who in {key.partition(".")[0] for key in columns}
+    }
+
+
 def load(folder: str) -> Stored:
     card, digests = read_card(folder)
-    files = {}
-    for name in FILES:
-        files[name] = storage.read_bytes(storage.join(folder, name))
-        if _digest(files[name]) != digests.get(name):
-            raise RelextError(
-                f"{storage.shown(folder)}: {name} is damaged or belongs to another model. "
-                "Copy or train the model again."
-            )
-    arrays = safetensors.numpy.load(files["weights.safetensors"])
-    vocabulary = Vocabulary(orjson.loads(files["vocabulary.json"]), arrays.pop("characters"))
-    return Stored(card, vocabulary, arrays)
+    arrays = safetensors.numpy.load(_read(folder, WEIGHTS, digests))
+    if not card.borrowed_vectors:
+        description = _read(folder, VOCABULARY if card.shape else ENCODER, digests)
+        return Stored(card, arrays, description, load_outcomes(folder))
+    from relext_core.text.vectors import load_vectors
+
+    vectors = load_vectors(card.origin.vectors, [], 0)
+    if vectors.digest != card.borrowed_vectors:
+        raise RelextError(
+            f"The vectors of {card.origin.vectors} are not the ones that this model was trained "
+            "with. Remove that model from the Hugging Face cache, so that it is downloaded again."
+        )
+    arrays = {name: one.astype("f") if one.dtype == "e" else one for name, one in arrays.items()}
+    pieces = orjson.dumps(vectors.vocabulary.pieces)
+    return Stored(card, arrays | {"vectors": vectors.rows}, pieces, load_outcomes(folder))

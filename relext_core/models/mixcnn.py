@@ -8,10 +8,22 @@ from numpy import ndarray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from relext_core.models.dropout import drop, hide_types
 from relext_core.models.folder import Stored
-from relext_core.settings import Recipe
+from relext_core.settings import Dropout, Recipe
 from relext_core.text.pieces import PADDING
-from relext_core.text.windows import AFTER, BETWEEN, FIRST, GAPS, SECOND, TAGS, Windows, trait_rows
+from relext_core.text.windows import (
+    AFTER,
+    BETWEEN,
+    FIRST,
+    SECOND,
+    TAGS,
+    Windows,
+    take_windows,
+    trait_rows,
+)
+
+_NO_DROPOUT = Dropout(vectors=0, words=0, features=0, hidden=0, types=0)
 
 
 class MixCNN(nn.Module):
@@ -21,6 +33,7 @@ class MixCNN(nn.Module):
     """
 
     vectors: Tensor
+    pads = False
 
     def __init__(self, recipe: Recipe, vectors: ndarray, types: int, classes: int) -> None:
         super().__init__()
@@ -40,16 +53,11 @@ class MixCNN(nn.Module):
         self.hidden = nn.Linear(shape.features, shape.hidden) if shape.hidden else None
         self.output = nn.Linear(shape.hidden or shape.features, classes)
 
-    def start_from_priors(self, counts: ndarray) -> None:
-        """Begin at each class's frequency, which spares the first epochs from learning it."""
-        logs = torch.tensor(np.log(counts + 1.0)).float()
-        self.output.bias.data = logs - logs.mean()
-
     def embed(self, windows: Windows) -> Tensor:
         pieces = torch.as_tensor(windows.pieces, device=self.vectors.device)
         if self.training:
             pieces = pieces.masked_fill(
-                torch.rand_like(pieces, dtype=torch.float) < self.recipe.word_dropout, PADDING
+                torch.rand_like(pieces, dtype=torch.float) < self.recipe.dropout.words, PADDING
             )
         return functional.embedding(pieces, self.vectors)
 
@@ -58,34 +66,17 @@ class MixCNN(nn.Module):
         bounds = torch.as_tensor(windows.bounds, device=device).long()
         vectors = self.embed(windows) if embedded is None else embedded
         tags = torch.as_tensor(windows.tags, device=device).long()
+        traits = torch.as_tensor(windows.traits, device=device).long()
+        rates = self.recipe.dropout if self.training else _NO_DROPOUT
         # As a product, the lookup's gradient is much faster than an embedding's.
-        tagged = self._drop(vectors, self.recipe.vector_dropout) + (
-            functional.one_hot(tags, TAGS).float() @ self.tags
-        )
+        tagged = drop(vectors, rates.vectors) + functional.one_hot(tags, TAGS).float() @ self.tags
         features = torch.cat([self._pattern(tagged, bounds), self._entities(tagged, bounds)], dim=1)
-        features = features + functional.embedding(self._traits(windows), self.traits).sum(dim=1)
-        features = self._drop(features.relu(), self.recipe.feature_dropout)
+        traits = hide_types(traits, self.types, rates.types)
+        features = features + functional.embedding(traits, self.traits).sum(dim=1)
+        features = drop(features.relu(), rates.features)
         if self.hidden is not None:
-            features = self._drop(self.hidden(features).relu(), self.recipe.hidden_dropout)
+            features = drop(self.hidden(features).relu(), rates.hidden)
         return self.output(features).float()
-
-    def _drop(self, values: Tensor, rate: float) -> Tensor:
-        """Dropout from one random byte a value, several times as fast as torch's on a CPU."""
-        if not self.training or not rate:
-            return values
-        words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
-        noise = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()].view(values.shape)
-        cut = round(rate * 256)
-        return values * (noise >= cut).to(values.dtype).mul_(256 / (256 - cut))
-
-    def _traits(self, windows: Windows) -> Tensor:
-        traits = torch.as_tensor(windows.traits, device=self.vectors.device).long()
-        if self.training and self.types:
-            untyped = torch.tensor([GAPS, GAPS + self.types + 1], device=traits.device)
-            chance = torch.rand(len(traits), 3, device=traits.device)
-            dropped = (chance[:, :1] < self.recipe.type_dropout) | (chance[:, 1:] < 0.05)
-            traits[:, 1:] = torch.where(dropped, untyped, traits[:, 1:])
-        return traits
 
     def _pattern(self, tokens: Tensor, bounds: Tensor) -> Tensor:
         width = len(self.pattern)
@@ -127,6 +118,11 @@ class MixCNN(nn.Module):
         ]
         return torch.stack(scales).amax(dim=0).transpose(0, 1).flatten(1)
 
+    @torch.inference_mode()
+    def scores(self, windows: Windows) -> ndarray:
+        parts = np.array_split(np.arange(len(windows.bounds)), len(windows.bounds) // 256 + 1)
+        return torch.cat([self(take_windows(windows, rows)) for rows in parts]).cpu().numpy()
+
     def arrays(self) -> dict[str, ndarray]:
         arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
         return arrays | {"vectors": self.vectors.cpu().numpy().astype(np.float16)}
@@ -134,6 +130,7 @@ class MixCNN(nn.Module):
     @classmethod
     def from_stored(cls, model: Stored) -> "MixCNN":
         card = model.card
+        assert card.shape
         network = cls(
             Recipe(shape=card.shape), model.arrays["vectors"], len(card.types), len(card.classes)
         )

@@ -1,6 +1,7 @@
 """The model that users load: pairs or tagged sentences in, relations out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +9,17 @@ import pyarrow as pa
 from numpy import ndarray
 
 from relext_core import strings
+from relext_core.calibration.outcomes import unsure_pairs
 from relext_core.entity_types import closest_type
 from relext_core.errors import RelextError
+from relext_core.models.card import Card, Classes
 from relext_core.models.decisions import Decisions, decide
-from relext_core.models.folded import FoldedMixCNN
-from relext_core.models.folder import Stored
 from relext_core.reading.pairs import form_pairs
 from relext_core.reading.source import BLOCK_BYTES, Lines
 from relext_core.reading.text_files import tagged_sentences
 from relext_core.schemas import PREDICTIONS, batch_of
-from relext_core.text.windows import windows_of
+
+Scorer = Callable[[pa.RecordBatch], ndarray]  # a row a pair, a column a class
 
 _MOST_SCORES = 1 << 20  # held at once, however many relations there are
 
@@ -53,14 +55,28 @@ def sides_of(pairs: pa.RecordBatch, decisions: Decisions) -> tuple[Side, Side]:
     return subjects, objects
 
 
+class Tuning(NamedTuple):
+    """What the options of a model's use come to. It is worked out once and sent to each worker."""
+
+    classes: Classes
+    floor: float = 0  # no relation is predicted with less confidence
+    cut_off: float = 0  # a pair with less confidence goes to the teacher
+    teacher_classes: Classes | None = None
+
+
 class Model:
     """Safe to share between threads. A pair's result does not depend on its batch."""
 
-    def __init__(self, stored: Stored) -> None:
-        self.card = stored.card
-        self.vocabulary = stored.vocabulary
-        self._network = FoldedMixCNN(stored.arrays, stored.card.shape)
-        self._relations = pa.array(stored.card.classes.relations, pa.string())
+    def __init__(
+        self,
+        card: Card,
+        scores: Scorer,
+        tuning: Tuning | None = None,
+        teacher: Scorer | None = None,
+    ) -> None:
+        self.card, self.scores, self._teacher = card, scores, teacher
+        self.tuning = tuning or Tuning(card.classes)
+        self._relations = pa.array(card.classes.relations, pa.string())
 
     @property
     def relations(self) -> tuple[str, ...]:
@@ -75,18 +91,30 @@ class Model:
         }
         return {name for name in found if name and not closest_type(name, self.card.types)}
 
-    def scores(self, pairs: pa.RecordBatch) -> ndarray:
-        return self._network.scores(
-            windows_of(pairs, self.vocabulary, self.card.shape, self.card.types)
-        )
-
     def classify(self, pairs: pa.RecordBatch, *, assume_related: bool = False) -> Decisions:
         size, parts = _MOST_SCORES // len(self.card.classes), []
         for start in range(0, max(len(pairs), 1), size):
-            some = pairs[start : start + size]
-            part = decide(self.scores(some), some, self.card.classes, assume_related=assume_related)
-            parts.append(part._replace(pairs=part.pairs + start))
-        return Decisions(*map(np.concatenate, zip(*parts, strict=True)))
+            for part in self._decide(pairs[start : start + size], assume_related):
+                parts.append(part._replace(pairs=part.pairs + start))
+        decisions = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
+        return (
+            decisions.take(np.argsort(decisions.pairs, kind="stable"))
+            if self._teacher
+            else decisions
+        )
+
+    def _decide(self, pairs: pa.RecordBatch, assume_related: bool) -> list[Decisions]:
+        """The model's own decisions, then the teacher's."""
+        scores, tuning = self.scores(pairs), self.tuning
+        choose = partial(decide, assume_related=assume_related, floor=tuning.floor)
+        own = choose(scores, pairs, tuning.classes)
+        if not (self._teacher and tuning.teacher_classes):
+            return [own]
+        plain = choose(scores, pairs, tuning.classes, floor=0) if tuning.floor else own
+        unsure = unsure_pairs(plain.pairs, plain.confidences, tuning.cut_off)
+        hard = pairs.take(unsure)
+        taught = choose(self._teacher(hard), hard, tuning.teacher_classes)
+        return [own.take(~np.isin(own.pairs, unsure)), taught._replace(pairs=unsure[taught.pairs])]
 
     def predictions(self, pairs: pa.RecordBatch, decisions: Decisions) -> pa.RecordBatch:
         subjects, objects = sides_of(pairs, decisions)

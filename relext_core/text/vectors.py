@@ -1,5 +1,6 @@
 """Word vectors from a Hugging Face model, a word2vec or GloVe file, or the user's own text."""
 
+import hashlib
 import os
 import re
 import sys
@@ -26,6 +27,17 @@ _GOOD_COVERAGE = 0.9
 class Vectors:
     vocabulary: Vocabulary
     rows: ndarray  # float16; padding and the rows for unknown words come first
+    digest: str  # the SHA-256 of the pieces and vectors as their source has them
+
+
+def is_encoder(source: str) -> bool:
+    """Whether `--vectors` names a Hugging Face model, by its name or folder."""
+    if source == "corpus" or storage.stat(source):
+        return False
+    is_name = re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source) is not None
+    return os.path.isdir(os.path.expanduser(source)) or (
+        is_name and not re.search(r"\.(txt|vec|bin|gz|bz2|zst)$", source)
+    )
 
 
 def load_vectors(source: str, texts: Iterable[pa.Array], seed: int) -> Vectors:
@@ -33,13 +45,10 @@ def load_vectors(source: str, texts: Iterable[pa.Array], seed: int) -> Vectors:
     if source == "corpus":
         return _prepare(*_train_word2vec(texts, seed))
     source = os.path.expanduser(source)
+    if is_encoder(source):
+        return _prepare(*_read_encoder(source))
     if storage.stat(source):
         return _prepare(*_read_word2vec(source))
-    if os.path.isdir(source) or (
-        re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source)
-        and not re.search(r"\.(txt|vec|bin|gz|bz2|zst)$", source)
-    ):
-        return _prepare(*_read_encoder(source))
     raise RelextError(f"No vectors at {storage.shown(source)}. Check the path.")
 
 
@@ -64,11 +73,15 @@ def _prepare(pieces: Sequence[str], rows: ndarray) -> Vectors:
     known = rows[list(kept.values())].astype(np.float32)
     if len(known) < 2 or not np.isfinite(known).all():
         raise RelextError("The vectors hold too few words, or values that are not numbers.")
+    digest = hashlib.sha256(orjson.dumps(list(kept)))
+    digest.update(known.data)
     unknown = np.random.default_rng(0).standard_normal((FIRST_PIECE, known.shape[1]), np.float32)
     rows = np.concatenate([unknown, known - known.mean(axis=0)])
     rows *= _LENGTH / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
     rows[0] = 0
-    return Vectors(Vocabulary(list(kept), character_table()), rows.astype(np.float16))
+    return Vectors(
+        Vocabulary(list(kept), character_table()), rows.astype(np.float16), digest.hexdigest()
+    )
 
 
 def _encoder_file(model: str, name: str) -> str:

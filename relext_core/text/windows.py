@@ -27,6 +27,10 @@ class Windows(NamedTuple):
     bounds: ndarray  # a row a pair: where each of the five roles starts, then the end
     traits: ndarray  # a row a pair: its gap, its first type and its second, as rows of one table
 
+    @property
+    def lengths(self) -> ndarray:
+        return self.bounds[:, -1] - self.bounds[:, 0]
+
 
 def trait_rows(types: int) -> int:
     return GAPS + 2 * (types + 1)
@@ -40,6 +44,12 @@ def e2_comes_first(pairs: pa.RecordBatch) -> ndarray:
 
 def _spans(pairs: pa.RecordBatch) -> list[ndarray]:
     return [pairs[name].to_numpy() for name in ("e1_start", "e1_end", "e2_start", "e2_end")]
+
+
+def spans_in_order(pairs: pa.RecordBatch) -> tuple[ndarray, ndarray]:
+    """Where e2 comes first, and as four rows the start and end of the first and second mention."""
+    swap, spans = e2_comes_first(pairs), np.stack(_spans(pairs))
+    return swap, np.ascontiguousarray(np.where(swap, spans[[2, 3, 0, 1]], spans))
 
 
 @inline
@@ -131,13 +141,18 @@ def _type_rows(names: pa.Array, types: Sequence[str]) -> ndarray:
     return found.fill_null(0).to_numpy()
 
 
+def type_traits(
+    pairs: pa.RecordBatch, swap: ndarray, types: Sequence[str]
+) -> tuple[ndarray, ndarray]:
+    type1, type2 = _type_rows(pairs["e1_type"], types), _type_rows(pairs["e2_type"], types)
+    return GAPS + np.where(swap, type2, type1), GAPS + len(types) + 1 + np.where(swap, type1, type2)
+
+
 def windows_of(
     pairs: pa.RecordBatch, vocabulary: Vocabulary, shape: Shape, types: Sequence[str]
 ) -> Windows:
     texts, rows = pairs["text"].dictionary, strings.numbers(pairs["text"].indices)
-    swap = e2_comes_first(pairs)
-    spans = np.stack(_spans(pairs))
-    spans = np.ascontiguousarray(np.where(swap, spans[[2, 3, 0, 1]], spans))
+    swap, spans = spans_in_order(pairs)
     context, mention = shape.context, shape.longest_mention
     parts = np.zeros((2, len(texts)), np.int32)
     _needed_parts(*strings.view(texts), rows, spans, context, parts)
@@ -151,11 +166,9 @@ def windows_of(
         np.empty((len(pairs), 3), np.int32),
     )
     size = _select(tokens, rows, spans, context, limits, out)
-    type1, type2 = _type_rows(pairs["e1_type"], types), _type_rows(pairs["e2_type"], types)
     gaps = np.searchsorted(_GAP_STEPS, np.arange(shape.longest_gap + 1))
     out.traits[:, 0] = gaps[out.bounds[:, SECOND] - out.bounds[:, BETWEEN]]
-    out.traits[:, 1] = GAPS + np.where(swap, type2, type1)
-    out.traits[:, 2] = GAPS + len(types) + 1 + np.where(swap, type1, type2)
+    out.traits[:, 1], out.traits[:, 2] = type_traits(pairs, swap, types)
     return out._replace(pieces=out.pieces[:size], tags=out.tags[:size])
 
 
@@ -167,3 +180,11 @@ def take_windows(windows: Windows, rows: ndarray) -> Windows:
     return Windows(
         windows.pieces[tokens], windows.tags[tokens], bounds - moves[:, None], windows.traits[rows]
     )
+
+
+def join_windows(parts: Sequence[Windows]) -> Windows:
+    starts = np.cumsum([0, *(len(part.pieces) for part in parts)], dtype=np.int32)
+    moved = [
+        part._replace(bounds=part.bounds + at) for part, at in zip(parts, starts, strict=False)
+    ]
+    return Windows(*map(np.concatenate, zip(*moved, strict=True)))

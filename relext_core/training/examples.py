@@ -1,6 +1,7 @@
 """Labelled pairs as classes and targets, and the split that is held out."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,33 +10,38 @@ from numpy import ndarray
 
 from relext_core import strings
 from relext_core.errors import RelextError
-from relext_core.labelled import true_answers, usual_spellings
+from relext_core.labelled import merge_repeats, true_answers, usual_spellings
 from relext_core.models.card import Classes
 from relext_core.models.decisions import allowed_sides
-from relext_core.text.windows import Windows, e2_comes_first, take_windows
+from relext_core.text.windows import e2_comes_first
 
 MOST_RELATIONS = 2000
 _MULTI_LABEL_SHARE = 0.02  # below this, two labels on one pair are taken for noise
-_LEAST_HELD_OUT = 20
+_LEAST_HELD_OUT, _MOST_HELD_OUT = 20, 20_000
+_SMALL_SET, _SMALL_SET_HELD_OUT = 2000, 0.25
+
+
+class Targets(NamedTuple):
+    classes: ndarray  # a row a pair: its classes, repeated to fill the row
+    sides: ndarray
+
+    def take(self, rows: ndarray) -> "Targets":
+        return Targets(self.classes[rows], self.sides[rows])
 
 
 @dataclass(frozen=True)
 class Examples:
+    """A teacher and its student share this split, so both are calibrated on pairs new to them."""
+
     pairs: pa.RecordBatch
-    windows: Windows
-    targets: ndarray  # a row a pair: its classes, repeated to fill the row
-    sides: ndarray
+    classes: Classes
+    types: tuple[str, ...]
+    targets: Targets
+    held_out: ndarray  # a mask
 
-    def __len__(self) -> int:
-        return len(self.targets)
-
-    def take(self, rows: ndarray) -> "Examples":
-        return Examples(
-            self.pairs.take(rows),
-            take_windows(self.windows, rows),
-            self.targets[rows],
-            self.sides[rows],
-        )
+    @property
+    def is_small(self) -> bool:
+        return len(self.pairs) < _SMALL_SET
 
 
 def classes_of(pairs: pa.RecordBatch) -> Classes:
@@ -60,25 +66,38 @@ def types_of(pairs: pa.RecordBatch) -> tuple[str, ...]:
     return tuple(sorted(name for name, _ in counts.most_common(1000)))
 
 
-def examples_of(pairs: pa.RecordBatch, windows: Windows, classes: Classes) -> Examples:
+def targets_of(pairs: pa.RecordBatch, classes: Classes) -> Targets:
+    """A relation that has no class counts as none."""
     number = {name: at for at, name in enumerate(classes.relations)}
     rows = [
-        sorted(1 + 2 * number[name] + (reverse != swapped) for name, reverse in answer) or [0]
+        sorted(
+            1 + 2 * number[name] + (reverse != swapped)
+            for name, reverse in answer
+            if name in number
+        )
+        or [0]
         for answer, swapped in zip(
             true_answers(pairs, classes.relations), e2_comes_first(pairs).tolist(), strict=True
         )
     ]
     width = max(map(len, rows))
-    targets = np.array([(row * width)[:width] for row in rows])
-    return Examples(pairs, windows, targets, allowed_sides(pairs))
+    return Targets(np.array([(row * width)[:width] for row in rows]), allowed_sides(pairs))
 
 
-def held_out_rows(examples: Examples, share: float, most: int, seed: int) -> ndarray:
+def examples_of(pairs: pa.RecordBatch, held_out: float, seed: int) -> Examples:
+    pairs = merge_repeats(pairs)
+    classes = classes_of(pairs)
+    targets = targets_of(pairs, classes)
+    share = _SMALL_SET_HELD_OUT if len(pairs) < _SMALL_SET else held_out
+    mask = _held_out_rows(pairs, targets.classes, share, seed)
+    return Examples(pairs, classes, types_of(pairs), targets, mask)
+
+
+def _held_out_rows(pairs: pa.RecordBatch, targets: ndarray, share: float, seed: int) -> ndarray:
     """A mask that keeps each document, and each repeated sentence, on one side.
 
     Every class keeps an example in training. Too few rows to learn from hold out none.
     """
-    pairs = examples.pairs
     names = pc.coalesce(pairs["document"], pairs["text"].dictionary_decode())
     _, groups, sizes = np.unique(
         strings.hashes(names, seed), return_inverse=True, return_counts=True
@@ -86,9 +105,9 @@ def held_out_rows(examples: Examples, share: float, most: int, seed: int) -> nda
     if sizes.max() > len(pairs) / 2:  # one document is nearly everything: split it by sentence
         texts = strings.hashes(pairs["text"].dictionary, seed)[pairs["text"].indices.to_numpy()]
         _, groups, sizes = np.unique(texts, return_inverse=True, return_counts=True)
-    wanted = min(share * len(pairs), most)
+    wanted = min(share * len(pairs), _MOST_HELD_OUT)
     fitting = sizes <= wanted
     chosen = fitting & (np.cumsum(sizes * fitting) - sizes < wanted)
-    unlearned = ~np.isin(examples.targets, examples.targets[~chosen[groups]]).all(axis=1)
+    unlearned = ~np.isin(targets, targets[~chosen[groups]]).all(axis=1)
     chosen[groups[unlearned]] = False
     return chosen[groups] & (sizes[chosen].sum() >= _LEAST_HELD_OUT)

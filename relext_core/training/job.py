@@ -1,16 +1,19 @@
-"""A training run, from files to a model folder."""
+"""A training run: its inputs, its recipe, and which of its stages a folder already holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from relext_core import fingerprints, storage
-from relext_core.entity_types import is_usual
 from relext_core.inputs import input_files
-from relext_core.models.card import CARD, FILES, Card, Origin, read_card, require_model_folder
-from relext_core.progress import Reporter, listed
-from relext_core.settings import PRESETS, ReadOptions, TrainOptions
+from relext_core.models.card import (
+    TEACHER,
+    Card,
+    holds_model,
+)
+from relext_core.progress import Reporter
+from relext_core.settings import MINILM, PRESETS, ReadOptions, Recipe, TrainOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,8 +21,11 @@ if TYPE_CHECKING:
     from relext_core.labelled import Labelled
     from relext_core.reading.pairs import Batch
 
+UNFINISHED = ".unfinished"  # the folder that holds the stages' results until the model is saved
+LESSONS_DONE = "done"
 
-def _read(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
+
+def corpus_pairs(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
     from relext_core.reading.detect import detect
     from relext_core.reading.formats import read_pairs
 
@@ -27,7 +33,7 @@ def _read(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
         yield from read_pairs(detect(file.path, options, labelled=False))
 
 
-def _texts(pattern: str, options: ReadOptions) -> "Iterator[pa.Array]":
+def corpus_texts(pattern: str, options: ReadOptions) -> "Iterator[pa.Array]":
     from relext_core.reading.detect import identify
     from relext_core.reading.formats import FORMATS
 
@@ -41,28 +47,103 @@ def _versions(pattern: str) -> list[str]:
     return [fingerprints.by_version(file) for file in input_files(pattern)]
 
 
+def require_readable(pattern: str, options: ReadOptions) -> None:
+    """Fail now on text that would fail after minutes of training."""
+    from relext_core.reading.detect import detect
+    from relext_core.reading.untagged import entity_finder
+
+    for file in input_files(pattern)[:20]:
+        if detect(file.path, options, labelled=False).mentions == "none":
+            entity_finder(options)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Training:
     data: str
     reading: ReadOptions
     options: TrainOptions
     corpus: str = ""  # more text for --vectors corpus
+    # How that text is read, and the text of --transfer.
     corpus_reading: ReadOptions = ReadOptions()  # noqa: RUF009
 
-    def fingerprint(self) -> str:
+    @cached_property
+    def preset(self) -> str:
+        """Vectors of the user's own need no download, and a default teacher should add none."""
+        options = self.options
+        if options.preset or options.teacher or options.transfer or options.vectors == MINILM:
+            return options.preset or "standard"
+        return "standard" if self._vectors_are_an_encoder() else "quick"
+
+    def _vectors_are_an_encoder(self) -> bool:
+        from relext_core.text.vectors import is_encoder
+
+        return is_encoder(self.options.vectors)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """Another encoder's vectors tell of another language or field, so it is the teacher too."""
+        recipe, options = PRESETS[self.preset], self.options
+        encoder = options.teacher
+        if not encoder and options.vectors != MINILM and self._vectors_are_an_encoder():
+            encoder = options.vectors
+        if recipe.teaching and encoder:
+            return replace(recipe, teaching=replace(recipe.teaching, encoder=encoder))
+        return recipe
+
+    def _examples_fingerprint(self) -> str:
         reading, distant = self.reading, self.options.seed_facts
         if not distant:  # labelled data has its mentions, so how they are found changes nothing
             reading = ReadOptions(format=reading.format, columns=reading.columns)
         data = _versions(self.data) if distant else fingerprints.by_content(self.data)
-        settings = [fingerprints.of_options(options) for options in (reading, self.options)]
-        corpus = None
-        if self.corpus and self.options.vectors == "corpus":
-            corpus = _versions(self.corpus), self.corpus_reading.format, self.corpus_reading.columns
-        return fingerprints.fingerprint(data, settings, PRESETS[self.options.preset], corpus)
+        facts = distant and fingerprints.of_location(distant)
+        split = self.options.seed, self.recipe.held_out
+        return fingerprints.fingerprint(data, fingerprints.of_options(reading), facts, split)
+
+    def teacher_fingerprint(self) -> str:
+        teaching = self.recipe.teaching
+        teacher = teaching and (fingerprints.of_location(teaching.encoder), teaching.schedule)
+        return fingerprints.fingerprint(self._examples_fingerprint(), teacher)
+
+    def _lessons_fingerprint(self) -> str:
+        options, reading, recipe = self.options, self.corpus_reading, self.recipe
+        corpus = transfer = None
+        if self.corpus and options.vectors == "corpus":
+            corpus = _versions(self.corpus), reading.format, reading.columns
+        if options.transfer:
+            transfer = _versions(options.transfer), fingerprints.of_options(reading)
+        return fingerprints.fingerprint(
+            self.teacher_fingerprint(),
+            fingerprints.of_location(options.vectors),
+            (
+                corpus,
+                transfer,
+                recipe.shape,
+                recipe.teaching and replace(recipe.teaching, encoder=""),
+            ),
+        )
+
+    def fingerprint(self) -> str:
+        sample = self.options.calibrate_on and fingerprints.by_content(self.options.calibrate_on)
+        recipe = replace(self.recipe, teaching=None)
+        return fingerprints.fingerprint(self._lessons_fingerprint(), recipe, sample)
+
+    def teacher_folder(self, folder: str) -> str:
+        """The model's own teacher if that will do. A new one does not replace it until the end."""
+        wanted, own = self.teacher_fingerprint(), storage.join(folder, TEACHER)
+        return own if holds_model(own, wanted) else storage.join(folder, UNFINISHED, wanted)
+
+    def lessons_folder(self, folder: str) -> str:
+        return storage.join(folder, UNFINISHED, self._lessons_fingerprint())
+
+    def has_teacher(self, folder: str) -> bool:
+        return holds_model(self.teacher_folder(folder), self.teacher_fingerprint())
+
+    def has_lessons(self, folder: str) -> bool:
+        done = storage.stat(storage.join(self.lessons_folder(folder), LESSONS_DONE))
+        return done is not None and self.has_teacher(folder)
 
     def is_done(self, folder: str) -> bool:
-        whole = all(storage.stat(storage.join(folder, name)) for name in (CARD, *FILES))
-        return whole and read_card(folder)[0].origin.fingerprint == self.fingerprint()
+        return holds_model(folder, self.fingerprint())
 
     def labelled(self) -> "Labelled":
         from relext_core.labelled import read_labelled
@@ -72,32 +153,14 @@ class Training:
         if not self.options.seed_facts:
             return read_labelled(self.data, self.reading)
         facts = read_seed_facts(self.options.seed_facts)
-        return label_by_facts(_read(self.data, self.reading), facts, self.options.seed)
+        return label_by_facts(corpus_pairs(self.data, self.reading), facts, self.options.seed)
 
     def run(self, folder: str, reporter: Reporter) -> Card:
-        from relext_core.models.folder import save
-        from relext_core.text.vectors import load_vectors
+        """Every stage that is not done yet, and the last in any case."""
+        from relext_core.training import stages
 
-        require_model_folder(folder)
-        options = self.options
-        origin = Origin(
-            fingerprint=self.fingerprint(),
-            preset=options.preset,
-            seed=options.seed,
-            vectors=storage.shown(options.vectors),
-        )
-        with reporter.task("Reading the training data"):
-            data = self.labelled()
-        for remark in data.remarks():
-            reporter.remark(remark)
-        with reporter.task("Loading the vectors"):
-            more = _texts(self.corpus, self.corpus_reading) if self.corpus else ()
-            texts = chain([data.pairs["text"].dictionary], more)
-            vectors = load_vectors(options.vectors, texts, options.seed)
-            from relext_core.training.train import train_on  # imports torch, so only now
-
-        model = train_on(data.pairs, vectors, PRESETS[options.preset], origin, reporter)
-        if unknown := [name for name in model.card.types if not is_usual(name)]:
-            reporter.remark(f"Learned these entity types as they are written: {listed(unknown)}.")
-        save(model, folder)
-        return model.card
+        if self.recipe.teaching and not self.has_lessons(folder):
+            if not self.has_teacher(folder):
+                stages.make_teacher(self, folder, reporter)
+            stages.make_lessons(self, folder, reporter)
+        return stages.make_model(self, folder, reporter)

@@ -1,109 +1,121 @@
-"""The training loop."""
+"""The training loop, for MixCNNs and teachers alike."""
 
 import copy
 import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import torch
+from numpy import ndarray
 from torch import Tensor
 
-from relext_core.evaluation import predicted_answers
-from relext_core.labelled import true_answers
-from relext_core.models.card import Classes
-from relext_core.models.decisions import decide
-from relext_core.models.mixcnn import MixCNN
-from relext_core.progress import Reporter
-from relext_core.scoring import score
-from relext_core.settings import Recipe
-from relext_core.text.windows import take_windows
-from relext_core.training.examples import Examples
-from relext_core.training.losses import loss_of
+from relext_core.models.devices import fast_type
+from relext_core.progress import Advance
+from relext_core.settings import Schedule
+from relext_core.text.windows import Windows, take_windows
+from relext_core.training.checkpoint import Checkpoint
 
-_LEAST_STEPS = 300  # a tiny set gets more epochs
+if TYPE_CHECKING:
+    from relext_core.models.encoder import MarkedEncoder
+    from relext_core.models.mixcnn import MixCNN
 
+Network = TypeVar("Network", "MixCNN", "MarkedEncoder")
+Loss = Callable[[Tensor, ndarray], Tensor]  # of a batch's scores and row numbers
 
-def scores_of(network: MixCNN, examples: Examples) -> Tensor:
-    rows = np.array_split(np.arange(len(examples)), math.ceil(len(examples) / 256))
-    with torch.no_grad():
-        return torch.cat(
-            [network.eval()(take_windows(examples.windows, some)) for some in rows]
-        ).cpu()
+_SORTED_BATCHES = 12
 
 
-def micro_f1(scores: Tensor, examples: Examples, classes: Classes) -> float:
-    guesses = predicted_answers(decide(scores.numpy(), examples.pairs, classes), classes.relations)
-    return score(
-        zip(true_answers(examples.pairs, classes.relations), guesses, strict=True)
-    ).micro.f1
+def steps_of(examples: int, schedule: Schedule) -> tuple[int, int]:
+    """The number of epochs, and of batches in each."""
+    batches = math.ceil(min(examples, schedule.most_examples) / schedule.batch_size)
+    epochs = min(schedule.epochs, round(schedule.most_examples / examples))
+    return max(epochs, 1, math.ceil(schedule.least_steps / batches)), batches
 
 
-def _learn_from(network: MixCNN, batch: Examples, classes: Classes, recipe: Recipe) -> None:
+def _batches(windows: Windows, count: int, size: int, by_length: bool) -> list[ndarray]:
+    rows = torch.randperm(len(windows.bounds)).numpy()[: count * size]
+    if not by_length:
+        return np.array_split(rows, count)
+    rows = rows[
+        np.lexsort([windows.lengths[rows], np.arange(len(rows)) // (_SORTED_BATCHES * size)])
+    ]
+    batches = [rows[start : start + size] for start in range(0, len(rows), size)]
+    return [batches[at] for at in torch.randperm(len(batches))]
+
+
+def _learn_from(network: Network, batch: Windows, rows: ndarray, loss: Loss, nudge: float) -> None:
+    vectors = network.embed(batch)
+    device, kind = vectors.device, fast_type(vectors.device)
+
     def backward(vectors: Tensor) -> None:
-        with torch.autocast("cpu", torch.bfloat16, enabled=vectors.dtype == torch.bfloat16):
-            scores = network(batch.windows, vectors)
-        loss_of(scores, batch, classes).backward()
+        with torch.autocast(device.type, torch.bfloat16, enabled=kind == torch.bfloat16):
+            scores = network(batch, vectors)
+        loss(scores, rows).backward()
 
-    vectors = network.embed(batch.windows)
-    fast = vectors.is_cpu and torch.cpu._is_avx512_bf16_supported()
-    vectors = vectors.to(torch.bfloat16 if fast else torch.float32).requires_grad_(
-        recipe.adversarial > 0
-    )
+    vectors = vectors.to(kind).requires_grad_(nudge > 0)
     backward(vectors)
     if vectors.grad is not None:
         # Learn again with each window's vectors nudged the way that hurts most.
-        bounds = torch.as_tensor(batch.windows.bounds, device=vectors.device).long()
-        owners = torch.repeat_interleave(bounds[:, -1] - bounds[:, 0])
-        squares = torch.zeros(len(bounds), device=vectors.device).index_add_(
+        owners = torch.repeat_interleave(torch.as_tensor(batch.lengths, device=device).long())
+        squares = torch.zeros(len(rows), device=device).index_add_(
             0, owners, vectors.grad.square().sum(1).float()
         )
-        lengths = recipe.adversarial * (squares + 1e-20).rsqrt()
-        backward(
-            torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None].to(vectors.dtype))
-        )
+        lengths = nudge * (squares + 1e-20).rsqrt()
+        backward(torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None].to(kind)))
 
 
 def fit(
-    network: MixCNN,
-    examples: Examples,
-    held_out: Examples | None,
-    classes: Classes,
-    recipe: Recipe,
-    reporter: Reporter,
-) -> MixCNN:
-    """Return the running average of the weights, from the epoch that did best on `held_out`."""
-    batches = math.ceil(len(examples) / recipe.batch_size)
-    epochs = min(recipe.epochs, math.ceil(recipe.most_examples / len(examples)))
-    epochs = max(epochs, 2, math.ceil(_LEAST_STEPS / batches))
+    network: Network,
+    windows: Windows,
+    loss: Loss,
+    held_out_f1: Callable[[Network], float] | None,
+    schedule: Schedule,
+    advance: Advance,
+    checkpoint: str = "",
+) -> Network:
+    """Return the running average of the weights, from the epoch that did best on held-out pairs."""
+    epochs, batches = steps_of(len(windows.bounds), schedule)
     steps = epochs * batches
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=recipe.weight_decay, fused=True
+    nudge = schedule.adversarial * network.vectors.norm(dim=1).median().item()
+    average = copy.deepcopy(network, {id(network.vectors): network.vectors}).eval()
+    weights, means = (
+        [p for p in one.parameters() if p.requires_grad] for one in (network, average)
     )
-    average = copy.deepcopy(network, {id(network.vectors): network.vectors})
-    best, best_f1, best_epoch, step = None, -1.0, 0, 0
-    with reporter.task("Training", steps) as advance:
-        for epoch in range(epochs):
-            note = f"held-out F1 {best_f1:.1f}" if best else ""
-            for rows in np.array_split(torch.randperm(len(examples)).numpy(), batches):
-                step += 1
-                rate = min(20 * step / steps, 1, 2.2 - 2 * step / steps)
-                optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
-                optimiser.zero_grad()
-                _learn_from(network.train(), examples.take(rows), classes, recipe)
-                optimiser.step()
-                with torch.no_grad():
-                    for mean, value in zip(average.parameters(), network.parameters(), strict=True):
-                        mean.lerp_(value, min(1, 10 / step))
-                advance(step, note)
-            if held_out is None:
-                continue
-            f1 = micro_f1(scores_of(average, held_out), held_out, classes)
-            best_f1 = max(f1, best_f1)
+    optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
+    state = Checkpoint(checkpoint, weights, means, optimiser)
+    while state.epoch < epochs:
+        note = f"held-out F1 {state.best_f1:.1f}" if state.best else ""
+        for step, rows in enumerate(
+            _batches(windows, batches, schedule.batch_size, network.pads), state.epoch * batches + 1
+        ):
+            rate = min(20 * step / steps, 1, 2.2 - 2 * step / steps)
+            optimiser.param_groups[0]["lr"] = schedule.learning_rate * rate
+            optimiser.zero_grad()
+            _learn_from(network.train(), take_windows(windows, rows), rows, loss, nudge)
+            if schedule.longest_gradient:
+                torch.nn.utils.clip_grad_norm_(weights, schedule.longest_gradient)
+            optimiser.step()
+            with torch.no_grad():
+                torch._foreach_lerp_(means, weights, min(1, 10 / step))  # type: ignore[arg-type]
+            advance(step, note)
+        state.epoch += 1
+        if held_out_f1:
+            f1 = held_out_f1(average)
+            state.best_f1 = max(f1, state.best_f1)
             # A small split is noisy, and later epochs are better unless it clearly says otherwise.
-            if f1 >= best_f1 - recipe.tolerance:
-                best, best_epoch = copy.deepcopy(average.state_dict()), epoch
-            elif epoch - best_epoch >= recipe.patience and step > _LEAST_STEPS:
+            if f1 >= state.best_f1 - schedule.tolerance:
+                state.best, state.best_epoch = (
+                    [mean.detach().clone() for mean in means],
+                    state.epoch,
+                )
+            elif (
+                state.epoch - state.best_epoch >= schedule.patience and step > schedule.least_steps
+            ):
                 break
-        advance(steps, note)
-    if best:
-        average.load_state_dict(best)
-    return average.eval()
+        if state.epoch < epochs:
+            state.save_if_due()
+    advance(steps, "")
+    for mean, value in zip(means, state.best, strict=False):
+        mean.data = value
+    return average

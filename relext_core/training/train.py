@@ -1,87 +1,198 @@
-"""Train a model from pairs."""
+"""Train a teacher or a MixCNN on examples."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import torch
+from numpy import ndarray
+from torch import Tensor
 
-from relext_core.labelled import merge_repeats
-from relext_core.models.card import Card, Classes, Origin
+from relext_core.calibration.fitting import calibrate, measured
+from relext_core.models.card import Card, Origin
+from relext_core.models.devices import best_device
 from relext_core.models.folded import feature_steps
 from relext_core.models.folder import Stored
+from relext_core.models.loading import scorer_of
 from relext_core.models.mixcnn import MixCNN
 from relext_core.progress import Reporter, listed
-from relext_core.settings import Recipe
-from relext_core.text.vectors import Vectors, coverage_advice
-from relext_core.text.windows import windows_of
-from relext_core.training.examples import Examples, classes_of, examples_of, held_out_rows, types_of
-from relext_core.training.loop import fit, micro_f1, scores_of
-from relext_core.training.losses import calibrate
+from relext_core.settings import Recipe, Schedule, Teaching
+from relext_core.text.vectors import Vectors
+from relext_core.text.windows import Windows, join_windows, take_windows, windows_of
+from relext_core.training.examples import Examples
+from relext_core.training.loop import Loss, Network, fit, steps_of
+from relext_core.training.losses import lesson_loss, loss_of
 
-_MOST_HELD_OUT = 20_000
-_LEAST_THRESHOLD = 0.2
-_SMALL_SET, _SMALL_SET_HELD_OUT = 2000, 0.25
 _UNCALIBRATED_SCALE = 0.5  # about what models of 40 pairs turn out to need
+_MINILM_SIZE = 384 * 6  # width times depth
+_LABELLED_SHARE = 0.08  # of a student's examples
 
 
-def train_on(
-    pairs: pa.RecordBatch, vectors: Vectors, recipe: Recipe, origin: Origin, reporter: Reporter
+class Lessons(NamedTuple):
+    windows: Windows
+    scores: ndarray  # the teacher's
+
+
+class Run(NamedTuple):
+    origin: Origin
+    reporter: Reporter
+    checkpoint: str = ""  # what the paths of its checkpoints start with
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
+
+
+def _fitted(
+    network: Network,
+    examples: Examples,
+    windows: Windows,
+    schedule: Schedule,
+    run: Run,
+    *,
+    name: str,
+    hold_out: bool,
+    extra: tuple[Windows, Loss] | None = None,
+) -> Network:
+    """`windows` are the examples'. `extra` holds more windows to learn from, and their loss."""
+    mask, classes = examples.held_out & hold_out, examples.classes
+    rows = np.flatnonzero(~mask)
+    # Begin at each class's frequency, which spares the first epochs from learning it.
+    logs = np.log(np.bincount(examples.targets.classes[rows, 0], minlength=len(classes)) + 1)
+    network.output.bias.data = torch.tensor(logs - logs.mean()).float()
+    network.to(best_device())
+    if extra:
+        rows = np.tile(rows, max(1, round(_LABELLED_SHARE * len(extra[0].bounds) / len(rows))))
+    inputs = join_windows([take_windows(windows, rows), *(extra or ())[:1]])
+
+    def loss(scores: Tensor, batch: ndarray) -> Tensor:
+        own = batch < len(rows)
+        total = loss_of(scores[own], examples.targets.take(rows[batch[own]]), classes)
+        return (total + (extra[1](scores[~own], batch[~own] - len(rows)) if extra else 0)) / len(
+            batch
+        )
+
+    held_out, pairs = take_windows(windows, np.flatnonzero(mask)), examples.pairs.filter(mask)
+
+    def f1(network: Network) -> float:
+        return measured(network.scores(held_out), pairs, classes).f1
+
+    epochs, batches = steps_of(len(inputs.bounds), schedule)
+    checkpoint = run.checkpoint and f"{run.checkpoint}-{'split' if hold_out else 'all'}.safetensors"
+    with run.reporter.task(name, epochs * batches) as advance:
+        return fit(network, inputs, loss, f1 if mask.any() else None, schedule, advance, checkpoint)
+
+
+def calibrated(model: Stored, pairs: pa.RecordBatch) -> Stored:
+    """By the scores of the model as it is run, in 8 bits."""
+    card = model.card
+    if not len(pairs):
+        classes = replace(card.classes, scale=_UNCALIBRATED_SCALE)
+        return replace(model, card=replace(card, classes=classes))
+    found = calibrate(scorer_of(model)(pairs), pairs, card.classes)
+    origin = replace(card.origin, held_out_pairs=len(pairs), held_out_f1=found.f1, calibrated=True)
+    card = replace(card, classes=found.classes, origin=origin)
+    return replace(model, card=card, outcomes={"own": found.outcomes})
+
+
+def calibration_remarks(examples: Examples) -> list[str]:
+    if not examples.held_out.any():
+        return [
+            f"Could not calibrate: too few of the {len(examples.pairs)} pairs can be held out, so "
+            "confidences are a cautious guess. It takes at least 80 pairs."
+        ]
+    tested = set((examples.targets.classes[examples.held_out].ravel() - 1) // 2)
+    rare = [name for at, name in enumerate(examples.classes.relations) if at not in tested]
+    return [f"Could not calibrate on these, with no example held out: {listed(rare)}."] * bool(rare)
+
+
+def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
+    from relext_core.models.encoder import MarkedEncoder
+    from relext_core.models.teacher import arrays_of, description_of, pretrained
+    from relext_core.text.marked import Marker
+
+    with _seeded(run.origin.seed):
+        with run.reporter.task("Loading the teacher"):
+            encoder, tokeniser = pretrained(teaching.encoder)
+            windows = Marker(tokeniser).windows_of(examples.pairs, examples.types)
+        size = max(encoder.config.hidden_size * encoder.config.num_hidden_layers / _MINILM_SIZE, 1)
+        schedule = replace(teaching.schedule, learning_rate=teaching.schedule.learning_rate / size)
+        network = MarkedEncoder(encoder, len(examples.types), len(examples.classes))
+        network = _fitted(
+            network, examples, windows, schedule, run, name="Training the teacher", hold_out=True
+        )
+    origin = replace(run.origin, pairs=len(examples.pairs))
+    card = Card(shape=None, classes=examples.classes, types=examples.types, origin=origin)
+    model = Stored(
+        card, arrays_of(network, _sample(windows, 200)), description_of(network, tokeniser)
+    )
+    return calibrated(model, examples.pairs.filter(examples.held_out))
+
+
+def train_mixcnn(
+    examples: Examples,
+    vectors: Vectors,
+    recipe: Recipe,
+    lessons: Lessons | None,
+    run: Run,
+    sample: pa.RecordBatch | None = None,
 ) -> Stored:
-    pairs = merge_repeats(pairs)
-    classes, types = classes_of(pairs), types_of(pairs)
-    if advice := coverage_advice(vectors.vocabulary.coverage(pairs["text"].dictionary[:50_000])):
-        reporter.remark(advice)
-    everything = examples_of(
-        pairs, windows_of(pairs, vectors.vocabulary, recipe.shape, types), classes
+    """`sample` takes the place of the held-out pairs in calibration."""
+    classes, types = examples.classes, examples.types
+    windows = windows_of(examples.pairs, vectors.vocabulary, recipe.shape, types)
+    origin = replace(
+        run.origin, pairs=len(examples.pairs), lessons=len(lessons.scores) if lessons else 0
+    )
+    card = Card(shape=recipe.shape, classes=classes, types=types, origin=origin)
+    extra = None
+    if lessons and recipe.teaching:
+        temperature = recipe.teaching.temperature
+
+        def loss(scores: Tensor, rows: ndarray) -> Tensor:
+            taught = torch.tensor(lessons.scores[rows], device=scores.device).float()
+            return lesson_loss(scores, taught, classes, temperature)
+
+        extra = lessons.windows, loss
+
+    def trained(name: str, hold_out: bool) -> Stored:
+        with _seeded(origin.seed):
+            network = MixCNN(recipe, vectors.rows, len(types), len(classes))
+            network = _fitted(
+                network,
+                examples,
+                windows,
+                recipe.schedule,
+                run,
+                name=name,
+                hold_out=hold_out,
+                extra=extra,
+            )
+        arrays = _arrays(network, windows) | {"characters": vectors.vocabulary.characters}
+        return Stored(card, arrays, orjson.dumps(vectors.vocabulary.pieces))
+
+    if sample is not None:
+        return calibrated(trained("Training", hold_out=not examples.is_small), sample)
+    model = calibrated(trained("Training", hold_out=True), examples.pairs.filter(examples.held_out))
+    if examples.is_small and examples.held_out.any():
+        # A small set can spare no rows for good, and is quick to train on twice.
+        model = replace(model, arrays=trained("Training on all pairs", hold_out=False).arrays)
+    return model
+
+
+def _sample(windows: Windows, count: int) -> Windows:
+    return take_windows(
+        windows, np.arange(0, len(windows.bounds), len(windows.bounds) // count + 1)
     )
 
-    def fitted(examples: Examples, held_out: Examples | None) -> MixCNN:
-        with torch.random.fork_rng():
-            torch.manual_seed(origin.seed)
-            network = MixCNN(recipe, vectors.rows, len(types), len(classes))
-            network.start_from_priors(np.bincount(examples.targets[:, 0], minlength=len(classes)))
-            network.to("cuda" if torch.cuda.is_available() else "cpu")
-            return fit(network, examples, held_out, classes, recipe, reporter)
 
-    # A small set can spare no rows for good, and is quick to train on twice.
-    small = len(pairs) < _SMALL_SET
-    share = _SMALL_SET_HELD_OUT if small else recipe.held_out
-    mask = held_out_rows(everything, share, _MOST_HELD_OUT, origin.seed)
-    origin = replace(origin, pairs=len(pairs))
-    if mask.any():
-        held_out = everything.take(np.flatnonzero(mask))
-        network = fitted(everything.take(np.flatnonzero(~mask)), held_out)
-        classes, f1 = _calibrated(scores_of(network, held_out), held_out, classes, reporter)
-        origin = replace(origin, held_out_pairs=len(held_out), held_out_f1=f1, calibrated=True)
-    else:
-        classes = replace(classes, scale=_UNCALIBRATED_SCALE)
-        reporter.remark(
-            f"Could not calibrate: too few of the {len(pairs)} pairs can be held out, so "
-            "confidences are a cautious guess. It takes at least 80 pairs."
-        )
-    if small or not mask.any():
-        network = fitted(everything, None)
-    card = Card(shape=recipe.shape, classes=classes, types=types, origin=origin)
-    return Stored(card, vectors.vocabulary, _arrays(network, everything))
-
-
-def _calibrated(
-    scores: torch.Tensor, held_out: Examples, classes: Classes, reporter: Reporter
-) -> tuple[Classes, float]:
-    """The classes with their scale and threshold, and the held-out F1 that those give."""
-    classes = calibrate(scores, held_out, classes)
-    for _ in range(3):
-        # Honest confidences give their best F1 at a threshold of half that F1.
-        half = micro_f1(scores, held_out, classes) / 200
-        classes = replace(classes, threshold=round(max(half, _LEAST_THRESHOLD), 3))
-    tested = {(number - 1) // 2 for number in np.unique(held_out.targets)}
-    if rare := [name for at, name in enumerate(classes.relations) if at not in tested]:
-        reporter.remark(f"Could not calibrate on these, with no example held out: {listed(rare)}.")
-    return classes, round(micro_f1(scores, held_out, classes), 2)
-
-
-def _arrays(network: MixCNN, examples: Examples) -> dict[str, np.ndarray]:
+def _arrays(network: MixCNN, windows: Windows) -> dict[str, ndarray]:
     """The weights, and the ranges that folding needs."""
     arrays = network.arrays()
     arrays["feature_steps"] = feature_steps(arrays)
@@ -90,8 +201,6 @@ def _arrays(network: MixCNN, examples: Examples) -> dict[str, np.ndarray]:
         with network.hidden.register_forward_hook(
             lambda _, __, out: peaks.append(out.max().item())
         ):
-            scores_of(
-                network, examples.take(np.arange(0, len(examples), len(examples) // 5000 + 1))
-            )
+            network.scores(_sample(windows, 5000))
         arrays["largest_hidden"] = np.array([2 * max(peaks)], np.float32)
     return arrays

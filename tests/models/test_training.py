@@ -8,9 +8,8 @@ from support import EXAMPLE, train
 from relext_core import RelextError, load_model
 from relext_core.evaluation import evaluate
 from relext_core.labelled import read_labelled
-from relext_core.settings import PRESETS, ReadOptions, Shape, TrainOptions
-from relext_core.text.windows import windows_of
-from relext_core.training.examples import classes_of, examples_of, held_out_rows
+from relext_core.settings import PRESETS, ReadOptions, Schedule, Shape, TrainOptions
+from relext_core.training.examples import examples_of
 from relext_core.training.job import Training
 
 ROWS = [
@@ -23,7 +22,7 @@ ROWS = [
 @pytest.fixture(autouse=True)
 def small_model(monkeypatch):
     shape = Shape(pattern_filters=32, entity_filters=8, hidden=16)
-    recipe = replace(PRESETS["quick"], shape=shape, learning_rate=0.01, epochs=2)
+    recipe = replace(PRESETS["quick"], shape=shape, schedule=Schedule(learning_rate=0.01, epochs=2))
     monkeypatch.setitem(PRESETS, "quick", recipe)
 
 
@@ -113,19 +112,16 @@ def test_chinese_trains_and_poor_coverage_is_reported(write, tmp_path):
     assert found["relation"].to_pylist() == ["born", None]
 
 
-def test_the_held_out_split_keeps_documents_whole(write, model):
+def test_the_held_out_split_keeps_documents_whole(write):
     rows = [
         {"text": f"<e1>a{n}</e1> <e2>b</e2>", "label": "rare" if n == 5 else "r", "doc": n % 100}
         for n in range(1000)
     ]
     pairs = read_labelled(write("\n".join(map(json.dumps, rows))), ReadOptions()).pairs
-    examples = examples_of(
-        pairs, windows_of(pairs, model.vocabulary, Shape(), ()), classes_of(pairs)
-    )
     for seed in range(20):
-        mask = held_out_rows(examples, 0.1, 1000, seed).reshape(10, 100)
+        mask = examples_of(pairs, 0.1, seed).held_out.reshape(10, 100)
         assert (mask == mask[0]).all()
-        assert 90 <= mask.sum() <= 100
+        assert 240 <= mask.sum() <= 250
         assert not mask[0, 5]
 
 
@@ -174,4 +170,4 @@ def test_what_cannot_train_is_explained(write, tmp_path):
 
 def test_vectors_learn_from_untagged_text_too(write, tmp_path):
     train(table(write, ROWS), tmp_path / "model", corpus=write("Plain words about zebras."))
-    assert {"zebras", "owns"} <= set(load_model(tmp_path / "model").vocabulary.pieces)
+    assert {"zebras", "owns"} <= set(load_model(tmp_path / "model").scores.vocabulary.pieces)

@@ -1,0 +1,60 @@
+"""Fit a model's confidence and threshold to labelled pairs that it was not trained on."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import pyarrow as pa
+import torch
+from numpy import ndarray
+
+from relext_core.calibration.outcomes import Outcomes
+from relext_core.evaluation import judge
+from relext_core.models.card import Classes
+from relext_core.models.decisions import decide
+from relext_core.training.examples import targets_of
+from relext_core.training.losses import loss_of, other_way
+
+_USUAL_SCALE = 0.7  # trained models are a little too sure
+_LEAST_THRESHOLD = 0.2
+
+
+class Calibration(NamedTuple):
+    classes: Classes
+    outcomes: Outcomes
+    f1: float
+
+
+def measured(scores: ndarray, pairs: pa.RecordBatch, classes: Classes) -> Calibration:
+    scored, outcomes = judge(decide(scores, pairs, classes), pairs, classes.relations)
+    return Calibration(classes, outcomes, round(scored.micro.f1, 2))
+
+
+def calibrate(scores: ndarray, pairs: pa.RecordBatch, classes: Classes) -> Calibration:
+    found = measured(scores, pairs, _likeliest(torch.tensor(scores), pairs, classes))
+    for _ in range(3):
+        # Honest confidences give their best F1 at a threshold of half that F1.
+        threshold = round(max(found.f1 / 200, _LEAST_THRESHOLD), 3)
+        found = measured(scores, pairs, replace(found.classes, threshold=threshold))
+    return found
+
+
+def _likeliest(scores: torch.Tensor, pairs: pa.RecordBatch, classes: Classes) -> Classes:
+    """Find the scale, and the bias of "none", under which the labels are most likely."""
+    targets = targets_of(pairs, classes)
+    if not classes.has_none:  # the other direction will not compete
+        scores = scores.masked_fill(other_way(scores, targets), -1e3)
+    log_scale, bias = settings = [torch.zeros((), requires_grad=True) for _ in range(2)]
+    optimiser = torch.optim.LBFGS(settings, max_iter=50, line_search_fn="strong_wolfe")
+    is_none = torch.arange(scores.shape[1]) == 0
+
+    def objective() -> torch.Tensor:
+        optimiser.zero_grad()
+        loss = loss_of(scores * log_scale.exp() + bias * is_none, targets, classes)
+        # The prior keeps a small or flawless sample from making the model certain.
+        loss = (loss + 10 * (log_scale - math.log(_USUAL_SCALE)) ** 2 + bias**2 / 2) / len(scores)
+        loss.backward()
+        return loss
+
+    optimiser.step(objective)
+    return replace(classes, scale=round(log_scale.exp().item(), 4), none_bias=round(bias.item(), 4))

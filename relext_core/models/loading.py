@@ -1,0 +1,96 @@
+"""From a model's folder and the options of its use to a `Model`."""
+
+import numpy as np
+
+from relext_core import storage
+from relext_core.calibration.outcomes import Outcomes, cut_off_for, threshold_for, unsure_pairs
+from relext_core.errors import RelextError
+from relext_core.models.card import CARD, TEACHER, WEIGHTS, Card, locate, read_card
+from relext_core.models.folded import FoldedScorer
+from relext_core.models.folder import Stored, load, load_outcomes
+from relext_core.models.model import Model, Scorer, Tuning
+from relext_core.progress import Reporter
+from relext_core.settings import ModelOptions, ReadOptions
+
+
+def scorer_of(stored: Stored) -> Scorer:
+    if stored.card.shape:
+        return FoldedScorer(stored)
+    from relext_core.models.teacher import TeacherScorer  # imports torch
+
+    return TeacherScorer(stored)
+
+
+def _teacher_of(folder: str, card: Card) -> str:
+    name, inner = storage.shown(folder), storage.join(folder, TEACHER)
+    if not card.escalation:
+        raise RelextError(
+            f"{name} has no teacher to escalate to. Train a model with --preset standard or best."
+        )
+    if (
+        not storage.stat(storage.join(inner, CARD))
+        or read_card(inner)[1].get(WEIGHTS) != card.escalation.weights
+    ):
+        raise RelextError(
+            f"{storage.shown(inner)} is missing or belongs to another model. "
+            "Copy the model's whole folder, or train it again."
+        )
+    return inner
+
+
+def tune(folder: str, options: ModelOptions, reading: ReadOptions, reporter: Reporter) -> Tuning:
+    card = read_card(folder)[0]
+    folders, classes = {"own": folder}, {"own": card.classes}
+    if options.escalate:
+        folders["teacher"] = _teacher_of(folder, card)
+        classes["teacher"] = card.escalation.classes  # type: ignore[union-attr]
+    outcomes = load_outcomes(folder) if options.escalate or options.precision else {}
+    if options.calibrate_on:
+        from relext_core.calibration.fitting import calibrate
+        from relext_core.calibration.sample import read_sample
+
+        sample = read_sample(options.calibrate_on, reading, card.classes, reporter)
+        with reporter.task("Calibrating"):
+            for who, where in folders.items():
+                classes[who], outcomes[who], _ = calibrate(
+                    scorer_of(load(where))(sample), sample, classes[who]
+                )
+    tuning = Tuning(classes["own"], teacher_classes=classes.get("teacher"))
+    if not (options.escalate or options.precision):
+        return tuning
+    if not outcomes:
+        raise RelextError(
+            f"{storage.shown(folder)} holds no results on held-out pairs, which --precision and "
+            "--escalate need. Pass a labelled sample with --calibrate-on FILE."
+        )
+    answers = outcomes["own"]
+    if options.escalate:
+        tuning = tuning._replace(cut_off=cut_off_for(options.escalate, answers))
+        answers = _escalated(answers, outcomes["teacher"], tuning.cut_off)
+    if options.precision:
+        floor, recall = threshold_for(options.precision, answers)
+        tuning = tuning._replace(floor=floor)
+        reporter.remark(
+            f"Precision {options.precision:g} takes a confidence of {floor:g}, at which "
+            f"{recall:.0%} of the held-out relations were found."
+        )
+    return tuning
+
+
+def _escalated(own: Outcomes, teacher: Outcomes, cut_off: float) -> Outcomes:
+    unsure = unsure_pairs(own.pairs, own.confidences, cut_off)
+    parts = own.where(~np.isin(own.pairs, unsure)), teacher.where(np.isin(teacher.pairs, unsure))
+    return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def load_tuned(folder: str, tuning: Tuning | None) -> Model:
+    stored = load(folder)
+    teacher = (
+        scorer_of(load(_teacher_of(folder, stored.card))) if tuning and tuning.cut_off else None
+    )
+    return Model(stored.card, scorer_of(stored), tuning, teacher)
+
+
+def open_model(name: str, options: ModelOptions, reading: ReadOptions, reporter: Reporter) -> Model:
+    folder = locate(name)
+    return load_tuned(folder, tune(folder, options, reading, reporter))
