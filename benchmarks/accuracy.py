@@ -1,8 +1,8 @@
 """Train on public data sets and score on their test files.
 
-python benchmarks/accuracy.py DATA_FOLDER MODELS_FOLDER [--only semeval] [--seeds 0,1,2] [--preset P]
+python benchmarks/accuracy.py DATA MODELS [--only semeval] [--seeds 0,1,2] [--preset P]
 
-A model that MODELS_FOLDER already holds is not trained again.
+A model that the folder MODELS already holds is not trained again.
 """
 
 import argparse
@@ -59,7 +59,8 @@ def describe(folder, test, metric):
     differing = {row[0] for row in set.symmetric_difference(*answers)}
     yield f"{metric(result.scores):.2f}"
     yield f"input untyped {metric(evaluate(model, without_types(test)).scores):.2f}"
-    yield f"PyTorch {metric(other.scores):.2f}, agreeing on {1 - len(differing) / len(test.pairs):.2%}"
+    agreeing = 1 - len(differing) / len(test.pairs)
+    yield f"PyTorch {metric(other.scores):.2f}, agreeing on {agreeing:.2%}"
     yield f"calibration error {result.calibration_error:.3f}"
     try:
         strict = evaluate(load_model(folder, precision=0.9), test).scores.micro

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 
 import pyarrow as pa
-from rdflib import DCTERMS, RDF, RDFS, VOID, XSD, Graph, Literal, Namespace, URIRef
+from rdflib import DCTERMS, OWL, RDF, RDFS, VOID, XSD, Graph, Literal, Namespace, URIRef
 
 from kb.prefixes import prefixes
-from kb.turtle import gzipped, term_names
+from kb.relations import properties_of, symmetric_of
+from kb.settings import Build
+from kb.terms import term_names
+from kb.turtle import gzipped
 
 _TERMS = {
     "confidence": (XSD.decimal, "How likely the fact is to be right, from 0 to 1."),
@@ -19,9 +22,10 @@ _TERMS = {
 
 
 def write_description(
-    path: str, base: str, facts: Mapping[str, int], types: Mapping[str, int], entities: int
+    path: str, build: Build, facts: Mapping[str, int], types: Mapping[str, int], entities: int
 ) -> None:
     """`facts` counts by relation, and `types` counts entities."""
+    base, properties = build.options.base_iri, properties_of(build.relations)
     graph, spaces = Graph(), {name: Namespace(iri) for name, iri in prefixes(base).items()}
     dataset = URIRef(base + "dataset")
     graph.add((dataset, RDF.type, VOID.Dataset))
@@ -34,7 +38,10 @@ def write_description(
     ):
         names = term_names(pa.array(list(counts), pa.string())).to_pylist()
         for name, (label, count) in zip(names, counts.items(), strict=True):
-            term, part = URIRef(spaces[prefix] + name), URIRef(f"{dataset}/{prefix}/{name}")
+            term = URIRef((prefix == "rel" and properties.get(label)) or spaces[prefix] + name)
+            part = URIRef(f"{dataset}/{prefix}/{name}")
+            if prefix == "rel" and label in symmetric_of(build.relations):
+                graph.add((term, RDF.type, OWL.SymmetricProperty))
             graph.add((term, RDF.type, kind))
             graph.add((term, RDFS.label, Literal(label)))
             graph.add((dataset, partition, part))

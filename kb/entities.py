@@ -14,6 +14,7 @@ from kb.grouping import Groups, combined, group
 from kb.parquet import write_table
 from kb.schemas import ENTITIES, NAMINGS
 from kb.settings import Build
+from kb.terms import are_literals
 from relext_core import strings
 from relext_core.schemas import batch_of, concat
 
@@ -32,7 +33,8 @@ def write_namings(
         pa.concat_arrays([evidence[f"subject{detail}"], evidence[f"object{detail}"]])
         for detail in ("_id", "", "_type")
     )
-    rows = np.concatenate([rows, rows + len(evidence)])
+    named = ~np.asarray(are_literals(evidence["object_id"]))[rows]
+    rows = np.concatenate([rows, rows[named] + len(evidence)])
     by_id = strings.hashes(ids)
     alike = group(strings.hashes(types, strings.hashes(names, by_id))[rows])
     order, starts = by_range(by_id[rows[alike.members]], entity_bits(bits))

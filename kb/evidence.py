@@ -12,11 +12,11 @@ from numpy import ndarray
 
 from kb.buckets import Spread, bits_for, by_range, spread_writer
 from kb.parquet import parquet_writer
-from kb.schemas import EVIDENCE, SIGHTINGS
+from kb.schemas import EVIDENCE, UNRELATED
 from kb.settings import Build
 from kb.shards import Shard
 from relext_core import storage, strings
-from relext_core.identity import entity_ids, pair_hashes
+from relext_core.identity import entity_ids, entity_keys, pair_hashes
 from relext_core.models.decisions import Decisions
 from relext_core.models.model import Model
 from relext_core.reading.formats import read_pairs
@@ -33,6 +33,7 @@ class Classified:
     """A finished shard. It is written last, and counts come from it, so a retry adds nothing."""
 
     order: tuple[int, int]
+    folder: str  # where the classifier wrote it
     source: str
     evidence: Spread
     unrelated: Spread
@@ -65,32 +66,43 @@ def _classify(batch: Batch, model: Model, source: str, bits: int, related: bool)
     types, ids = _by_role(pairs, decisions, "type"), _by_role(pairs, decisions, "id")
     for side, kind, given in zip(("subject", "object"), types, ids, strict=True):
         columns[f"{side}_type"], columns[f"{side}_id"] = kind, entity_ids(found[side], kind, given)
-    both = pair_hashes(strings.hashes(columns["subject_id"]), strings.hashes(columns["object_id"]))
+    first, second = entity_keys(columns["subject_id"]), entity_keys(columns["object_id"])
+    both = pair_hashes(first, second)
     texts, sentences = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
     sentence_hashes = strings.hashes(pc.ascii_trim_whitespace(texts))[sentences]
 
-    def ranged(chosen: ndarray) -> tuple[ndarray, ndarray, dict[str, ndarray]]:
+    def ranged(chosen: ndarray) -> tuple[ndarray, ndarray]:
         rows = np.flatnonzero(chosen)
         order, starts = by_range(both[rows], bits)
-        rows = rows[order]
-        return rows, starts, {"pair_hash": both[rows], "sentence_hash": sentence_hashes[rows]}
+        return rows[order], starts
 
-    rows, starts, hashes = ranged(decisions.relations >= 0)
+    rows, starts = ranged(decisions.relations >= 0)
     taken, origins = pa.array(rows), pa.array(decisions.pairs[rows])
     evidence = batch_of(
         EVIDENCE,
         **{name: column.take(taken) for name, column in columns.items()},
         **{name: pairs[name].take(origins) for name in ("line", "document")},
-        **hashes,
+        pair_hash=both[rows],
+        sentence_hash=sentence_hashes[rows],
         sentence=texts.take(sentences[rows]),
         source=pa.repeat(source, len(rows)),
     )
-    _, other_starts, others = ranged(decisions.relations < 0)
-    return [_Ranged(evidence, starts), _Ranged(batch_of(SIGHTINGS, **others), other_starts)]
+    rows, other_starts = ranged(decisions.relations < 0)
+    unrelated = batch_of(
+        UNRELATED,
+        first_key=first[rows],
+        second_key=second[rows],
+        sentence_hash=sentence_hashes[rows],
+    )
+    return [_Ranged(evidence, starts), _Ranged(unrelated, other_starts)]
 
 
-def _finished(shard: Shard, build: Build) -> Classified | None:
-    path = build.path(f"{shard.folder}/{_RECORD}")
+def unrelated_pair_hashes(unrelated: pa.RecordBatch) -> ndarray:
+    return pair_hashes(unrelated["first_key"].to_numpy(), unrelated["second_key"].to_numpy())
+
+
+def finished(folder: str, order: tuple[int, int], build: Build) -> Classified | None:
+    path = build.path(f"{folder}/{_RECORD}")
     if storage.stat(path) is None:
         return None
     try:
@@ -101,11 +113,16 @@ def _finished(shard: Shard, build: Build) -> Classified | None:
     record = Classified(**content | spreads | {"tally": Tally(**content["tally"])})
     paths = filter(None, [record.evidence.path, record.unrelated.path, record.rejects])
     whole = all(storage.is_filled(build.path(path)) for path in paths)
-    return replace(record, order=shard.order) if whole else None
+    return replace(record, order=order) if whole else None
+
+
+def finish(record: Classified, folder: str, build: Build) -> Classified:
+    storage.write_bytes(build.path(f"{folder}/{_RECORD}"), orjson.dumps(record))
+    return record
 
 
 def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Classified:
-    if record := _finished(shard, build):
+    if record := finished(shard.folder, shard.order, build):
         return record
     # A guess at the buckets to come: evidence takes about twice the room of its text. A wrong
     # guess costs only time, as would cutting a small shard into tiny row groups.
@@ -122,7 +139,7 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
             stack.enter_context(
                 spread_writer(build.out, f"{shard.folder}/{table}.parquet", schema, bits)
             )
-            for table, schema in (("evidence", EVIDENCE), ("unrelated", SIGHTINGS))
+            for table, schema in (("evidence", EVIDENCE), ("unrelated", UNRELATED))
         ]
         for batch, results in in_order(work, read_pairs(shard.source), threads):
             for writer, result in zip(writers, results, strict=True):
@@ -137,6 +154,7 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         evidence, unrelated = (writer.flush() for writer in writers)
     record = Classified(
         order=shard.order,
+        folder=shard.folder,
         source=name,
         evidence=evidence,
         unrelated=unrelated,
@@ -145,5 +163,4 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         tally=tally,
         unknown_types=sorted(unknown)[:100],
     )
-    storage.write_bytes(build.path(f"{shard.folder}/{_RECORD}"), orjson.dumps(record))
-    return record
+    return finish(record, shard.folder, build)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,23 +10,19 @@ from numpy import ndarray
 
 from kb import turtle
 from kb.buckets import Reference, Spread, read_bucket
+from kb.confidence import Bags, fused_confidence
 from kb.entities import write_namings
-from kb.grouping import best_rows, combined, group
+from kb.evidence import unrelated_pair_hashes
+from kb.grouping import Groups, best_rows, combined, group
 from kb.parquet import write_table
-from kb.schemas import EVIDENCE, FACTS, SIGHTINGS
+from kb.relations import apply_relations
+from kb.schemas import EVIDENCE, FACTS, UNRELATED
 from kb.settings import Build
 from relext_core import strings
 from relext_core.schemas import batch_of, concat
 
-# A sentence that mentions both entities and does not state the fact counts against it, at this
-# weight: most sentences about two related things are about something else.
-SILENCE_WEIGHT = 0.02
 _COLUMNS = [name for name in EVIDENCE.names if not name.endswith(("_start", "_end"))]
-
-
-def fused_confidence(best: ndarray, support: ndarray, sightings: ndarray) -> ndarray:
-    """The best sentence's confidence, less the chance that so few among so many are mistakes."""
-    return (best * (support / (support + SILENCE_WEIGHT * (sightings - support)))).round(4)
+_IN_ORDER = [(name, "ascending") for name in ("line", "sentence_hash", "subject", "object")]
 
 
 class Fusion(NamedTuple):
@@ -34,38 +30,60 @@ class Fusion(NamedTuple):
     best: ndarray  # the evidence row of each one's best sentence
     supporting: ndarray  # the evidence rows behind those facts
     below_threshold: int
+    wrong_types: int
 
 
 def _sightings(evidence: pa.RecordBatch, unrelated: pa.RecordBatch) -> ndarray:
     """For each row of evidence, how many distinct sentences mention its two entities."""
-    pairs, sentences = (
-        np.concatenate([evidence[name].to_numpy(), unrelated[name].to_numpy()])
-        for name in SIGHTINGS.names
-    )
+    pairs = np.concatenate([evidence["pair_hash"].to_numpy(), unrelated_pair_hashes(unrelated)])
+    sentences = np.concatenate([one["sentence_hash"].to_numpy() for one in (evidence, unrelated)])
     by_pair = group(pairs).of_row
     return np.bincount(by_pair[group(combined(by_pair, sentences)).members])[
         by_pair[: len(evidence)]
     ]
 
 
-def fuse(evidence: pa.RecordBatch, unrelated: pa.RecordBatch, min_confidence: float) -> Fusion:
+def bags_of(
+    evidence: pa.RecordBatch, unrelated: pa.RecordBatch, usable: ndarray
+) -> tuple[Groups, ndarray, Bags]:
+    """The evidence grouped by fact, each fact's best row, and what its sentences add up to."""
     keys = strings.hashes(evidence["subject_id"], evidence["pair_hash"].to_numpy())
     facts = group(strings.hashes(evidence["relation"], keys))
-    confidences = evidence["confidence"].to_numpy()
-    best = best_rows(facts, np.rint(confidences * 10_000))
-    distinct = group(combined(facts.of_row, evidence["sentence_hash"].to_numpy())).members
-    support = np.bincount(facts.of_row[distinct])
-    fused = fused_confidence(confidences[best], support, _sightings(evidence, unrelated)[best])
-    passed = fused >= min_confidence
+    confidences = evidence["confidence"].to_numpy() * usable
+    merits = np.rint(confidences * 10_000) + usable
+    best = best_rows(facts, merits)
+    distinct = best_rows(
+        group(combined(facts.of_row, evidence["sentence_hash"].to_numpy())), merits
+    )
+    support, total = (
+        np.bincount(facts.of_row[distinct], one[distinct]) for one in (usable, confidences)
+    )
+    return (
+        facts,
+        best,
+        Bags(confidences[best], total, support, _sightings(evidence, unrelated)[best]),
+    )
+
+
+def fuse(
+    evidence: pa.RecordBatch, unrelated: pa.RecordBatch, usable: ndarray, min_confidence: float
+) -> Fusion:
+    """Rows that are not `usable` have the wrong types, and count as silent."""
+    facts, best, bags = bags_of(evidence, unrelated, usable)
+    fused, typed = fused_confidence(bags), bags.support > 0
+    passed = (fused >= min_confidence) & typed
     kept = np.flatnonzero(passed)
     kept = kept[np.argsort(best[kept])]  # reading the evidence in order is kinder to the cache
     rows = pa.array(best[kept])
     shared = {n: evidence[n].take(rows) for n in FACTS.names if n not in ("confidence", "support")}
     return Fusion(
-        batch_of(FACTS, **shared, confidence=fused[kept], support=support[kept]),
+        batch_of(
+            FACTS, **shared, confidence=fused[kept], support=bags.support[kept].astype(np.int64)
+        ),
         best[kept],
-        np.flatnonzero(passed[facts.of_row]),
-        len(best) - len(kept),
+        np.flatnonzero(passed[facts.of_row] & usable),
+        int(typed.sum()) - len(kept),
+        int((~typed).sum()),
     )
 
 
@@ -86,31 +104,38 @@ class Fused:
     namings: Spread
     facts_by_relation: dict[str, int]
     below_threshold: int
+    wrong_types: int
 
 
 def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build) -> Fused | None:
     inbound = sorted(inbound, key=lambda one: one.order)
 
-    def read(related: bool, columns: list[str]) -> list[pa.RecordBatch]:
-        sources = [one.reference for one in inbound if one.related == related]
-        return list(
-            read_bucket(
-                build.out, bucket, bits, sources, columns, lambda b: b["pair_hash"].to_numpy()
-            )
-        )
+    def read(reference: Reference, columns: list[str], hashes_of: Any) -> list[pa.RecordBatch]:
+        return list(read_bucket(build.out, bucket, bits, [reference], columns, hashes_of))
 
-    if not any(one.related for one in inbound):
+    batches, unrelated = [], []
+    for one in inbound:
+        if not one.related:
+            unrelated += read(one.reference, UNRELATED.names, unrelated_pair_hashes)
+        elif found := read(one.reference, _COLUMNS, lambda batch: batch["pair_hash"].to_numpy()):
+            # The earliest sentence wins a tie, and merging entities has mixed their rows.
+            batches += (
+                [pa.concat_batches(found).sort_by(_IN_ORDER)] if build.options.aliases else found
+            )
+    if not batches:
         return None
-    evidence = pa.concat_batches(read(True, _COLUMNS))
-    unrelated = concat(SIGHTINGS, read(False, SIGHTINGS.names))
-    facts, best, supporting, below = fuse(evidence, unrelated, build.options.min_confidence)
+    evidence, usable = apply_relations(pa.concat_batches(batches), build.relations)
+    del batches
+    facts, best, supporting, below, wrong_types = fuse(
+        evidence, concat(UNRELATED, unrelated), usable, build.options.min_confidence
+    )
     namings = write_namings(evidence, supporting, bucket, bits, build)
     table = f"{build.folder}/facts/part-{bucket:05}.parquet"
     rdf = [f"{build.folder}/{part}/facts-{bucket:05}.ttl.gz" for part in ("graph", "statements")]
     write_table(build.path(table), facts)
     sentences = pa.DictionaryArray.from_arrays(best, evidence["sentence"], safe=False)
     stated = facts.append_column("sentence", sentences)
-    turtle.write_facts(stated, *map(build.path, rdf), base=build.options.base_iri)
+    turtle.write_facts(stated, build.path(rdf[0]), build.path(rdf[1]), build)
     counts = strings.counts(facts["relation"])
     return Fused(
         bucket=bucket,
@@ -119,4 +144,5 @@ def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build
         namings=namings,
         facts_by_relation=counts,
         below_threshold=below,
+        wrong_types=wrong_types,
     )

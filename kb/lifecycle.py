@@ -1,27 +1,20 @@
 """What comes before and after the pipeline: planning a build, publishing it, and tidying up."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from kb.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from kb import tidying
+from kb.manifest import FORMAT_VERSION, MANIFEST, Manifest, read_manifest, write_manifest
 from kb.settings import Build, BuildOptions
 from relext_core import fingerprints, storage
 from relext_core.errors import RelextError
-from relext_core.models.card import locate, model_fingerprint, read_card
+from relext_core.models.card import RELATIONS, locate, model_fingerprint, read_card
 from relext_core.progress import Reporter
 from relext_core.settings import ModelOptions, ReadOptions
 from relext_core.training.job import Training, require_readable
 
 _PACKED = re.compile(r"\.(gz|bz2|zst|parquet)$")
-
-# What we put in each kind of folder. A folder that holds anything else is never removed.
-_CONTENTS = {
-    "shards": {"shard.json", "evidence.parquet", "unrelated.parquet", "rejects.parquet"},
-    "builds": {MANIFEST, "facts", "entities", "rejects", "namings", "graph", "statements", "store"},
-}
 
 
 def plan_build(
@@ -35,6 +28,8 @@ def plan_build(
     sample_reading: ReadOptions = ReadOptions(),  # noqa: B008
 ) -> Build:
     model = locate(model)
+    if not options.relations and storage.stat(own := storage.join(model, RELATIONS)):
+        options = replace(options, relations=own)
     _require_none_class(read_card(model)[0].classes.has_none, options)
     sample = using.calibrate_on and (
         fingerprints.by_content(using.calibrate_on),
@@ -56,18 +51,30 @@ def plan_build(
         sample_reading=sample_reading,
         model_fingerprint=stored,
         classifier_fingerprint=classifier,
-        fingerprint=fingerprints.fingerprint(versions, classifier, options, using.precision),
+        fingerprint=fingerprints.fingerprint(
+            versions, classifier, fingerprints.of_options(options), using.precision, FORMAT_VERSION
+        ),
+        aliases_fingerprint=fingerprints.fingerprint(fingerprints.of_location(options.aliases)),
         corpus_bytes=sum(file.size * (3 if _PACKED.search(file.path) else 1) for file in files),
     )
 
 
-def tuned(build: Build, reporter: Reporter) -> Build:
-    """--precision acts on facts, so that all evidence is kept whatever it is."""
+def prepared(build: Build, reporter: Reporter) -> Build:
+    """Read the build's small inputs, so that a fault in one shows before any work."""
+    from kb.aliases import read_aliases
+    from kb.relations import read_relations
     from relext_core.models.loading import tune
 
+    options = build.options
+    if options.aliases:
+        read_aliases(options.aliases, build.aliases_fingerprint)
+    relations = read_relations(
+        options.relations, read_card(build.model)[0].classes.relations, reporter
+    )
     tuning = tune(build.model, build.using, build.sample_reading, reporter)
-    options = replace(build.options, min_confidence=max(build.options.min_confidence, tuning.floor))
-    return replace(build, options=options, tuning=tuning._replace(floor=0))
+    # --precision acts on facts, so that all evidence is kept whatever it is.
+    options = replace(options, min_confidence=max(options.min_confidence, tuning.floor))
+    return replace(build, options=options, relations=relations, tuning=tuning._replace(floor=0))
 
 
 def check_before_training(
@@ -79,17 +86,22 @@ def check_before_training(
     using: ModelOptions,
 ) -> None:
     """Fail now on what would fail the build after minutes of training."""
+    from kb.aliases import read_aliases
+    from kb.relations import read_relations
     from relext_core.calibration.sample import read_sample
     from relext_core.labelled import merge_repeats
     from relext_core.training.examples import classes_of
 
     published(out)
     require_readable(corpus, reading)
+    if options.aliases:
+        read_aliases(options.aliases, fingerprints.by_content(options.aliases))
     if using.escalate and not training.recipe.teaching:
         raise RelextError("--escalate needs a teacher. Pass --preset standard or best.")
     if not training.options.seed_facts:
         classes = classes_of(merge_repeats(training.labelled().pairs))
         _require_none_class(classes.has_none, options)
+        read_relations(options.relations, classes.relations, Reporter())
         if using.calibrate_on:
             read_sample(using.calibrate_on, training.reading, classes, Reporter())
 
@@ -115,36 +127,28 @@ def published(out: str) -> Manifest | None:
         raise RelextError(f"{error} Choose another --out, or remove that file.") from None
 
 
-def is_published(build: Build) -> bool:
-    manifest = published(build.out)
+def _is_whole(build: Build, manifest: Manifest | None) -> bool:
     if manifest is None or manifest.fingerprint != build.fingerprint:
         return False
     return all(storage.is_filled(build.path(path)) for path in manifest.paths)
 
 
+def is_published(build: Build) -> bool:
+    return _is_whole(build, published(build.out)) and not tidying.current_is_stale(build)
+
+
 def build_and_publish(build: Build, run_pipeline: Callable[[], None]) -> Manifest:
     with storage.lock(build.out) as alone:
-        previous = published(build.out)
-        if previous and is_published(build):  # by a build that held the lock before us
-            return previous
-        run_pipeline()
-        manifest = read_manifest(build.path(build.folder))
-        write_manifest(manifest, build.out)
+        manifest = previous = published(build.out)
+        # It is whole if a build had the lock before us, or was killed just after it published.
+        if manifest is None or not _is_whole(build, manifest):
+            run_pipeline()
+            manifest = read_manifest(build.path(build.folder))
+            if alone:
+                tidying.link_tables(build, manifest)
+            write_manifest(manifest, build.out)
         if alone:  # elsewhere, another build may be using what looks superseded
-            with suppress(RelextError):
-                _remove_superseded(build, [manifest, *filter(None, [previous])])
+            tidying.link_current(build)
+            if manifest is not previous:
+                tidying.remove_superseded(build, [manifest, *filter(None, [previous])])
         return manifest
-
-
-def _remove_superseded(build: Build, kept: list[Manifest]) -> None:
-    """The previous build stays, for readers that have it open."""
-    storage.remove_folder(build.path(f"{build.folder}/namings"))
-    used = {"/".join(path.split("/")[:2]) for manifest in kept for path in manifest.paths}
-    for kind, contents in _CONTENTS.items():
-        for name in storage.names_in(build.path(kind)):
-            folder = build.path(f"{kind}/{name}")
-            if f"{kind}/{name}" in used or not fingerprints.FINGERPRINT.fullmatch(name):
-                continue
-            names = storage.names_in(folder) if os.path.isdir(folder) else ["a file"]
-            if all(inner in contents or inner.endswith(".tmp") for inner in names):
-                storage.remove_folder(folder)

@@ -1,6 +1,6 @@
 """manifest.json: the one file that says what a knowledge base is. Replacing it publishes."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 
 import orjson
 
@@ -8,7 +8,7 @@ from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.storage.versioned import read_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
@@ -24,6 +24,11 @@ class Manifest:
     remarks: list[str]
     tables: dict[str, list[str]]
     rdf: list[str]
+    format_version: int = FORMAT_VERSION
+    shards: list[str] = field(default_factory=list)  # folders that the next build can reuse
+    properties: dict[str, str] = field(default_factory=dict)  # the IRIs that --relations gave
+    symmetric: list[str] = field(default_factory=list)
+    merged: dict[str, str] = field(default_factory=dict)  # evidence's relation to the facts'
 
     @property
     def paths(self) -> list[str]:
@@ -31,7 +36,7 @@ class Manifest:
 
 
 def write_manifest(manifest: Manifest, folder: str) -> None:
-    content = {"format_version": FORMAT_VERSION, **asdict(manifest)}
+    content = {"format_version": manifest.format_version, **asdict(manifest)}
     storage.write_bytes(
         storage.join(folder, MANIFEST), orjson.dumps(content, option=orjson.OPT_INDENT_2)
     )
@@ -41,7 +46,9 @@ def read_manifest(folder: str) -> Manifest:
     command = "luigi --module workflows BuildKB --out FOLDER"
     content = read_versioned(folder, MANIFEST, FORMAT_VERSION, "knowledge base", command)
     try:
-        manifest = Manifest(**{field.name: content[field.name] for field in fields(Manifest)})
+        manifest = Manifest(
+            **{f.name: content[f.name] for f in fields(Manifest) if f.name in content}
+        )
         # These name files to read and a folder to write, so they must stay inside.
         inside = not any(".." in path.split("/") for path in manifest.paths)
         if inside and manifest.fingerprint.isalnum():

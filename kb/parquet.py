@@ -26,7 +26,9 @@ def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
                 compression="zstd",
                 compression_level=1,
                 use_dictionary=repetitive,
-                write_statistics=[name for name in schema.names if name == "confidence"],
+                write_statistics=[
+                    name for name in schema.names if name in ("confidence", "pair_hash")
+                ],
                 write_batch_size=4096,
             ) as writer:
                 yield writer

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyoxigraph as ox
 
-from kb.manifest import read_manifest
+from kb.guard import check_query
+from kb.manifest import Manifest, read_manifest
 from kb.prefixes import prefixes
 from kb.results import plain_value
-from kb.store import check_query, open_store
+from kb.store import open_store
+from kb.tidying import lease
 from relext_core import storage
 from relext_core.progress import Reporter
 
@@ -20,40 +22,43 @@ if TYPE_CHECKING:
 class KnowledgeBase:
     """The build that was published when it was opened."""
 
-    def __init__(self, folder: str, reporter: Reporter | None = None) -> None:
-        self.manifest = read_manifest(folder)
-        self._folder = storage.absolute(folder)
+    def __init__(
+        self, folder: str, reporter: Reporter | None = None, manifest: Manifest | None = None
+    ) -> None:
+        self.manifest = manifest or read_manifest(folder)
+        self.folder = storage.absolute(folder)
         self._reporter = reporter or Reporter()
+        lease(self, self.folder, self.manifest.fingerprint)
 
-    def _table(self, name: str) -> "pa.Table":
+    def table(self, name: str, columns: list[str] | None = None) -> "pa.Table":
         import pyarrow as pa
 
         from kb.parquet import parquet_reader
 
         parts = []
         for path in self.manifest.tables[name]:
-            with parquet_reader(storage.join(self._folder, path)) as parquet:
-                parts.append(parquet.read(use_threads=False))
+            with parquet_reader(storage.join(self.folder, path)) as parquet:
+                parts.append(parquet.read(columns, use_threads=False))
         return pa.concat_tables(parts)
 
     def facts(self) -> "pa.Table":
-        return self._table("facts")
+        return self.table("facts")
 
     def entities(self) -> "pa.Table":
-        return self._table("entities")
+        return self.table("entities")
 
     def evidence(self) -> "pa.Table":
-        return self._table("evidence")
+        return self.table("evidence")
 
     def rejects(self) -> "pa.Table":
-        return self._table("rejects")
+        return self.table("rejects")
 
     def _empty_graph(self) -> "rdflib.Graph":
-        import rdflib
+        from kb.local_graph import LocalGraph
 
-        graph = rdflib.Graph()
+        graph = LocalGraph()
         for name, iri in prefixes(self.manifest.base_iri).items():
-            graph.bind(name, iri)
+            graph.bind(name, iri, replace=True)
         return graph
 
     def graph(self, *, statements: bool = True) -> "rdflib.Graph":
@@ -61,18 +66,18 @@ class KnowledgeBase:
         graph = self._empty_graph()
         for path in self.manifest.rdf:
             if statements or "/statements/" not in path:
-                with storage.unpacking(storage.join(self._folder, path), ".gz") as file:
+                with storage.unpacking(storage.join(self.folder, path), ".gz") as file:
                     graph.parse(data=file.read(), format="turtle")
         return graph
 
     @cached_property
-    def _store(self) -> ox.Store:
-        return open_store(self._folder, self.manifest, self._reporter)
+    def store(self) -> ox.Store:
+        return open_store(self.folder, self.manifest, self._reporter)
 
     def solve(self, sparql: str) -> Any:
         """Run a query and return Oxigraph's result, which streams and keeps every term exact."""
         check_query(sparql, self.manifest.base_iri)
-        return self._store.query(sparql, prefixes=prefixes(self.manifest.base_iri))
+        return self.store.query(sparql, prefixes=prefixes(self.manifest.base_iri))
 
     def query(self, sparql: str) -> "pa.Table | bool | rdflib.Graph":
         """A table of plain values for SELECT, a bool for ASK, and otherwise a graph."""

@@ -47,8 +47,12 @@ def write_result(result: Any, format: str, out: BinaryIO) -> None:
     elif format == "tsv":
         result.serialize(out, ox.QueryResultsFormat.TSV)
     else:
-        text = io.TextIOWrapper(out, "utf-8", newline="")
-        writer = csv.writer(text)
-        writer.writerow(variable.value for variable in result.variables)
-        writer.writerows(map(_cell, row) for row in result)
-        text.detach()
+        write_csv(result, out)
+
+
+def write_csv(result: Any, out: BinaryIO) -> None:
+    text = io.TextIOWrapper(out, "utf-8", newline="")
+    writer = csv.writer(text)
+    writer.writerow(variable.value for variable in result.variables)
+    writer.writerows(map(_cell, row) for row in result)
+    text.detach()

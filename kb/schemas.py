@@ -18,13 +18,16 @@ _ORIGIN = [
     ("document", pa.string()),
 ]
 
-# A sentence in which two entities were seen together.
-SIGHTINGS = pa.schema([("pair_hash", pa.uint64()), ("sentence_hash", pa.uint64())])
+# A sentence in which two entities were seen together, and no relation.
+UNRELATED = pa.schema(
+    [("first_key", pa.uint64()), ("second_key", pa.uint64()), ("sentence_hash", pa.uint64())]
+)
 
+_HASHES = [("pair_hash", pa.uint64()), ("sentence_hash", pa.uint64())]
 _SPANS = [
     (f"{side}_{end}", pa.int32()) for side in ("subject", "object") for end in ("start", "end")
 ]
-EVIDENCE = pa.schema([*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *SIGHTINGS])
+EVIDENCE = pa.schema([*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *_HASHES])
 
 # Names, types and origin are those of the fact's best sentence, whose text stays in the evidence.
 FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN])

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from kb.manifest import FORMAT_VERSION
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.fingerprints import by_version, fingerprint
 from relext_core.settings import ModelOptions, ReadOptions, option
 
 if TYPE_CHECKING:
+    from kb.relations import Relation
     from relext_core.models.model import Tuning
 
 SHARD_BYTES = 64 << 20
@@ -19,6 +21,10 @@ class BuildOptions:
     min_confidence: float = option(0.5, "Keep the facts with at least this confidence.")
     assume_related: bool = option(False, "Every pair in the corpus holds a relation.")
     base_iri: str = option("http://example.org/kb/", "What the graph's own IRIs start with.")
+    aliases: str = option("", "A table of alias and name, which merges entities.", location=True)
+    relations: str = option(
+        "", "A table that gives relations their property, types and symmetry.", location=True
+    )
 
     def __post_init__(self) -> None:
         import pyoxigraph
@@ -47,9 +53,12 @@ class Build:
     model_fingerprint: str
     classifier_fingerprint: str  # of all that decides what evidence a text gives
     fingerprint: str  # of all inputs and options
+    aliases_fingerprint: str
     corpus_bytes: int  # an estimate, uncompressed
     shard_bytes: int = SHARD_BYTES
-    tuning: "Tuning | None" = None  # what `using` comes to, once the build starts
+    # What `using` and --relations come to, once the build starts.
+    tuning: "Tuning | None" = None
+    relations: "tuple[Relation, ...]" = ()
 
     @property
     def folder(self) -> str:
@@ -60,4 +69,5 @@ class Build:
         return storage.join(self.out, relative)
 
     def shard_folder(self, file: storage.File, start: int, end: int | None) -> str:
-        return f"shards/{fingerprint(by_version(file), start, end, self.classifier_fingerprint)}"
+        classifier = self.classifier_fingerprint, FORMAT_VERSION
+        return f"shards/{fingerprint(by_version(file), start, end, classifier)}"

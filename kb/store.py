@@ -1,17 +1,25 @@
 """The Oxigraph store behind queries: a cache, loaded from the RDF files on first use."""
 
 import os
-import re
 import shutil
-import textwrap
+from itertools import accumulate
 
 import pyoxigraph as ox
 
 from kb.manifest import Manifest
-from kb.prefixes import prefixes
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.progress import Reporter
+
+MOST_FACTS = 10_000_000
+
+
+def require_embeddable(manifest: Manifest) -> None:
+    if (facts := manifest.counts["facts"]) > MOST_FACTS:
+        raise RelextError(
+            f"This knowledge base has {facts:,} facts; the embedded store takes {MOST_FACTS:,}. "
+            "Query its Parquet files, or load its RDF files into a server such as Virtuoso."
+        )
 
 
 def _cache_folder(folder: str, manifest: Manifest) -> str:
@@ -26,6 +34,7 @@ def _cache_folder(folder: str, manifest: Manifest) -> str:
 
 
 def open_store(folder: str, manifest: Manifest, reporter: Reporter) -> ox.Store:
+    require_embeddable(manifest)
     cache = _cache_folder(folder, manifest)
     path = os.path.join(cache, f"oxigraph-{ox.__version__}")  # its disk format changes
     if not os.path.isdir(path):
@@ -41,33 +50,16 @@ def open_store(folder: str, manifest: Manifest, reporter: Reporter) -> ox.Store:
 
 def _load(folder: str, manifest: Manifest, path: str, reporter: Reporter) -> None:
     shutil.rmtree(path, ignore_errors=True)
-    store = ox.Store(path)
-    with reporter.task("Indexing for queries, once", len(manifest.rdf)) as advance:
-        for done, name in enumerate(manifest.rdf, start=1):
-            with storage.unpacking(storage.join(folder, name), ".gz") as file:
-                store.bulk_load(file, ox.RdfFormat.TURTLE)
-            advance(done, "")
-        store.flush()
-
-
-def check_query(sparql: str, base_iri: str) -> None:
-    """Refuse a query that is malformed or would reach the network."""
-    known = prefixes(base_iri)
+    paths = [storage.join(folder, name) for name in manifest.rdf]
+    sizes = [file.size if (file := storage.stat(one)) else 0 for one in paths]
     try:
-        # Oxigraph cannot turn SERVICE off. Misspelling the word breaks a query only where it is
-        # the keyword, and this way the parser that judges is the one that would run it.
-        ox.Store().query(re.sub("(?i)(servi)c(e)", r"\1q\2", sparql), prefixes=known)
-    except (SyntaxError, RuntimeError, ValueError) as error:
-        raise RelextError(_explanation(sparql, known, error)) from None
-
-
-def _explanation(sparql: str, known: dict[str, str], error: Exception) -> str:
-    code = re.sub(r"""<[^<>\s]*>|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*""", " ", sparql)
-    if re.search(r"(?i)(?<![\w?$:-])service(?![\w-])", code):
-        return "The query uses SERVICE, which would reach the network."
-    declared = known.keys() | {"_", *re.findall(r"(?i)prefix\s*([\w.-]*):", code)}
-    for prefix in re.findall(r"(?<![\w:%-])([\w-]*):", code):
-        if prefix not in declared:
-            return f"The query uses the prefix {prefix}: without declaring it."
-    detail = textwrap.shorten(str(error), 160, placeholder=" …")
-    return f"The query is not a valid SELECT, ASK, CONSTRUCT or DESCRIBE: {detail}"
+        store = ox.Store(path)
+        with reporter.task("Indexing for queries, once", sum(sizes)) as advance:
+            for one, done in zip(paths, accumulate(sizes), strict=True):
+                with storage.unpacking(one, ".gz") as file:
+                    store.bulk_load(file, ox.RdfFormat.TURTLE)
+                advance(done, "")
+            store.flush()
+    except (OSError, RelextError) as error:
+        shutil.rmtree(path, ignore_errors=True)
+        raise RelextError(f"Cannot index the knowledge base for queries. {error}") from None

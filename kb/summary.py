@@ -11,6 +11,7 @@ from kb.evidence import Classified
 from kb.fusion import Fused
 from kb.manifest import Manifest, write_manifest
 from kb.parquet import write_table
+from kb.relations import merged_of, properties_of, symmetric_of
 from kb.schemas import ENTITIES, FACTS
 from kb.settings import Build
 from relext_core.entity_types import unknown_types_remarks
@@ -47,7 +48,10 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
         if not tables[name]:  # readers still need the columns
             tables[name].append(f"{build.folder}/{name}/part-00000.parquet")
             write_table(build.path(tables[name][0]), batch_of(schema))
-    facts = Counter(dict.fromkeys(read_card(build.model)[0].classes.relations, 0))
+    merged = merged_of(build.relations)
+    facts = Counter(
+        {name: 0 for name in read_card(build.model)[0].classes.relations if name not in merged}
+    )
     types = Counter[str]()
     for bucket in fused:
         facts.update(bucket.facts_by_relation)
@@ -55,12 +59,13 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
         types.update(part.entities_by_type)
     entities = sum(part.entities for part in described)
     description = f"{build.folder}/graph/description.ttl.gz"
-    write_description(build.path(description), build.options.base_iri, facts, types, entities)
+    write_description(build.path(description), build, facts, types, entities)
     counts = asdict(tally) | {
         "files": len({shard.order[0] for shard in shards}),
         "evidence": sum(shard.evidence.rows for shard in shards),
         "facts": facts.total(),
         "facts_below_min_confidence": sum(bucket.below_threshold for bucket in fused),
+        "facts_of_wrong_types": sum(bucket.wrong_types for bucket in fused),
         "entities": entities,
     }
     first_reject = [f"First rejected row: {s.first_reject}" for s in shards if s.first_reject][:1]
@@ -75,6 +80,10 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
         relations=dict(facts.most_common()),
         remarks=first_reject + tally.remarks() + unknown_types_remarks(unknown),
         tables=tables,
+        shards=[shard.folder for shard in shards],
+        properties=properties_of(build.relations),
+        symmetric=symmetric_of(build.relations),
+        merged=merged,
         rdf=sorted(
             [
                 description,

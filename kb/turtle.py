@@ -7,43 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from isal import isal_zlib
-from numpy import ndarray
 
 from kb.prefixes import prefixes
+from kb.relations import properties_of, symmetric_of
+from kb.settings import Build
+from kb.terms import entity_terms, object_terms, relation_terms, term_names
 from relext_core import storage, strings
-from relext_core.jit import kernel, u
 from relext_core.prediction import confidence_text
 
 _ROWS = 4096
 _BYTES = 16 << 20
-_PLAIN = np.array([chr(byte).isalnum() or chr(byte) in ":-" for byte in range(128)] + [False] * 128)
-_HEX = strings.HEX
-
-
-@kernel
-def _encode(data: ndarray, offsets: ndarray, out: ndarray, ends: ndarray) -> None:
-    at = 0
-    for row in range(len(offsets) - 1):
-        for index in range(offsets[row], offsets[row + 1]):
-            byte = data[u(index)]
-            if (_PLAIN[byte] | (byte == 32)) and not (byte == 45 and index == offsets[row]):
-                out[u(at)] = 95 if byte == 32 else byte
-                at += 1
-            else:
-                out[at], out[at + 1], out[at + 2] = 37, _HEX[byte >> 4], _HEX[byte & 15]
-                at += 3
-        ends[row + 1] = at
-
-
-def entity_names(ids: pa.Array) -> pa.Array:
-    """The ends of IRIs. A space is `_` and the rest is percent-encoded, so ids stay apart."""
-    return strings.rewrite(ids, _encode, 3)
-
-
-def term_names(labels: pa.Array) -> pa.Array:
-    """The same for relations and types, in which `_` and a space are one character already."""
-    encoded = labels.dictionary_encode()
-    return entity_names(pc.replace_substring(encoded.dictionary, "_", " ")).take(encoded.indices)
 
 
 def _fact_names(triples: pa.Array) -> pa.Array:
@@ -77,18 +50,25 @@ def _in_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch[start : start + size] for start in range(0, len(batch), size))
 
 
-def write_facts(facts: pa.RecordBatch, graph_path: str, statements_path: str, *, base: str) -> None:
+def write_facts(facts: pa.RecordBatch, graph_path: str, statements_path: str, build: Build) -> None:
     """`facts` has one more column: each one's best `sentence`, dictionary-encoded."""
+    base, properties = build.options.base_iri, properties_of(build.relations)
+    symmetric = pa.array(symmetric_of(build.relations), pa.string())
     with _turtle(graph_path, base) as graph, _turtle(statements_path, base) as statements:
         for some in _in_slices(facts):
-            subjects, objects = entity_names(some["subject_id"]), entity_names(some["object_id"])
-            relations = term_names(some["relation"])
-            triples = strings.join("ent:", subjects, " rel:", relations, " ent:", objects, " .\n")
+            subjects, objects = entity_terms(some["subject_id"]), object_terms(some["object_id"])
+            relations = relation_terms(some["relation"], properties)
+            triples = strings.join(subjects, " ", relations, " ", objects, " .\n")
             graph(triples)
+            if len(symmetric):  # the store infers nothing, so both directions are written
+                turned = pc.and_not(
+                    pc.is_in(some["relation"], symmetric), pc.starts_with(objects, '"')
+                )
+                graph(strings.join(objects, " ", relations, " ", subjects, " .\n").filter(turned))
             documents = strings.join(';kb:document "', strings.escaped(some["document"]), '"')
             rows = strings.join(
-                *("fact:", _fact_names(triples), " a rdf:Statement;rdf:subject ent:", subjects),
-                *(";rdf:predicate rel:", relations, ";rdf:object ent:", objects),
+                *("fact:", _fact_names(triples), " a rdf:Statement;rdf:subject ", subjects),
+                *(";rdf:predicate ", relations, ";rdf:object ", objects),
                 *(";kb:confidence ", confidence_text(some["confidence"])),
                 *(";kb:support ", some["support"].cast("string")),
                 *(';kb:sentence "', strings.escaped(some["sentence"].dictionary_decode())),
@@ -103,13 +83,11 @@ def write_facts(facts: pa.RecordBatch, graph_path: str, statements_path: str, *,
 def write_entities(entities: pa.RecordBatch, path: str, *, base: str) -> None:
     with _turtle(path, base) as write:
         for some in _in_slices(entities):
-            names = entity_names(some["id"])
-            write(
-                strings.join("ent:", names, ' rdfs:label "', strings.escaped(some["name"]), '" .\n')
-            )
+            names = entity_terms(some["id"])
+            write(strings.join(names, ' rdfs:label "', strings.escaped(some["name"]), '" .\n'))
             for column, start, render, end in (
                 ("other_names", ' skos:altLabel "', strings.escaped, '" .\n'),
                 ("types", " a type:", term_names, " .\n"),
             ):
                 owners = names.take(some[column].value_parent_indices())
-                write(strings.join("ent:", owners, start, render(some[column].flatten()), end))
+                write(strings.join(owners, start, render(some[column].flatten()), end))

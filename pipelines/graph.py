@@ -13,6 +13,7 @@ from pipelines.transforms import (
     CountBuckets,
     DescribeEntities,
     FuseFacts,
+    MergeAliases,
     PlanShards,
 )
 from relext_core.storage import File
@@ -27,6 +28,7 @@ def run_pipeline(build: Build, files: Sequence[File], options: RunOptions) -> No
             | beam.Create(list(stretches(files, build.shard_bytes)))
             | PlanShards(build, threads)
             | ClassifyShards(build, threads)
+            | MergeAliases(build, threads)
         )
         bits = beam.pvalue.AsSingleton(classified | CountBuckets())
         fused = classified | FuseFacts(build, threads, bits)

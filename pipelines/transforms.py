@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kb import buckets, entities, fusion, shards
+from kb.aliases import merge_aliases
 from kb.evidence import Classified, classify_shard
 from kb.settings import Build
 from pipelines.lean_beam import ModelHandler, RunInference, beam
@@ -95,6 +96,13 @@ class PlanShards(_Step):
 class ClassifyShards(_Step):
     def expand(self, planned: Any) -> Any:
         return planned | RunInference(ShardHandler(self.build, self.threads))
+
+
+class MergeAliases(_Step):
+    def expand(self, classified: Any) -> Any:
+        if not self.build.options.aliases:
+            return classified
+        return classified | MapOnThreads(merge_aliases, self.threads, self.build)
 
 
 class CountBuckets(beam.PTransform):

@@ -45,6 +45,13 @@ def closest_type(name: str, known: Container[str]) -> str | None:
     return next((option for option in (name, _BROADER.get(name, "")) if option in known), None)
 
 
+def fits(name: str, allowed: Container[str]) -> bool:
+    """Whether a type is one of these, or is narrower or broader than one."""
+    return closest_type(name, allowed) is not None or any(
+        narrow in allowed for narrow, broad in _BROADER.items() if broad == name
+    )
+
+
 def is_usual(name: str) -> bool:
     return name in _BROADER or name in _SYNONYMS.values()
 

@@ -9,7 +9,14 @@ from numpy import ndarray
 
 from relext_core import strings
 from relext_core.jit import kernel, u
+from relext_core.literals import DATE_TYPES, NUMBER_TYPES, value_id
 
+UNTYPED = "name"
+TYPE_BITS = np.uint64(0xFFFF)
+
+_UNTYPED = np.frombuffer(UNTYPED.encode(), np.uint8)
+_VALUE_TYPES = pa.array([*DATE_TYPES, *NUMBER_TYPES])
+_WIKIDATA_ITEM = r"^(?:wd:|https?://(?:www\.)?wikidata\.org/(?:entity|wiki)/)(Q[1-9]\d*)$"
 _LONGEST_ACRONYM = 3  # US and WHO are not us and who, but OSLO is Oslo
 _NO_ID = pa.array(["NIL", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL", "None", "-", "-1"])
 
@@ -53,12 +60,46 @@ def given_ids(ids: pa.Array) -> pa.Array:
 
 def entity_ids(names: pa.Array, types: pa.Array, ids: pa.Array) -> pa.Array:
     """The given id, or one like `LOC:new york`; `name:new york` where there is no type."""
+    if (
+        ids.null_count < len(ids)
+        and pc.starts_with(ids, "http").true_count + pc.starts_with(ids, "wd:").true_count
+    ):
+        ids = pc.replace_substring_regex(ids, _WIKIDATA_ITEM, r"\1")
     if not ids.null_count:
         return ids
-    derived = strings.join(types.fill_null("name"), ":", normal_names(names))
+    derived = strings.join(types.fill_null(UNTYPED), ":", normal_names(names))
+    if types.null_count < len(types) and (valued := pc.is_in(types, _VALUE_TYPES)).true_count:
+        values = strings.map_distinct(derived.filter(valued), value_id)
+        derived = pc.replace_with_mask(derived, valued, values)
     return derived if ids.null_count == len(ids) else pc.coalesce(ids, derived)
 
 
+@kernel
+def _keys(data: ndarray, offsets: ndarray, out: ndarray) -> None:
+    for row in range(len(out)):
+        start, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        colon, lower = start, False
+        while colon < end and data[u(colon)] != 58:
+            lower |= u(data[u(colon)] - 97) < u(26)
+            colon += 1
+        untyped = colon - start == len(_UNTYPED)
+        for at in range(len(_UNTYPED) * untyped):
+            untyped &= data[u(start + at)] == _UNTYPED[at]
+        kind = u(0)
+        if start < colon < end and (untyped or not lower):
+            kind, start = strings.hash_of(data, start, colon, u(0)) & TYPE_BITS | u(1), colon + 1
+        out[row] = strings.hash_of(data, start, end, u(0)) & ~TYPE_BITS | kind
+
+
+def entity_keys(ids: pa.Array) -> ndarray:
+    """A hash of each id. One made of a type and a name has the type alone in its `TYPE_BITS`,
+    so that an alias can change the name when only the key is left. Any other has 0 there.
+    """
+    out = np.empty(len(ids), np.uint64)
+    _keys(*strings.view(ids), out)
+    return out
+
+
 def pair_hashes(first: ndarray, second: ndarray) -> ndarray:
-    """One hash for two entities' hashes, in either order."""
+    """One hash for two entities' keys, in either order."""
     return np.minimum(first, second) * np.uint64(0x9E3779B97F4A7C15) + np.maximum(first, second)

@@ -1,5 +1,6 @@
 """The files that a user means by a location."""
 
+import os
 import re
 
 from relext_core import storage
@@ -14,8 +15,14 @@ def input_files(pattern: str) -> list[storage.File]:
     if re.search(r"(?<![^/])(builds|shards)/.*\.parquet$", pattern):  # asked for by name
         return files
     ours = {file.path: found.start() for file in files if (found := _OURS.search(file.path))}
-    manifests = {path[:start] + "manifest.json" for path, start in ours.items()}
-    files = [file for file in files if file.path not in ours and file.path not in manifests]
+    bases = {path[:start] for path, start in ours.items()}
+    manifests = {base + "manifest.json" for base in bases}
+    links = tuple(base + "current/" for base in bases if os.path.islink(base + "current"))
+    files = [
+        file
+        for file in files
+        if not (file.path in ours or file.path in manifests or file.path.startswith(links))
+    ]
     if not files:
         raise RelextError(f"{storage.shown(pattern)} holds only a knowledge base's own files.")
     return files

@@ -135,21 +135,25 @@ def mix(value: Any) -> Any:
     return value ^ value >> u(32)
 
 
+@inline
+def hash_of(data: ndarray, at: int, end: int, seed: Any) -> Any:
+    state = mix(seed + u(end - at) * u(0x9E3779B97F4A7C15))
+    while at + 8 <= end:
+        word = u(0)
+        for step in range(8):
+            word |= u(data[u(at + step)]) << u(8 * step)
+        state = mix(state ^ word) * u(0x9E3779B97F4A7C15)
+        at += 8
+    word = u(0)
+    for step in range(end - at):
+        word = word << u(8) | u(data[u(at + step)])
+    return mix(mix(state ^ word))
+
+
 @kernel
 def _hash(data: ndarray, offsets: ndarray, seeds: ndarray) -> None:
     for row in range(len(seeds)):
-        at, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
-        state = mix(seeds[row] + u(end - at) * u(0x9E3779B97F4A7C15))
-        while at + 8 <= end:
-            word = u(0)
-            for step in range(8):
-                word |= u(data[u(at + step)]) << u(8 * step)
-            state = mix(state ^ word) * u(0x9E3779B97F4A7C15)
-            at += 8
-        word = u(0)
-        for step in range(end - at):
-            word = word << u(8) | u(data[u(at + step)])
-        seeds[row] = mix(mix(state ^ word))
+        seeds[row] = hash_of(data, np.int64(offsets[row]), np.int64(offsets[row + 1]), seeds[row])  # type: ignore[arg-type]
 
 
 def hashes(array: pa.Array, seed: int | ndarray = 0) -> ndarray:

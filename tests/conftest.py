@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import EXAMPLE, small_lessons, train
+from support import EXAMPLE, build, small_lessons, train
 
 from relext_core import load_model
 
@@ -110,3 +110,10 @@ def write(tmp_path):
         return str(path)
 
     return write
+
+
+@pytest.fixture
+def built(write, model_folder, tmp_path):
+    return lambda lines, **options: build(
+        write("\n".join(lines)), model_folder, tmp_path / "kb", **options
+    )

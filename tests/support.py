@@ -123,7 +123,9 @@ def build(
         BuildOptions(**options),
         ModelOptions(**using or {}),
     )
-    plan = replace(lifecycle.tuned(plan, Reporter()), shard_bytes=shard_bytes or plan.shard_bytes)
+    plan = replace(
+        lifecycle.prepared(plan, Reporter()), shard_bytes=shard_bytes or plan.shard_bytes
+    )
     lifecycle.build_and_publish(
         plan, lambda: run_pipeline(plan, files, RunOptions(beam_args=beam_args))
     )
@@ -133,3 +135,8 @@ def build(
 def rows_of(table, without=()):
     """A table's rows, in no particular order."""
     return sorted(table.drop_columns(list(without)).to_pylist(), key=repr)
+
+
+def contents(base):
+    tables = base.facts(), base.entities(), base.evidence(), base.rejects()
+    return [rows_of(table) for table in tables], base.manifest.counts

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from kb.server.settings import ServeOptions
 from relext_core import RelextError
 from relext_core.settings import ModelOptions, ReadOptions, TrainOptions, require_choice
 from workflows import console
@@ -27,6 +28,7 @@ File = Annotated[str, typer.Argument(metavar="FILE", help="A file, folder, glob 
 ModelFolder = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model's folder, or general or wikidata.")
 ]
+BaseFolder = Annotated[str, typer.Argument(metavar="KB", help="A knowledge base's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -153,7 +155,7 @@ def check(
 
 @command
 def query(
-    folder: Annotated[str, typer.Argument(metavar="KB", help="A knowledge base's folder.")],
+    folder: BaseFolder,
     sparql: Annotated[
         str, typer.Argument(metavar="SPARQL", help="A query, or - to read it from stdin.")
     ],
@@ -175,6 +177,14 @@ def query(
         print_solutions(result, prefixes.prefixes(base.manifest.base_iri))
     else:
         results.write_result(result, format, sys.stdout.buffer)
+
+
+@command
+def serve(folder: BaseFolder, options: ServeOptions) -> None:
+    """Serve an explorer, and SPARQL at /sparql. It follows new builds, and only reads."""
+    from kb.server.app import run_server
+
+    run_server(folder, options, console.Terminal())
 
 
 def main() -> None:

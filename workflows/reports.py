@@ -36,7 +36,8 @@ def trained(card: Card, folder: str) -> str:
 
 
 def _invitation(out: str) -> str:
-    return f"Try:\n  relext query {shlex.quote(storage.shown(out))} '{_QUERY}'"
+    folder = shlex.quote(storage.shown(out))
+    return f"Explore it with `relext serve {folder}`, or try:\n  relext query {folder} '{_QUERY}'"
 
 
 def up_to_date(out: str) -> str:
@@ -53,6 +54,8 @@ def built(manifest: Manifest, out: str) -> str:
     ]
     dropped = counts["facts_below_min_confidence"]
     below = f"{dropped:,} fell below confidence {manifest.min_confidence:g}"
+    if wrong := counts["facts_of_wrong_types"]:
+        below += f", and {wrong:,} had types that --relations rules out"
     if not counts["facts"]:
         why = below if counts["evidence"] else "no relation was found"
         return "\n".join([*lines, f"Built {storage.shown(out)} with no facts: {why}."])

@@ -196,7 +196,7 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
                 self.options(ModelOptions),
             )
             yield trainer
-        build = lifecycle.tuned(self.plan(files), console.Terminal())
+        build = lifecycle.prepared(self.plan(files), console.Terminal())
         with console.Terminal().task("Building the knowledge base"):
             from pipelines.graph import run_pipeline
 

@@ -17,6 +17,7 @@ CARD = "model.json"
 WEIGHTS, VOCABULARY, OUTCOMES = "weights.safetensors", "vocabulary.json", "held_out.safetensors"
 ENCODER = "encoder.json"
 FILES = WEIGHTS, VOCABULARY, OUTCOMES, ENCODER
+RELATIONS = "relations.tsv"  # if a model has one, it is the default of --relations
 TEACHER = "teacher"  # the folder inside a taught model's
 READY = Path(__file__).parents[1] / "ready"
 

@@ -14,11 +14,11 @@ from relext_core.reading.source import Dialect, Source
 
 
 def read_lookup_table(
-    path: str, known: Vocabulary, order: tuple[str, ...], required: int
+    path: str, known: Vocabulary, order: tuple[str, ...], required: int, bare: int = 0
 ) -> pa.RecordBatch:
     """Read CSV or TSV into the columns `order`, of which the first `required` must be filled.
 
-    A file with no header has just those, in that order.
+    A file with no header has just those, or else the first `bare`, in that order.
     """
     source, head = read_head(Source(path=path))
     needed = set(order[:required])
@@ -30,8 +30,8 @@ def read_lookup_table(
         return needed <= roles and (len(roles) > 1 or lines[0].strip(' "').startswith(cells[0]))
 
     dialect = delimited.find_header(head.lines, is_header)
-    if dialect is None and required > 1:
-        dialect = delimited.without_header(head.lines, order[:required])
+    if dialect is None and (bare or required) > 1:
+        dialect = delimited.without_header(head.lines, order[: bare or required])
     elif dialect is None:
         if any(
             sum(mark in line for line in lines) > max(1, 0.9 * len(lines) - 1) for mark in ",;\t"

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import BORN, EXAMPLE, build, rows_of
+from support import BORN, EXAMPLE, build, contents
 
 import kb
 from kb import buckets, evidence, shards
@@ -18,11 +18,6 @@ from relext_core.reading.formats import read_pairs
 from relext_core.settings import ReadOptions
 
 CORPUS = (EXAMPLE / "corpus.txt").read_text(encoding="utf-8")
-
-
-def contents(base):
-    tables = base.facts(), base.entities(), base.evidence(), base.rejects()
-    return [rows_of(table) for table in tables], base.manifest.counts
 
 
 def test_counts_add_up_and_rejects_are_kept(write, model_folder, tmp_path):
@@ -72,7 +67,8 @@ def test_any_cut_keeps_every_row_and_its_line(write, ends, record, size):
     files = storage.find(write("\ufeff" + "".join(record + end for end in ends)))
     plan = Build(
         out="", model="", corpus="", reading=ReadOptions(), options=BuildOptions(),
-        model_fingerprint="", reading_fingerprint="", fingerprint="", corpus_bytes=0,
+        using=None, sample_reading=None, model_fingerprint="", classifier_fingerprint="",
+        fingerprint="", aliases_fingerprint="", corpus_bytes=0,
     )  # fmt: skip
 
     def lines(size):

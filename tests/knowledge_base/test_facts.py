@@ -1,7 +1,6 @@
 import gzip
 import json
 
-import pyarrow as pa
 import pyoxigraph as ox
 import pytest
 import rdflib
@@ -9,20 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import BORN, EXAMPLE, build
 
-from kb.turtle import entity_names
-
 EVERYTHING = {"assume_related": True, "min_confidence": 0}
 STATEMENTS = """SELECT ?subject ?relation ?object ?confidence ?support ?sentence ?source ?line {
   ?f rdf:subject ?s ; rdf:predicate ?p ; rdf:object ?o ; kb:confidence ?confidence ;
      kb:support ?support ; kb:sentence ?sentence ; kb:source ?source ; kb:line ?line .
   ?s ?p ?o ; rdfs:label ?subject . ?p rdfs:label ?relation . ?o rdfs:label ?object }"""
-
-
-@pytest.fixture
-def built(write, model_folder, tmp_path):
-    return lambda lines, **options: build(
-        write("\n".join(lines)), model_folder, tmp_path / "kb", **options
-    )
 
 
 def assert_rdf_agrees(base, folder):
@@ -90,12 +80,6 @@ def test_any_text_survives_rdf(write, model_folder, tmp_path, drawn):
     assert_rdf_agrees(base, tmp_path / "kb")
 
 
-@given(st.sets(st.text(st.sampled_from("a _%20-:.é"), min_size=1, max_size=4), min_size=1))
-def test_distinct_ids_have_distinct_valid_iris(ids):
-    names = entity_names(pa.array(list(ids))).to_pylist()
-    assert len({ox.NamedNode("http://x/" + name) for name in names}) == len(ids)
-
-
 @pytest.mark.parametrize(
     ("mentions", "entities"),
     [
@@ -120,7 +104,7 @@ def test_two_names_with_one_id_are_one_entity_with_two_labels(built):
         for name in ("Ada", "Lovelace", "Lovelace")
     ]
     found = built(lines, **EVERYTHING).query(
-        "SELECT ?a ?b { ent:Q7 rdfs:label ?a ; skos:altLabel ?b ; a type:PER }"
+        "SELECT ?a ?b { wd:Q7 rdfs:label ?a ; skos:altLabel ?b ; a type:PER }"
     )
     assert found.to_pylist() == [{"a": "Lovelace", "b": "Ada"}]
 

@@ -1,8 +1,10 @@
 import io
 import json
 import socket
+from pathlib import Path
 
 import pytest
+from rdflib.plugins.sparql import prepareQuery
 from support import BORN, build
 
 from kb.results import write_result
@@ -35,6 +37,8 @@ def test_each_kind_of_query(base):
         "SELECT*{?s ?p ?o.sErViCe SILENT<URL>{?a ?b ?c}}",
         "PREFIX : <URL> PREFIX service: <URL> SELECT * { service:x { ?s ?p ?o } }",
         "SELECT * { \\u0053ERVICE <URL> { ?s ?p ?o } }",
+        "SELECT * FROM <URL> { ?s ?p ?o }",
+        "SELECT*fRoM NAMED<URL>{GRAPH ?g{?s ?p ?o}}",
         "LOAD <URL>",
         "DELETE WHERE { ?s ?p ?o }",
         "SELEC",
@@ -47,6 +51,20 @@ def test_queries_only_read_the_base(base, query):
             base.query(query.replace("URL", f"http://127.0.0.1:{server.getsockname()[1]}/"))
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_the_rdflib_graph_reads_only_itself(base, write):
+    graph, address = base.graph(), Path(write("<a:s> <a:p> 1 .", "secret.ttl")).as_uri()
+    for run, query in [
+        (graph.query, "SELECT * FROM <URL> { ?s ?p ?o }"),
+        (graph.query, "ASK { FILTER EXISTS { SERVICE <URL> { ?s ?p ?o } } }"),
+        (lambda text: graph.query(prepareQuery(text)), "ASK { SERVICE <URL> { ?s ?p ?o } }"),
+        (graph.update, "LOAD <URL>"),
+    ]:
+        with pytest.raises(RelextError, match="The query uses"):
+            run(query.replace("URL", address))
+    assert graph.query('ASK { ?from rdfs:label "=Secret Service" }').askAnswer
+    assert base.query('ASK { ?from rdfs:label ?n FILTER(?n != "from") }') is True
 
 
 def test_csv_keeps_formulas_as_text_and_the_others_are_exact(base):

@@ -1,0 +1,38 @@
+"""Refuse a query that is malformed, or would read anything but the knowledge base."""
+
+import re
+import textwrap
+
+import pyoxigraph as ox
+
+from kb.prefixes import prefixes
+from relext_core.errors import RelextError
+
+REFUSALS = {
+    "service": "The query uses SERVICE, which would reach the network.",
+    "from": "The query uses FROM, but there is only the default graph. Leave it out.",
+    "load": "The query uses LOAD, but queries only read the knowledge base.",
+}
+
+
+def check_query(sparql: str, base_iri: str) -> None:
+    known = prefixes(base_iri)
+    try:
+        # Oxigraph cannot turn these off. Misspelling a word breaks a query only where it is the
+        # keyword, and this way the parser that judges is the one that would run it.
+        misspelled = re.sub("(?i)(?<=servi)c(?=e)|(?<=fr)o(?=m)", "q", sparql)
+        ox.Store().query(misspelled, prefixes=known)
+    except (SyntaxError, RuntimeError, ValueError) as error:
+        raise RelextError(_explanation(sparql, known, error)) from None
+
+
+def _explanation(sparql: str, known: dict[str, str], error: Exception) -> str:
+    code = re.sub(r"""<[^<>\s]*>|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*""", " ", sparql)
+    if found := re.search(rf"(?i)(?<![\w?$:-])({'|'.join(REFUSALS)})(?![\w-])", code):
+        return REFUSALS[found[1].casefold()]
+    declared = known.keys() | {"_", *re.findall(r"(?i)prefix\s*([\w.-]*):", code)}
+    for prefix in re.findall(r"(?<![\w:%-])([\w-]*):", code):
+        if prefix not in declared:
+            return f"The query uses the prefix {prefix}: without declaring it."
+    detail = textwrap.shorten(str(error), 160, placeholder=" …")
+    return f"The query is not a valid SELECT, ASK, CONSTRUCT or DESCRIBE: {detail}"

@@ -1,0 +1,1 @@
+"""`relext serve`: the SPARQL endpoint and the explorer."""

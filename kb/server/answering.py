@@ -1,0 +1,131 @@
+"""What runs in a query's own process, where a runaway can be killed."""
+
+import io
+import os
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from multiprocessing import parent_process
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import pyoxigraph as ox
+
+from kb.manifest import Manifest
+from kb.reader import KnowledgeBase
+from kb.results import write_csv
+from relext_core.errors import RelextError
+from relext_core.progress import Advance, Reporter
+
+_JSON, _XML = ox.QueryResultsFormat.JSON, ox.QueryResultsFormat.XML
+BOOLEAN_TYPES: dict[str, Any] = {
+    "application/sparql-results+json": _JSON,
+    "application/sparql-results+xml": _XML,
+    "application/json": _JSON,
+    "application/xml": _XML,
+}
+SOLUTION_TYPES = BOOLEAN_TYPES | {
+    "text/tab-separated-values": ox.QueryResultsFormat.TSV,
+    "text/csv": ox.QueryResultsFormat.CSV,
+}
+GRAPH_TYPES = {
+    "text/turtle": ox.RdfFormat.TURTLE,
+    "application/n-triples": ox.RdfFormat.N_TRIPLES,
+    "application/rdf+xml": ox.RdfFormat.RDF_XML,
+    "application/ld+json": ox.RdfFormat.JSON_LD,
+}
+PAGE_ROWS = 500
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
+
+
+class Question(NamedTuple):
+    sparql: str
+    accepted: list[str] | None  # media types, best first; None asks for a page's rows
+
+
+class Answer(NamedTuple):
+    status: int
+    body: Any  # bytes, a message, or a page's header and rows
+    media_type: str = "text/plain"
+
+
+def _cell(term: Any) -> tuple[str, bool]:
+    """A term's text, and whether it is an IRI."""
+    text = "" if term is None else getattr(term, "value", None)
+    return str(term) if text is None else text, isinstance(term, ox.NamedNode)
+
+
+def _rows(result: Any) -> tuple[list[str], list[list[tuple[str, bool]]]]:
+    if isinstance(result, ox.QueryBoolean):
+        return ["answer"], [[("true" if result else "false", False)]]
+    is_graph = isinstance(result, ox.QueryTriples)
+    header = ["subject", "predicate", "object"] if is_graph else [v.value for v in result.variables]
+    return header, [list(map(_cell, row)) for row in islice(result, PAGE_ROWS + 1)]
+
+
+def _answer(base: KnowledgeBase, question: Question) -> Answer:
+    result = base.solve(question.sparql)
+    if question.accepted is None:
+        return Answer(200, _rows(result))
+    offered = {ox.QueryBoolean: BOOLEAN_TYPES, ox.QueryTriples: GRAPH_TYPES}.get(
+        type(result), SOLUTION_TYPES
+    )
+    media_type = next((name for name in question.accepted if name in offered), None)
+    if media_type is None:
+        return Answer(406, f"This query's result comes as one of: {', '.join(offered)}.")
+    out = io.BytesIO()
+    if media_type == "text/csv":
+        write_csv(result, out)
+    else:
+        result.serialize(out, offered[media_type])
+    body = out.getvalue()
+    if media_type.endswith("xml"):
+        if _NOT_XML.search(body):
+            return Answer(
+                406, "The result has control characters that XML cannot hold. Ask for JSON."
+            )
+        body = body.replace(b"\r", b"&#13;")  # or a parser would read a line feed
+    return Answer(200, body, media_type)
+
+
+class _Progress(Reporter):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @contextmanager
+    def task(self, name: str, total: int | None = None) -> Iterator[Advance]:
+        self._connection.send(0.0)
+        yield lambda done, _: self._connection.send(done / (total or 1))
+
+
+def _end_with_the_server() -> None:
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def answer_questions(connection: Connection, folder: str, manifest: Manifest) -> None:
+    """Send the share of the store that is loaded, an answer once it all is, then one a question."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_the_server, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(10)  # pages come first
+    base = KnowledgeBase(folder, _Progress(connection), manifest)
+    try:
+        _ = base.store
+    except RelextError as error:
+        connection.send(Answer(500, str(error)))
+        return
+    connection.send(Answer(200, ""))
+    while True:
+        try:
+            connection.send(_answer(base, connection.recv()))
+        except RelextError as error:
+            connection.send(Answer(400, str(error)))
+        except (EOFError, ConnectionError):
+            return
+        except (OSError, RuntimeError) as error:
+            connection.send(Answer(500, f"The query failed: {error}"))

@@ -1,0 +1,108 @@
+"""The web application, its safeguards, and the server that runs it."""
+
+import logging
+import os
+import signal
+import sys
+from urllib.parse import urlsplit
+
+import waitress
+from flask import Flask, Response, g, render_template, request
+from werkzeug.exceptions import HTTPException
+
+from kb.server.editions import Editions
+from kb.server.pages import PAGE_FACTS, pages
+from kb.server.protocol import protocol
+from kb.server.settings import ServeOptions
+from kb.server.workers import MOST_WAITING
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.progress import Reporter
+
+_MOST_BYTES = 1 << 20  # of a request
+_LOOPBACK = "localhost", "127.0.0.1", "::1"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+def _host_name(host: str) -> str | None:
+    try:
+        return urlsplit(f"//{host}").hostname
+    except ValueError:
+        return None
+
+
+def create_app(editions: Editions, name: str, options: ServeOptions) -> Flask:
+    app = Flask(__name__)
+    app.config.update(MAX_CONTENT_LENGTH=_MOST_BYTES, MAX_FORM_MEMORY_SIZE=_MOST_BYTES)
+    app.jinja_env.globals.update(base_name=name, editions=editions, page_size=PAGE_FACTS)
+    app.jinja_env.filters["number"] = "{:,}".format
+    app.register_blueprint(pages)
+    app.register_blueprint(protocol)
+    named = (_host_name(host.strip()) for host in options.allow_hosts.split(","))
+    hosts = {*_LOOPBACK, options.host.lower(), *named} - {None, "0.0.0.0", "::"}
+
+    @app.before_request
+    def admit() -> Response | None:
+        # A web page can point its own name at this machine, but cannot change the name it sends.
+        if _host_name(request.headers.get("Host", "")) not in hosts:
+            return Response(
+                "Unknown Host. To add one: --allow-hosts NAME", 400, mimetype="text/plain"
+            )
+        if (
+            request.headers.get("Sec-Fetch-Site") == "cross-site"
+            and request.headers.get("Sec-Fetch-Dest") != "document"
+        ):
+            return Response("Other sites may not send requests here.", 403, mimetype="text/plain")
+        g.edition = editions.current()
+        return None
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    def explain(error: HTTPException | RelextError) -> tuple[str, int] | HTTPException:
+        if not isinstance(error, HTTPException):
+            return render_template("problem.html", message=str(error)), 500
+        if request.path == "/sparql":
+            return error
+        return render_template("problem.html", message=error.description), error.code or 500
+
+    app.register_error_handler(HTTPException, explain)
+    app.register_error_handler(RelextError, explain)
+    return app
+
+
+def run_server(folder: str, options: ServeOptions, reporter: Reporter) -> None:
+    editions = Editions(folder, options, reporter)
+    name = os.path.basename(storage.shown(storage.absolute(folder)).rstrip("/"))
+    try:
+        server = waitress.create_server(
+            create_app(editions, name, options),
+            host=options.host,
+            port=options.port,
+            threads=MOST_WAITING + 4,
+            max_request_body_size=_MOST_BYTES,
+        )
+    except (OSError, ValueError) as error:
+        raise RelextError(
+            f"Cannot listen on {options.host}, port {options.port}: {error}. "
+            "Try another --port or --host."
+        ) from None
+    host, port = (
+        getattr(server, "effective_listen", None)
+        or [(server.effective_host, server.effective_port)]
+    )[0]  # type: ignore[union-attr]
+    host = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    reporter.remark(f"Explore at http://{host}:{port}/, with SPARQL at /sparql. Ctrl-C stops.")
+    if options.host not in _LOOPBACK:
+        reporter.remark("Anyone who can reach this address can read the whole knowledge base.")
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    editions.start()
+    server.run()

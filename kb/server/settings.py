@@ -1,0 +1,26 @@
+"""The options of `relext serve`."""
+
+from dataclasses import dataclass
+
+from relext_core.errors import RelextError
+from relext_core.settings import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeOptions:
+    port: int = option(8000, "The port; 0 takes any free one.")
+    host: str = option("127.0.0.1", "The address to listen on. The server asks for no password.")
+    allow_hosts: str = option(
+        "", "More names by which browsers may reach it, as a.example,b.example."
+    )
+    query_seconds: float = option(30.0, "Stop a query after this time.")
+    query_megabytes: int = option(2048, "Stop a query that needs more memory than this.")
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.port <= 65535:
+            raise RelextError(f"--port must be from 0 to 65535, not {self.port}.")
+        if not (0 < self.query_seconds <= 86_400 and self.query_megabytes >= 128):
+            raise RelextError(
+                "--query-seconds must be above 0 and at most 86400, "
+                "and --query-megabytes at least 128."
+            )

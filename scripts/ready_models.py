@@ -1,0 +1,78 @@
+"""Train a ready model and pack it into relext_core/ready.
+
+    python scripts/ready_models.py general|wikidata DATA WORK
+
+DATA holds the public data sets, as docs/performance.md lays them out. WORK gets the whole model,
+with its teacher. `general` needs the spacy extra and en_core_web_sm.
+"""
+
+import argparse
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from relext_core.models.card import READY, RELATIONS
+from relext_core.models.folder import load, save
+from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.text.vectors import load_vectors
+from relext_core.training.job import Training, corpus_texts
+from workflows.console import Terminal
+
+TRANSFER = "redocred/dev_revised.json.gz", "wiki80/train.jsonl", "fewrel/val_wiki.json.gz"
+
+
+def general(data, work):
+    text = work.with_name(work.name + "-transfer.txt")
+    if not text.exists():
+        batches = (b for file in TRANSFER for b in corpus_texts(str(data / file), ReadOptions()))
+        sentences = dict.fromkeys(" ".join(one.split()) for b in batches for one in b.to_pylist())
+        text.write_text("\n".join(sentences), encoding="utf-8")
+    return Training(
+        data=str(data / "semeval2010/TRAIN_FILE.TXT"),
+        reading=ReadOptions(),
+        options=TrainOptions(preset="best", transfer=str(text)),
+        corpus_reading=ReadOptions(entities="en_core_web_sm", noun_chunks=True, max_distance=6),
+    )
+
+
+def wikidata(data, work):
+    file = str(data / "redocred/dev_revised.json.gz")
+    return Training(data=file, reading=ReadOptions(), options=TrainOptions())
+
+
+def with_property_names(card, data, folder):
+    known = json.loads((data / "fewrel/pid2name.json").read_text(encoding="utf-8"))
+    names = {pid: known[pid][0] if pid in known else pid for pid in card.classes.relations}
+    rows = ["relation\tproperty", *(f"{name}\t{pid}" for pid, name in names.items())]
+    (folder / RELATIONS).write_text("\n".join(rows) + "\n", encoding="utf-8")
+    return replace(card, classes=replace(card.classes, relations=tuple(names.values())))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("name", choices=["general", "wikidata"])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    args = parser.parse_args()
+    job = {"general": general, "wikidata": wikidata}[args.name](args.data, args.work)
+    if not job.is_done(str(args.work)):
+        job.run(str(args.work), Terminal())
+    model, folder = load(str(args.work)), READY / args.name
+    folder.mkdir(parents=True, exist_ok=True)
+    digest = load_vectors(model.card.origin.vectors, [], 0).digest
+    card = replace(model.card, escalation=None, borrowed_vectors=digest)
+    if args.name == "wikidata":
+        card = with_property_names(card, args.data, folder)
+    arrays = {
+        name: array.astype(np.float16) if array.dtype == np.float32 and array.ndim > 1 else array
+        for name, array in model.arrays.items()
+        if name != "vectors"
+    }
+    outcomes = {"own": model.outcomes["own"]}
+    save(replace(model, card=card, arrays=arrays, description=b"", outcomes=outcomes), str(folder))
+
+
+if __name__ == "__main__":
+    main()
