@@ -79,13 +79,15 @@ def facts_of(model, pairs):
     evidence = batch_of(
         EVIDENCE,
         subject_id=pc.cast(np.where(decisions.e2_is_subject, second, first), pa.string()),
-        relation=pc.cast(decisions.relations, pa.string()),
+        relation=pa.array(model.relations).take(decisions.relations * related),
         confidence=decisions.confidences,
         pair_hash=pair_hashes(first, second),
         sentence_hash=sentences,
     ).filter(related)
     unrelated = batch_of(UNRELATED, first_key=first, second_key=second, sentence_hash=sentences)
-    facts, _, bags = bags_of(evidence, unrelated.filter(~related), np.ones(len(evidence), bool))
+    facts, _, bags = bags_of(
+        evidence, unrelated.filter(~related), np.ones(len(evidence), bool), model.card.classes
+    )
     return bags, np.bincount(facts.of_row, right[related]) > 0
 
 
@@ -121,8 +123,9 @@ def simulated(model, pairs, size, stating, chance):
         for fact in np.unique(facts[times > 0]):
             rows = (facts == fact) & (times > 0)
             sure, each = decisions.confidences[rows], times[rows]
-            found.append((sure.max(), sure @ each, each.sum(), size, draw, fact == -1))
-    *bags, draws, true = np.array(found).reshape(-1, 6).T
+            rate = model.card.classes.false_alarms[decisions.relations[rows][0]]
+            found.append((sure.max(), sure @ each, each.sum(), size, rate, draw, fact == -1))
+    *bags, draws, true = np.array(found).reshape(-1, 7).T
     return Bags(*bags), draws, true > 0
 
 

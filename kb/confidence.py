@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+_SILENCE, _PER_FALSE_ALARM = 0.02, 4  # chosen on held-out bags; see benchmarks/fusion.py
+
 
 class Bags(NamedTuple):
     """A value for each fact."""
@@ -13,8 +15,17 @@ class Bags(NamedTuple):
     total: ndarray  # the sum of those sentences' confidences
     support: ndarray  # their number
     sightings: ndarray  # that, and the number that mention both entities without stating it
+    false_alarms: ndarray  # how often the model gives its relation to a pair that lacks it
 
 
 def fused_confidence(bags: Bags) -> ndarray:
-    silent = bags.sightings - bags.support
-    return (bags.best * bags.support / np.maximum(bags.support + 0.02 * silent, 1e-9)).round(4)
+    """The mean confidence, with each silent sentence as a light vote of 0.
+
+    Most sentences about two related things are about something else, so the vote is light. It is
+    heavier for a relation that the model often sees where there is none, so that mistakes at the
+    usual rate make no fact however many sentences there are.
+    """
+    weight = np.minimum(_SILENCE + _PER_FALSE_ALARM * bags.false_alarms, 1)
+    mean = bags.total / np.maximum(bags.support + weight * (bags.sightings - bags.support), 1)
+    # Weak sentences must not cost a sure one more than silent ones would.
+    return np.maximum(mean, bags.best / (1 + weight * (bags.sightings - 1))).round(4)

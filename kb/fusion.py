@@ -19,6 +19,7 @@ from kb.relations import apply_relations
 from kb.schemas import EVIDENCE, FACTS, UNRELATED
 from kb.settings import Build
 from relext_core import strings
+from relext_core.models.card import Classes
 from relext_core.schemas import batch_of, concat
 
 _COLUMNS = [name for name in EVIDENCE.names if not name.endswith(("_start", "_end"))]
@@ -44,11 +45,13 @@ def _sightings(evidence: pa.RecordBatch, unrelated: pa.RecordBatch) -> ndarray:
 
 
 def bags_of(
-    evidence: pa.RecordBatch, unrelated: pa.RecordBatch, usable: ndarray
+    evidence: pa.RecordBatch, unrelated: pa.RecordBatch, usable: ndarray, classes: Classes
 ) -> tuple[Groups, ndarray, Bags]:
     """The evidence grouped by fact, each fact's best row, and what its sentences add up to."""
     keys = strings.hashes(evidence["subject_id"], evidence["pair_hash"].to_numpy())
-    facts = group(strings.hashes(evidence["relation"], keys))
+    relations = evidence["relation"].dictionary_encode()
+    numbers = relations.indices.to_numpy()
+    facts = group(combined(numbers, keys))
     confidences = evidence["confidence"].to_numpy() * usable
     merits = np.rint(confidences * 10_000) + usable
     best = best_rows(facts, merits)
@@ -58,18 +61,21 @@ def bags_of(
     support, total = (
         np.bincount(facts.of_row[distinct], one[distinct]) for one in (usable, confidences)
     )
-    return (
-        facts,
-        best,
-        Bags(confidences[best], total, support, _sightings(evidence, unrelated)[best]),
-    )
+    known = dict(zip(classes.relations, classes.false_alarms, strict=False))
+    rates = np.array([known.get(name, 0) for name in relations.dictionary.to_pylist()])
+    sightings = _sightings(evidence, unrelated)[best]
+    return facts, best, Bags(confidences[best], total, support, sightings, rates[numbers[best]])
 
 
 def fuse(
-    evidence: pa.RecordBatch, unrelated: pa.RecordBatch, usable: ndarray, min_confidence: float
+    evidence: pa.RecordBatch,
+    unrelated: pa.RecordBatch,
+    usable: ndarray,
+    classes: Classes,
+    min_confidence: float,
 ) -> Fusion:
     """Rows that are not `usable` have the wrong types, and count as silent."""
-    facts, best, bags = bags_of(evidence, unrelated, usable)
+    facts, best, bags = bags_of(evidence, unrelated, usable, classes)
     fused, typed = fused_confidence(bags), bags.support > 0
     passed = (fused >= min_confidence) & typed
     kept = np.flatnonzero(passed)
@@ -126,8 +132,13 @@ def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build
         return None
     evidence, usable = apply_relations(pa.concat_batches(batches), build.relations)
     del batches
+    assert build.tuning
     facts, best, supporting, below, wrong_types = fuse(
-        evidence, concat(UNRELATED, unrelated), usable, build.options.min_confidence
+        evidence,
+        concat(UNRELATED, unrelated),
+        usable,
+        build.tuning.classes,
+        build.options.min_confidence,
     )
     namings = write_namings(evidence, supporting, bucket, bits, build)
     table = f"{build.folder}/facts/part-{bucket:05}.parquet"

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import torch
 from numpy import ndarray
@@ -11,7 +12,7 @@ from numpy import ndarray
 from relext_core.calibration.outcomes import Outcomes
 from relext_core.evaluation import judge
 from relext_core.models.card import Classes
-from relext_core.models.decisions import decide
+from relext_core.models.decisions import Decisions, decide
 from relext_core.training.examples import targets_of
 from relext_core.training.losses import loss_of, other_way
 
@@ -36,7 +37,16 @@ def calibrate(scores: ndarray, pairs: pa.RecordBatch, classes: Classes) -> Calib
         # Honest confidences give their best F1 at a threshold of half that F1.
         threshold = round(max(found.f1 / 200, _LEAST_THRESHOLD), 3)
         found = measured(scores, pairs, replace(found.classes, threshold=threshold))
-    return found
+    rates = _false_alarms(decide(scores, pairs, found.classes), found.outcomes, found.classes)
+    return found._replace(classes=replace(found.classes, false_alarms=rates))
+
+
+def _false_alarms(decisions: Decisions, outcomes: Outcomes, classes: Classes) -> tuple[float, ...]:
+    right, wrong = (
+        np.bincount(decisions.relations[outcomes.related & mask], minlength=len(classes.relations))
+        for mask in (outcomes.right, ~outcomes.right)
+    )
+    return tuple((wrong / np.maximum(decisions.pairs[-1] + 1 - right, 1)).round(4).tolist())
 
 
 def _likeliest(scores: torch.Tensor, pairs: pa.RecordBatch, classes: Classes) -> Classes:

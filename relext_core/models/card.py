@@ -32,6 +32,7 @@ class Classes:
     scale: float = 1.0  # calibration: a score is multiplied by this,
     none_bias: float = 0.0  # and this is added to the score of "none"
     threshold: float = 0.5  # a relation this likely is predicted, even if "none" is likelier
+    false_alarms: tuple[float, ...] = ()  # the share of other pairs that each relation is given to
 
     def __len__(self) -> int:
         return 1 + 2 * len(self.relations)
@@ -89,7 +90,8 @@ def write_card(
 
 
 def _classes(content: dict[str, Any]) -> Classes:
-    return Classes(**content | {"relations": tuple(content["relations"])})
+    fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in content.items()}
+    return Classes(**fields)
 
 
 def read_card(folder: str) -> tuple[Card, dict[str, str]]:
@@ -109,7 +111,7 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
             borrowed_vectors=content.get("borrowed_vectors", ""),
         )
         return card, {name: content["sha256"][name] for name in FILES if name in content["sha256"]}
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise RelextError(f"{storage.shown(folder)}: {CARD} is damaged ({error!r}).") from None
 
 
