@@ -27,6 +27,17 @@ def _multiply(couples: ndarray, weights: ndarray, out: ndarray) -> None:
             store(d, out, m, block * SUMS)
 
 
+@kernel
+def _rescale(
+    sums: ndarray, steps: ndarray, bias: ndarray, low: float, high: float, out: ndarray
+) -> None:
+    for row in range(len(out)):
+        for at in range(out.shape[1]):
+            value = np.float32(sums[row, u(at)]) * steps[u(at)] + bias[u(at)]
+            value = value if value > low else low
+            out[row, u(at)] = value if value < high else high
+
+
 class Dense:
     def __init__(self, weights: ndarray, bias: ndarray | float, longest_input: float) -> None:
         """`longest_input` bounds an input's Euclidean length, so that no sum can overflow."""
@@ -39,14 +50,15 @@ class Dense:
         self._weights = aligned((rounded.size // (2 * SUMS), 2 * SUMS), np.int16)
         self._weights[:] = by_block.reshape(self._weights.shape)
         self._width = len(rounded)
-        self._steps, self._bias = steps.astype(np.float32), np.asarray(bias, np.float32)
+        self._steps, self._bias = steps.astype(np.float32), np.full(outputs, bias, np.float32)
 
-    def __call__(self, inputs: ndarray) -> ndarray:
+    def __call__(self, inputs: ndarray, largest: int = 0) -> ndarray:
+        """With `largest`, the outputs are int16 from 0 to that, as the next layer takes them."""
         if inputs.shape[1] % 2:
             inputs = np.pad(inputs, [(0, 0), (0, 1)])
         sums = np.empty((len(inputs), self._width), np.int32)
         _multiply(inputs.view(np.int32), self._weights, sums)
-        out = sums[:, : len(self._steps)].astype(np.float32)
-        out *= self._steps
-        out += self._bias
+        out = np.empty((len(inputs), len(self._steps)), np.int16 if largest else np.float32)
+        limits = np.array((0, largest) if largest else (-np.inf, np.inf), np.float32)
+        _rescale(sums, self._steps, self._bias, *limits, out)
         return out

@@ -232,7 +232,7 @@ class FoldedMixCNN:
             ):
                 _entity(tables, chunk, role, self._shape.entity_scales, features, column)
             if self._hidden:
-                features = self._hidden(features).clip(0, _LARGEST_FEATURE).astype(int16)
+                features = self._hidden(features, _LARGEST_FEATURE)
             scores[rows] = self._output(features)
         return scores
 
