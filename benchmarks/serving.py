@@ -31,7 +31,7 @@ def time_pages(url, pages):
 
 
 def pages_of(base):
-    """Random ones, and the hardest: the most mentioned entities, and a search that finds nothing."""
+    """Random ones, and the hardest: the most mentioned entities, and a fruitless search."""
     chance, entities, facts = random.Random(0), base.entities(), base.facts()
     some = entities.take(chance.choices(range(len(entities)), k=25)).to_pylist()
     some += entities.sort_by([("mentions", "descending")])[:5].to_pylist()
@@ -61,21 +61,15 @@ def main(folder):
                 re.search("http://[^/]+", server.stderr.readline())[0],
                 psutil.Process(server.pid),
             )
-            print(
-                f"{base.manifest.counts['facts']:,} facts; up in {time.perf_counter() - start:.1f} s"
-            )
+            print(f"{base.manifest.counts['facts']:,} facts, {time.perf_counter() - start:.1f} s")
             time_pages(url, pages)
             peak = 0
             while "store is loading" in requests.get(url).text:
                 peak = max(peak, sum(child.memory_info().rss for child in process.children()))
                 time.sleep(0.5)
             size = sum(file.stat().st_size for file in Path(folder).glob("current/store/*/*"))
-            print(
-                f"Store loaded at {time.perf_counter() - start:.0f} s, in {peak / 1e9:.1f} GB of memory"
-            )
-            print(
-                f"Disk {size / 1e9:.1f} GB; the explorer holds {process.memory_info().rss / 1e9:.1f} GB"
-            )
+            print(f"Store loaded at {time.perf_counter() - start:.0f} s, in {peak / 1e9:.1f} GB")
+            print(f"Disk {size / 1e9:.1f} GB; explorer {process.memory_info().rss / 1e9:.1f} GB")
             query = "SELECT ?s ?c { ?f rdf:subject ?s ; kb:confidence ?c } LIMIT 100"
             time_pages(url, pages | {"/sparql": [{"query": query}] * 10})
         finally:

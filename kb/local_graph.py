@@ -27,10 +27,10 @@ def _check(node: Any) -> None:
 
 
 class LocalGraph(rdflib.Graph):
-    def query(self, query_object: Any, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+    def query(self, query_object: Any, *args: Any, **options: Any) -> Any:
         _check(getattr(query_object, "algebra", None) or parser.parseQuery(query_object))
         return super().query(query_object, *args, **options)
 
-    def update(self, update_object: Any, *args: Any, **options: Any) -> None:  # type: ignore[override]
+    def update(self, update_object: Any, *args: Any, **options: Any) -> None:
         _check(getattr(update_object, "algebra", None) or parser.parseUpdate(update_object))
         super().update(update_object, *args, **options)

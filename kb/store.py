@@ -51,7 +51,7 @@ def open_store(folder: str, manifest: Manifest, reporter: Reporter) -> ox.Store:
 def _load(folder: str, manifest: Manifest, path: str, reporter: Reporter) -> None:
     shutil.rmtree(path, ignore_errors=True)
     paths = [storage.join(folder, name) for name in manifest.rdf]
-    sizes = [file.size if (file := storage.stat(one)) else 0 for one in paths]
+    sizes = [found.size if (found := storage.stat(one)) else 0 for one in paths]
     try:
         store = ox.Store(path)
         with reporter.task("Indexing for queries, once", sum(sizes)) as advance:

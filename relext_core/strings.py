@@ -153,7 +153,7 @@ def hash_of(data: ndarray, at: int, end: int, seed: Any) -> Any:
 @kernel
 def _hash(data: ndarray, offsets: ndarray, seeds: ndarray) -> None:
     for row in range(len(seeds)):
-        seeds[row] = hash_of(data, np.int64(offsets[row]), np.int64(offsets[row + 1]), seeds[row])  # type: ignore[arg-type]
+        seeds[row] = hash_of(data, np.int64(offsets[row]), np.int64(offsets[row + 1]), seeds[row])
 
 
 def hashes(array: pa.Array, seed: int | ndarray = 0) -> ndarray:

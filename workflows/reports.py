@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from relext_core.models.card import Card
 
 _QUERY = """SELECT ?subject ?relation ?object ?confidence WHERE {
-    ?fact rdf:subject/rdfs:label ?subject ; rdf:predicate/rdfs:label ?relation ;
-          rdf:object/rdfs:label ?object ; kb:confidence ?confidence .
+    ?fact rdf:subject ?subject ; rdf:predicate ?relation ; rdf:object ?object ;
+          kb:confidence ?confidence .
   } ORDER BY DESC(?confidence) LIMIT 10"""
 
 

@@ -4,10 +4,11 @@ import logging
 import os
 import signal
 import sys
+from typing import Any
 from urllib.parse import urlsplit
 
-import waitress
 from flask import Flask, Response, g, render_template, request
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from kb.server.editions import Editions
@@ -82,7 +83,7 @@ def run_server(folder: str, options: ServeOptions, reporter: Reporter) -> None:
     editions = Editions(folder, options, reporter)
     name = os.path.basename(storage.shown(storage.absolute(folder)).rstrip("/"))
     try:
-        server = waitress.create_server(
+        server: Any = create_server(
             create_app(editions, name, options),
             host=options.host,
             port=options.port,
@@ -97,7 +98,7 @@ def run_server(folder: str, options: ServeOptions, reporter: Reporter) -> None:
     host, port = (
         getattr(server, "effective_listen", None)
         or [(server.effective_host, server.effective_port)]
-    )[0]  # type: ignore[union-attr]
+    )[0]
     host = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     reporter.remark(f"Explore at http://{host}:{port}/, with SPARQL at /sparql. Ctrl-C stops.")
     if options.host not in _LOOPBACK:

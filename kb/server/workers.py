@@ -6,6 +6,7 @@ import threading
 import time
 import weakref
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 
 import psutil
 
@@ -16,6 +17,11 @@ from relext_core.progress import Advance, Reporter
 
 WORKERS, MOST_WAITING = 2, 8
 _POLL_SECONDS = 0.02
+
+
+def _kill(process: BaseProcess) -> None:
+    process.kill()
+    process.join()
 
 
 class _Worker:
@@ -30,7 +36,7 @@ class _Worker:
         process.start()
         theirs.close()
         self._usage = psutil.Process(process.pid)
-        self.stop = weakref.finalize(self, lambda: (process.kill(), process.join()))
+        self.stop = weakref.finalize(self, _kill, process)
 
     def wait_for_store(self, advance: Advance) -> Answer:
         try:

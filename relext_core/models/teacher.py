@@ -49,7 +49,7 @@ def _files_of(name: str) -> str:
         return path
     files = [try_to_load_from_cache(name, file) for file in _FILES]
     if all(isinstance(file, str) for file in files):
-        return os.path.dirname(files[0])
+        return os.path.dirname(str(files[0]))
     return snapshot_download(name, allow_patterns=[*_FILES, *_OPTIONAL_FILES])
 
 

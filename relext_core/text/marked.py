@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,8 @@ CONTEXT, LONGEST_MENTION, LONGEST_GAP = 20, 12, 52  # in tokens
 LONGEST_WINDOW = 128  # with the markers and padding
 _MARKERS = "@@##"  # what opens and closes the first mention, and the second
 _TEXTS_AT_ONCE = 2048
+
+_Tokens = tuple[list[int], list[int], list[int]]  # ids, starts and ends
 
 
 class Marker:
@@ -33,7 +34,7 @@ class Marker:
     def ids(self, text: str) -> list[int]:
         return self._tokeniser.encode(text, add_special_tokens=False).ids
 
-    def _tokens(self, texts: pa.Array) -> Iterator[Any]:
+    def _tokens(self, texts: pa.Array) -> Iterator[_Tokens]:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             some = texts[start : start + _TEXTS_AT_ONCE].to_pylist()
             for found in self._tokeniser.encode_batch(some, add_special_tokens=False):
@@ -49,16 +50,15 @@ class Marker:
         pieces: list[int] = []
         bounds = np.empty((len(pairs), 6), np.int32)
         for pair, (owner, span) in enumerate(zip(owners.tolist(), spans.T.tolist(), strict=True)):
-            bounds[pair] = self._append(*tokens[owner], span, pieces)
+            bounds[pair] = self._append(tokens[owner], span, pieces)
         tags = np.zeros(len(pieces), np.uint8)
         tags[bounds[:, 1:5]] = np.arange(1, 5)
         traits = np.stack([np.zeros(len(pairs)), *type_traits(pairs, swap, types)], axis=1)
         return Windows(np.array(pieces, np.int32), tags, bounds, traits.astype(np.int32))
 
-    def _append(
-        self, ids: list[int], starts: list[int], ends: list[int], span: list[int], out: list[int]
-    ) -> list[int]:
+    def _append(self, tokens: _Tokens, span: list[int], out: list[int]) -> list[int]:
         """Mentions that overlap are written one after the other, each whole."""
+        ids, starts, ends = tokens
         start1, end1 = bisect_right(ends, span[0]), bisect_left(starts, span[1])
         start2, end2 = bisect_right(ends, span[2]), bisect_left(starts, span[3])
         bounds, last = [len(out)], max(end1, end2)

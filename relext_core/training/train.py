@@ -74,10 +74,11 @@ def _fitted(
 
     def loss(scores: Tensor, batch: ndarray) -> Tensor:
         own = batch < len(rows)
-        total = loss_of(scores[own], examples.targets.take(rows[batch[own]]), classes)
-        return (total + (extra[1](scores[~own], batch[~own] - len(rows)) if extra else 0)) / len(
-            batch
-        )
+        labelled = torch.as_tensor(own, device=scores.device)
+        total = loss_of(scores[labelled], examples.targets.take(rows[batch[own]]), classes)
+        if extra:
+            total = total + extra[1](scores[~labelled], batch[~own] - len(rows))
+        return total / len(batch)
 
     held_out, pairs = take_windows(windows, np.flatnonzero(mask)), examples.pairs.filter(mask)
 

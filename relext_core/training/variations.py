@@ -31,6 +31,10 @@ class Parts(NamedTuple):
     first_type: str | None
     second_type: str | None
 
+    @property
+    def texts(self) -> tuple[str, str, str, str, str]:
+        return self[:5]
+
 
 def parts_of(pairs: pa.RecordBatch, context: int) -> Iterator[Parts]:
     """Each pair's text, cut `context` words outside its mentions."""
@@ -44,13 +48,13 @@ def parts_of(pairs: pa.RecordBatch, context: int) -> Iterator[Parts]:
         before = b" ".join(text[:start1].rsplit(b" ", context + 1)[-context - 1 :])
         after = b" ".join(text[max(end1, end2) :].split(b" ", context + 1)[: context + 1])
         cut = before, text[start1:end1], text[end1:start2], text[start2:end2], after
-        yield Parts(*(part.decode() for part in cut), both[swap], both[not swap])  # type: ignore[call-arg]
+        yield Parts._make([*(part.decode() for part in cut), both[swap], both[not swap]])
 
 
 def pairs_of(parts: list[Parts]) -> pa.RecordBatch:
     ends = np.array([[len(text.encode()) for text in one[:4]] for one in parts], np.int32)
     ends = ends.reshape(-1, 4).cumsum(axis=1).T
-    texts = pa.array(["".join(one[:5]) for one in parts], pa.string())  # type: ignore[arg-type]
+    texts = pa.array(["".join(one.texts) for one in parts], pa.string())
     return batch_of(
         PAIRS,
         text=pa.DictionaryArray.from_arrays(np.arange(len(parts), dtype=np.int32), texts),
@@ -93,11 +97,11 @@ class Variations:
         for number, parts in self._sources:
             self._by_class[number].append(parts)
         # Most pairs of a document are unrelated, and they have the least to teach.
-        related = np.count_nonzero(classes[rows])
+        related = int(np.count_nonzero(classes[rows]))
         weight = min(1, 0.5 * related / max(len(rows) - related, 1))
         self._weights = np.where(classes[rows], 1, weight).cumsum().tolist()
-        texts = {text for _, parts in self._sources for text in parts[:5]}
-        words = {word.lower() for text in texts for word in _WORD.findall(text)}  # type: ignore[arg-type]
+        texts = {text for _, parts in self._sources for text in parts.texts}
+        words = {word.lower() for text in texts for word in _WORD.findall(text)}
         self._neighbours = _neighbours(words, vectors)
 
     def make(self, count: int, seed: str) -> list[Parts]:
@@ -126,9 +130,10 @@ class Variations:
             )  # fmt: skip
         rates = _OTHER_WORDS, _MENTION_WORDS, _OTHER_WORDS, _MENTION_WORDS, _OTHER_WORDS
         texts = (
-            self._reworded(text, rate, chance) for text, rate in zip(parts, rates, strict=False)
-        )  # type: ignore[arg-type]
-        return Parts(*texts, *parts[5:])  # type: ignore[call-arg, arg-type]
+            self._reworded(text, rate, chance)
+            for text, rate in zip(parts.texts, rates, strict=True)
+        )
+        return Parts._make([*texts, *parts[5:]])
 
     def _reworded(self, text: str, rate: float, chance: random.Random) -> str:
         stretches = _WORD.split(text)
