@@ -138,7 +138,7 @@ def main():
         job = OnTwoThirds(
             data=str(args.data / train), reading=reading, options=TrainOptions(preset="quick")
         )
-        if not holds_model(folder := str(args.models / f"{name}-two-thirds"), job.fingerprint()):
+        if not holds_model(folder := str(args.models / f"{name}-two-thirds"), job.fingerprint):
             job.run(folder, Terminal())
         model = load_model(folder)
         both, test = (

@@ -15,12 +15,14 @@ from kb.evidence import Classified, finish, finished, unrelated_pair_hashes
 from kb.parquet import parquet_reader
 from kb.schemas import EVIDENCE, UNRELATED
 from kb.settings import Build
+from kb.terms import are_literals
 from relext_core import schemas, storage, strings
 from relext_core.entity_types import standard_type
 from relext_core.errors import RelextError
 from relext_core.fingerprints import fingerprint
 from relext_core.identity import (
     TYPE_BITS,
+    TYPE_PREFIX,
     entity_ids,
     entity_keys,
     given_ids,
@@ -75,7 +77,7 @@ class Aliases:
     def ids(self, ids: pa.Array) -> pa.Array:
         mask, rows = self._find(entity_keys(ids))
         types, texts = (
-            pc.replace_substring_regex(ids.filter(mask), "(?s):.*", ":"),
+            pc.replace_substring_regex(ids.filter(mask), TYPE_PREFIX + "(?s).*", r"\1"),
             self._texts.take(rows),
         )
         return pc.replace_with_mask(
@@ -90,7 +92,8 @@ def _links(path: str) -> dict[Name, Name | str]:
             f"{storage.shown(path)} has more aliases than the limit of {MOST_ALIASES:,}."
         )
     types, ids = strings.map_distinct(table["type"], standard_type), given_ids(table["id"])
-    ids = pc.if_else(ids.is_valid(), entity_ids(table["name"], types, ids), None)
+    named = entity_ids(table["name"], types, ids)
+    ids = pc.if_else(pc.or_(ids.is_valid(), are_literals(named)), named, None)
     columns = types.fill_null(_ANY), normal_names(table["alias"]), normal_names(table["name"]), ids
     links: dict[Name, Name | str] = {}
     for kind, alias, name, given in zip(*(column.to_pylist() for column in columns), strict=True):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 _SILENCE, _PER_FALSE_ALARM = 0.02, 4  # chosen on held-out bags; see benchmarks/fusion.py
+UNKNOWN_FALSE_ALARMS = 0.03  # for a model that holds no rates
 
 
 class Bags(NamedTuple):

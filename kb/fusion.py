@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from kb import turtle
 from kb.buckets import Reference, Spread, read_bucket
-from kb.confidence import Bags, fused_confidence
+from kb.confidence import UNKNOWN_FALSE_ALARMS, Bags, fused_confidence
 from kb.entities import write_namings
 from kb.evidence import unrelated_pair_hashes
 from kb.grouping import Groups, best_rows, combined, group
@@ -62,7 +62,9 @@ def bags_of(
         np.bincount(facts.of_row[distinct], one[distinct]) for one in (usable, confidences)
     )
     known = dict(zip(classes.relations, classes.false_alarms, strict=False))
-    rates = np.array([known.get(name, 0) for name in relations.dictionary.to_pylist()])
+    rates = np.array(
+        [known.get(name, UNKNOWN_FALSE_ALARMS) for name in relations.dictionary.to_pylist()]
+    )
     sightings = _sightings(evidence, unrelated)[best]
     return facts, best, Bags(confidences[best], total, support, sightings, rates[numbers[best]])
 

@@ -34,7 +34,7 @@ def plan_build(
     sample = using.calibrate_on and (
         fingerprints.by_content(using.calibrate_on),
         sample_reading.format,
-        sample_reading.columns,
+        using.sample_columns or sample_reading.columns,
     )
     stored = model_fingerprint(model)
     classifier = fingerprints.fingerprint(
@@ -88,7 +88,7 @@ def check_before_training(
     """Fail now on what would fail the build after minutes of training."""
     from kb.aliases import read_aliases
     from kb.relations import read_relations
-    from relext_core.calibration.sample import read_sample
+    from relext_core.calibration.sample import sample_for
     from relext_core.labelled import merge_repeats
     from relext_core.training.examples import classes_of
 
@@ -103,7 +103,7 @@ def check_before_training(
         _require_none_class(classes.has_none, options)
         read_relations(options.relations, classes.relations, Reporter())
         if using.calibrate_on:
-            read_sample(using.calibrate_on, training.reading, classes, Reporter())
+            sample_for(using, training.reading, classes, Reporter())
 
 
 def _require_none_class(has_none: bool, options: BuildOptions) -> None:

@@ -62,6 +62,8 @@ def _relation(row: dict[str, str], label: str, where: str) -> Relation:
             f'{where}: "{row["property"]}" is not a property. Write a Wikidata id such as P19, a '
             f"whole IRI, or a name with one of these prefixes: {', '.join(USUAL)}."
         ) from None
+    if (tags := parse_label(row["relation"]).tags) and tags[0] > tags[1]:
+        raise RelextError(f"{where}: a relation cannot be turned round. Name it without (e2,e1).")
     if row["symmetric"].lower() not in _YES + _NO:
         raise RelextError(f'{where}: symmetric must be yes or no, not "{row["symmetric"]}".')
     subjects, objects = (

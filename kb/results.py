@@ -29,6 +29,8 @@ def plain_value(term: Any) -> Any:
 def _cell(term: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
     value = plain_value(term)
+    if isinstance(value, float):  # which would lose digits
+        return term.value
     risky = isinstance(value, str) and (
         value[:1] in ("\t", "\r") or value.lstrip()[:1] in tuple("=+-@")
     )

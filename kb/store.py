@@ -26,11 +26,19 @@ def _cache_folder(folder: str, manifest: Manifest) -> str:
     beside = os.path.join(folder, "builds", manifest.fingerprint)
     if storage.is_local(folder) and os.access(beside, os.W_OK) and storage.shown(beside) == beside:
         return os.path.join(beside, "store")
+    os.makedirs(_user_cache(), 0o700, exist_ok=True)
+    return os.path.join(_user_cache(), manifest.fingerprint)
+
+
+def _user_cache() -> str:
     from platformdirs import user_cache_dir
 
-    stores = os.path.join(user_cache_dir("relext"), "stores")
-    os.makedirs(stores, 0o700, exist_ok=True)
-    return os.path.join(stores, manifest.fingerprint)
+    return os.path.join(user_cache_dir("relext"), "stores")
+
+
+def remove_cached_store(manifest: Manifest) -> None:
+    """One in the user's cache folder, which no build tidies."""
+    shutil.rmtree(os.path.join(_user_cache(), manifest.fingerprint), ignore_errors=True)
 
 
 def open_store(folder: str, manifest: Manifest, reporter: Reporter) -> ox.Store:

@@ -5,7 +5,7 @@ import re
 import weakref
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from kb.manifest import Manifest, read_manifest
 from kb.settings import Build
@@ -29,7 +29,7 @@ _OURS = {
 }
 
 
-def _flock(file: BinaryIO, *, shared: bool) -> None:
+def _flock(file: IO[bytes], *, shared: bool) -> None:
     if os.name == "posix":
         import fcntl
 
@@ -39,7 +39,8 @@ def _flock(file: BinaryIO, *, shared: bool) -> None:
 def lease(reader: object, folder: str, fingerprint: str) -> None:
     """While the reader lives, later builds leave this build's files alone."""
     with suppress(OSError):  # remote, or of a file system without locks
-        file = open(os.path.join(folder, "builds", fingerprint, _LEASE), "rb")  # noqa: SIM115
+        path = os.path.join(folder, "builds", fingerprint, _LEASE)
+        file = open(path, "rb" if os.path.exists(path) else "a+b")  # noqa: SIM115
         weakref.finalize(reader, file.close)
         _flock(file, shared=True)
 

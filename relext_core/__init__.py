@@ -19,6 +19,7 @@ def load_model(
     escalate: float = 0,
     precision: float = 0,
     calibrate_on: str | os.PathLike[str] = "",
+    sample_columns: str = "",
 ) -> Model:
     """Open a model's folder, local or remote, or a ready model: "general" or "wikidata".
 
@@ -30,6 +31,9 @@ def load_model(
     from relext_core.settings import ModelOptions, ReadOptions
 
     options = ModelOptions(
-        escalate=escalate, precision=precision, calibrate_on=os.fspath(calibrate_on)
+        escalate=escalate,
+        precision=precision,
+        calibrate_on=os.fspath(calibrate_on),
+        sample_columns=sample_columns,
     )
     return open_model(os.fspath(path), options, ReadOptions(), Reporter())

@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core import strings
-from relext_core.jit import kernel, u
+from relext_core.jit import inline, kernel, u
 from relext_core.literals import DATE_TYPES, NUMBER_TYPES, value_id
 
 UNTYPED = "name"
+TYPE_PREFIX = "^(name:|[^a-z:]+:(?:[^a-z:]*[A-Z][^a-z:]*:)*)"  # a type may hold colons
 TYPE_BITS = np.uint64(0xFFFF)
 
-_UNTYPED = np.frombuffer(UNTYPED.encode(), np.uint8)
+_UNTYPED = np.frombuffer(f"{UNTYPED}:".encode(), np.uint8)
 _VALUE_TYPES = pa.array([*DATE_TYPES, *NUMBER_TYPES])
 _WIKIDATA_ITEM = r"^(?:wd:|https?://(?:www\.)?wikidata\.org/(?:entity|wiki)/)(Q[1-9]\d*)$"
 _LONGEST_ACRONYM = 3  # US and WHO are not us and who, but OSLO is Oslo
@@ -74,19 +75,33 @@ def entity_ids(names: pa.Array, types: pa.Array, ids: pa.Array) -> pa.Array:
     return derived if ids.null_count == len(ids) else pc.coalesce(ids, derived)
 
 
+@inline
+def _end_of_type(data: ndarray, start: int, end: int) -> int:
+    """Where the colon that ends `TYPE_PREFIX` stands; `start` if the id has no such prefix."""
+    untyped = end - start >= len(_UNTYPED)
+    for at in range(len(_UNTYPED) * untyped):
+        untyped &= data[u(start + at)] == _UNTYPED[at]
+    if untyped:
+        return start + len(_UNTYPED) - 1
+    colon, capital = start, True
+    for at in range(start, end):
+        byte = data[u(at)]
+        if u(byte - 97) < u(26) or (byte == 58 and (not capital or at == start)):
+            break
+        colon, capital = (
+            at if byte == 58 else colon,
+            byte != 58 and (capital or u(byte - 65) < u(26)),
+        )
+    return colon
+
+
 @kernel
 def _keys(data: ndarray, offsets: ndarray, out: ndarray) -> None:
     for row in range(len(out)):
         start, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
-        colon, lower = start, False
-        while colon < end and data[u(colon)] != 58:
-            lower |= u(data[u(colon)] - 97) < u(26)
-            colon += 1
-        untyped = colon - start == len(_UNTYPED)
-        for at in range(len(_UNTYPED) * untyped):
-            untyped &= data[u(start + at)] == _UNTYPED[at]
+        colon = _end_of_type(data, start, end)
         kind = u(0)
-        if start < colon < end and (untyped or not lower):
+        if colon > start:
             kind, start = strings.hash_of(data, start, colon, u(0)) & TYPE_BITS | u(1), colon + 1
         out[row] = strings.hash_of(data, start, end, u(0)) & ~TYPE_BITS | kind
 

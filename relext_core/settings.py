@@ -152,9 +152,9 @@ _BEST = replace(
     teaching=Teaching(
         encoder="FacebookAI/roberta-base",
         schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
-        lessons_per_pair=48,
-        most_lessons=400_000,
-        most_transfer=100_000,
+        lessons_per_pair=36,
+        most_lessons=260_000,
+        most_transfer=60_000,
     ),
 )
 PRESETS = {"quick": Recipe(), "standard": _STANDARD, "best": _BEST}
@@ -199,6 +199,7 @@ class ModelOptions:
     escalate: float = option(0.0, "The share of pairs, the least sure, to pass to the teacher.")
     precision: float = option(0.0, "Keep only relations sure enough for this precision, as 0.95.")
     calibrate_on: str = _calibrate_on()
+    sample_columns: str = option("", "--columns for that sample alone.")
 
     def __post_init__(self) -> None:
         if not 0 <= self.escalate <= 1:

@@ -73,6 +73,8 @@ def train(
     options: TrainOptions,
     reading: ReadOptions,
     corpus: Annotated[str, typer.Option(help="More text for --vectors corpus.")] = "",
+    corpus_format: Annotated[str, typer.Option(help="--format for --corpus and --transfer.")] = "",
+    corpus_columns: Annotated[str, typer.Option(help="--columns for the same.")] = "",
 ) -> None:
     """Train a model on labelled sentences, or on text and --seed-facts."""
     from relext_core.training.job import Training
@@ -83,7 +85,7 @@ def train(
         reading=reading,
         options=options,
         corpus=corpus,
-        corpus_reading=replace(reading, format="", columns=""),
+        corpus_reading=replace(reading, format=corpus_format, columns=corpus_columns),
     )
     console.say(reports.trained(job.run(out, console.Terminal()), out))
 

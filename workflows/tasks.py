@@ -158,7 +158,7 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             **{"train_format": reading.format, "train_columns": reading.columns},
             **{"corpus_format": corpus.format, "corpus_columns": corpus.columns},
         )
-        return task.clone(out=storage.join(self.out, "models", task.job().fingerprint()))
+        return task.clone(out=storage.join(self.out, "models", task.job().fingerprint))
 
     def plan(self, files: list[storage.File]) -> Build:
         trainer = self.trainer()

@@ -2,13 +2,14 @@
 
 import threading
 import time
+import weakref
 
 from kb.manifest import read_manifest
 from kb.reader import KnowledgeBase
 from kb.server.index import Index
 from kb.server.settings import ServeOptions
 from kb.server.workers import Workers
-from kb.store import require_embeddable
+from kb.store import remove_cached_store, require_embeddable
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.progress import Reporter
@@ -71,6 +72,7 @@ class Editions:
             self._reporter.remark(f"Cannot serve the new build. {error}")
             return
         edition.workers.load(self._reporter)
+        weakref.finalize(self._current, remove_cached_store, self._current.manifest)
         self._current = edition
         self._reporter.remark(
             f"Now serving the new build, of {base.manifest.counts['facts']:,} facts."

@@ -46,7 +46,8 @@ def _false_alarms(decisions: Decisions, outcomes: Outcomes, classes: Classes) ->
         np.bincount(decisions.relations[outcomes.related & mask], minlength=len(classes.relations))
         for mask in (outcomes.right, ~outcomes.right)
     )
-    return tuple((wrong / np.maximum(decisions.pairs[-1] + 1 - right, 1)).round(4).tolist())
+    # A small sample without a mistake does not show that there are none.
+    return tuple(((wrong + 1) / np.maximum(decisions.pairs[-1] + 3 - right, 2)).round(4).tolist())
 
 
 def _likeliest(scores: torch.Tensor, pairs: pa.RecordBatch, classes: Classes) -> Classes:

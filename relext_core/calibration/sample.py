@@ -1,5 +1,7 @@
 """The labelled sample that --calibrate-on names."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from relext_core import storage
@@ -7,7 +9,7 @@ from relext_core.errors import RelextError
 from relext_core.labelled import merge_repeats, read_labelled, true_answers
 from relext_core.models.card import Classes
 from relext_core.progress import Reporter, listed
-from relext_core.settings import ReadOptions
+from relext_core.settings import ModelOptions, ReadOptions
 
 _LEAST_PAIRS, _LEAST_RELATED, _MOST_SCORES = 50, 5, 100_000_000
 
@@ -37,3 +39,13 @@ def read_sample(
     if unseen := sorted(set().union(*labels) - set(classes.relations)):
         reporter.remark(f"The model cannot predict these labels of {name}: {listed(unseen)}.")
     return pairs
+
+
+def sample_for(
+    options: ModelOptions, reading: ReadOptions, classes: Classes, reporter: Reporter
+) -> pa.RecordBatch:
+    reading = replace(reading, columns=options.sample_columns or reading.columns)
+    try:
+        return read_sample(options.calibrate_on, reading, classes, reporter)
+    except RelextError as error:
+        raise RelextError(str(error).replace("--columns", "--sample-columns")) from None

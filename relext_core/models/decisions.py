@@ -85,13 +85,16 @@ def _softmax_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) 
 def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) -> int:
     """A pair's likeliest relation comes first."""
     bar = max(rule.threshold, rule.floor)
-    least = np.log(bar / (1 - bar)) if bar else 0.0
+    further = max(
+        rule.threshold if rule.threshold else 0.5, rule.floor
+    )  # for a pair's other relations
+    first, least = np.log(bar / (1 - bar)), np.log(further / (1 - further))
     count = 0
     for pair in range(len(scores)):
         row, side = scores[pair], sides[pair]
         best = _best(row, side)
         margin = _margin(row, best, 0, rule)
-        is_none = bar > 0 and margin <= least
+        is_none = margin <= first
         out[count, 0], out[count, 1] = pair, 0 if is_none else best
         out[count, 2] = 1 / (1 + np.exp(margin if is_none else -margin))
         count += 1

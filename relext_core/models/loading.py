@@ -47,9 +47,9 @@ def tune(folder: str, options: ModelOptions, reading: ReadOptions, reporter: Rep
     outcomes = load_outcomes(folder) if options.escalate or options.precision else {}
     if options.calibrate_on:
         from relext_core.calibration.fitting import calibrate
-        from relext_core.calibration.sample import read_sample
+        from relext_core.calibration.sample import sample_for
 
-        sample = read_sample(options.calibrate_on, reading, card.classes, reporter)
+        sample = sample_for(options, reading, card.classes, reporter)
         with reporter.task("Calibrating"):
             for who, where in folders.items():
                 classes[who], outcomes[who], _ = calibrate(

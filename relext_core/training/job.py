@@ -90,6 +90,7 @@ class Training:
             return replace(recipe, teaching=replace(recipe.teaching, encoder=encoder))
         return recipe
 
+    @cached_property
     def _examples_fingerprint(self) -> str:
         reading, distant = self.reading, self.options.seed_facts
         if not distant:  # labelled data has its mentions, so how they are found changes nothing
@@ -99,11 +100,13 @@ class Training:
         split = self.options.seed, self.recipe.held_out
         return fingerprints.fingerprint(data, fingerprints.of_options(reading), facts, split)
 
+    @cached_property
     def teacher_fingerprint(self) -> str:
         teaching = self.recipe.teaching
         teacher = teaching and (fingerprints.of_location(teaching.encoder), teaching.schedule)
-        return fingerprints.fingerprint(self._examples_fingerprint(), teacher)
+        return fingerprints.fingerprint(self._examples_fingerprint, teacher)
 
+    @cached_property
     def _lessons_fingerprint(self) -> str:
         options, reading, recipe = self.options, self.corpus_reading, self.recipe
         corpus = transfer = None
@@ -112,7 +115,7 @@ class Training:
         if options.transfer:
             transfer = _versions(options.transfer), fingerprints.of_options(reading)
         return fingerprints.fingerprint(
-            self.teacher_fingerprint(),
+            self.teacher_fingerprint,
             fingerprints.of_location(options.vectors),
             (
                 corpus,
@@ -122,28 +125,36 @@ class Training:
             ),
         )
 
+    @cached_property
     def fingerprint(self) -> str:
+        """Of the inputs as they first were, so that an edit meanwhile cannot mix two runs."""
         sample = self.options.calibrate_on and fingerprints.by_content(self.options.calibrate_on)
         recipe = replace(self.recipe, teaching=None)
-        return fingerprints.fingerprint(self._lessons_fingerprint(), recipe, sample)
+        return fingerprints.fingerprint(self._lessons_fingerprint, recipe, sample)
 
     def teacher_folder(self, folder: str) -> str:
-        """The model's own teacher if that will do. A new one does not replace it until the end."""
-        wanted, own = self.teacher_fingerprint(), storage.join(folder, TEACHER)
-        return own if holds_model(own, wanted) else storage.join(folder, UNFINISHED, wanted)
+        """One that is there, if it will do. A new one replaces the model's own only at the end."""
+        parent, _, name = folder.rstrip("/").rpartition("/")
+        models = [folder]
+        if parent and fingerprints.FINGERPRINT.fullmatch(name):  # among a knowledge base's models
+            others = filter(fingerprints.FINGERPRINT.fullmatch, storage.names_in(parent))
+            models += [storage.join(parent, other) for other in others]
+        teachers = (storage.join(model, TEACHER) for model in models)
+        found = (teacher for teacher in teachers if holds_model(teacher, self.teacher_fingerprint))
+        return next(found, storage.join(folder, UNFINISHED, self.teacher_fingerprint))
 
     def lessons_folder(self, folder: str) -> str:
-        return storage.join(folder, UNFINISHED, self._lessons_fingerprint())
+        return storage.join(folder, UNFINISHED, self._lessons_fingerprint)
 
     def has_teacher(self, folder: str) -> bool:
-        return holds_model(self.teacher_folder(folder), self.teacher_fingerprint())
+        return holds_model(self.teacher_folder(folder), self.teacher_fingerprint)
 
     def has_lessons(self, folder: str) -> bool:
         done = storage.stat(storage.join(self.lessons_folder(folder), LESSONS_DONE))
         return done is not None and self.has_teacher(folder)
 
     def is_done(self, folder: str) -> bool:
-        return holds_model(folder, self.fingerprint())
+        return holds_model(folder, self.fingerprint)
 
     def labelled(self) -> "Labelled":
         from relext_core.labelled import read_labelled

@@ -13,6 +13,8 @@ from relext_core import storage
 from relext_core.entity_types import is_usual
 from relext_core.errors import RelextError
 from relext_core.models.card import (
+    CARD,
+    FILES,
     TEACHER,
     WEIGHTS,
     Card,
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
     from relext_core.training.examples import Examples
     from relext_core.training.train import Run
 
+_SAVING = "saving"  # while this is there, files with no card are ours
+
 
 class Inputs(NamedTuple):
     examples: Examples
@@ -56,10 +60,11 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
     from relext_core.text.vectors import coverage_advice, load_vectors
     from relext_core.training.examples import examples_of
 
-    options, key = job.options, job.fingerprint()
-    require_model_folder(folder)
-    if job.recipe.teaching:
-        require_model_folder(storage.join(folder, TEACHER))
+    options, key = job.options, job.fingerprint
+    if not storage.stat(storage.join(folder, UNFINISHED, _SAVING)):
+        require_model_folder(folder)
+        if job.recipe.teaching:
+            require_model_folder(storage.join(folder, TEACHER))
     if key in _latest:
         return _latest[key]
     with reporter.task("Reading the training data"):
@@ -100,7 +105,7 @@ def make_teacher(job: Training, folder: str, reporter: Reporter) -> None:
     from relext_core.training.train import train_teacher
 
     assert job.recipe.teaching
-    run = _run(job, job.teacher_fingerprint(), folder, reporter)
+    run = _run(job, job.teacher_fingerprint, folder, reporter)
     teacher = train_teacher(examples, job.recipe.teaching, run)
     save(teacher, job.teacher_folder(folder))
     if teacher.card.origin.calibrated:
@@ -135,18 +140,20 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
     from relext_core.training.train import calibration_remarks, train_mixcnn
 
     lessons = read_lessons(job.lessons_folder(folder)) if job.recipe.teaching else None
-    run = _run(job, job.fingerprint(), folder, reporter)
+    run = _run(job, job.fingerprint, folder, reporter)
     model = train_mixcnn(examples, vectors, job.recipe, lessons, run, sample)
     for remark in calibration_remarks(examples) if sample is None else []:
         reporter.remark(remark)
     if unknown := [name for name in model.card.types if not is_usual(name)]:
         reporter.remark(f"Learned these entity types as they are written: {listed(unknown)}.")
+    storage.write_bytes(storage.join(folder, UNFINISHED, _SAVING), b"")
     if lessons:
         model = _with_teacher(model, job.teacher_folder(folder), sample, folder)
+    else:
+        _remove_teacher(folder)
     save(model, folder)
     _latest.clear()
-    if storage.names_in(unfinished := storage.join(folder, UNFINISHED)):
-        storage.remove_folder(unfinished)
+    storage.remove_folder(storage.join(folder, UNFINISHED))
     return model.card
 
 
@@ -160,3 +167,11 @@ def _with_teacher(model: Stored, source: str, sample: pa.RecordBatch | None, fol
     escalation = Escalation(weights=read_card(own)[1][WEIGHTS], classes=teacher.card.classes)
     outcomes = model.outcomes and model.outcomes | {"teacher": teacher.outcomes["own"]}
     return replace(model, card=replace(model.card, escalation=escalation), outcomes=outcomes)
+
+
+def _remove_teacher(folder: str) -> None:
+    """That of the model which is being replaced."""
+    teacher = storage.join(folder, TEACHER)
+    was_taught = storage.stat(storage.join(folder, CARD)) and read_card(folder)[0].escalation
+    if was_taught and set(storage.names_in(teacher)) <= {CARD, *FILES}:
+        storage.remove_folder(teacher)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pyarrow as pa
 import pyoxigraph as ox
@@ -12,6 +13,7 @@ from kb import buckets, evidence
 from kb.prefixes import prefixes
 from kb.terms import entity_terms, id_of
 from relext_core import RelextError
+from relext_core.identity import TYPE_BITS, TYPE_PREFIX, entity_keys
 from relext_core.literals import value_id
 
 EVERYTHING = {"assume_related": True, "min_confidence": 0}
@@ -150,6 +152,22 @@ def test_aliases_merge_names_without_classifying_again(
     assert classified(base, tmp_path) == stamps
 
 
+def test_aliases_of_dates_and_of_types_with_a_colon(built, write):
+    line = '<e1 type="schema:Person">Zed</e1> was born in <e2 type="DATE">Independence Day</e2>'
+    aliases = write("alias,name,type\nZed,Zelda,\nIndependence Day,4 July 1976,DATE\n", "a.csv")
+    ids = stated(built([line], aliases=aliases, **EVERYTHING), "subject_id", "object_id")
+    assert set(*ids) == {"SCHEMA:PERSON:zelda", "date:1976-07-04"}
+
+
+@given(st.lists(st.text("aB1:", max_size=6).flatmap(lambda t: st.sampled_from([t, f"name:{t}"]))))
+def test_keys_and_the_pattern_agree_on_an_id_s_type(ids):
+    for one, key in zip(ids, entity_keys(pa.array(ids, pa.string())), strict=True):
+        found = re.match(TYPE_PREFIX, one)
+        assert key & TYPE_BITS == (
+            entity_keys(pa.array([found[1] + "x"]))[0] & TYPE_BITS if found else 0
+        )
+
+
 def test_an_alias_brings_its_silent_sentences_and_spares_given_ids(built, write, monkeypatch):
     lines = [
         BORN.format("Ada", "Oslo"),
@@ -171,6 +189,7 @@ def test_an_alias_brings_its_silent_sentences_and_spares_given_ids(built, write,
         ("aliases", "a,b\na,c\n", '"a" stands for both "b" and "c"'),
         ("aliases", "a,b\nb,c\nc,a\n", "lead back to it"),
         ("aliases", "alias,name\na,\n", "line 2: the name is empty"),
+        ("relations", '"born_in(e2,e1)",P19\n', "cannot be turned round"),
         ("relations", "born_in,birth place\n", "is not a property"),
         ("relations", "relation,property\nflies,P1\n", "names none of the model's relations"),
         ("relations", "relation,symmetric\nborn_in,maybe\n", "must be yes or no"),

@@ -13,8 +13,11 @@ from relext_core import RelextError, load_model
 from relext_core.calibration.outcomes import Outcomes, curve_of, cut_off_for, threshold_for
 from relext_core.evaluation import evaluate
 from relext_core.labelled import read_labelled
+from relext_core.models.card import Classes
+from relext_core.models.decisions import decide
 from relext_core.report import write_report
 from relext_core.settings import ReadOptions
+from relext_core.training.variations import Parts, pairs_of
 
 SENTENCES = (EXAMPLE / "corpus.txt").read_text("utf-8").splitlines()
 
@@ -73,6 +76,22 @@ def test_precision_drops_only_the_unsure_relations(model, model_folder, tmp_path
     base = build(EXAMPLE / "corpus.txt", model_folder, tmp_path, using={"precision": 0.9})
     assert base.manifest.min_confidence == max(floor, 0.5)
     assert len(base.evidence()) == len(found)
+
+
+@given(
+    st.lists(st.floats(-4, 4), min_size=7, max_size=7),
+    st.booleans(),
+    st.booleans(),
+    st.integers(0, 10_000).map(lambda n: n / 10_000),
+)
+def test_a_floor_only_takes_relations_away(scores, has_none, multi_label, floor):
+    classes = Classes(relations=("a", "b", "c"), has_none=has_none, multi_label=multi_label)
+    pair, scores = pairs_of([Parts("", "a", " ", "b", "", None, None)]), np.array([scores], "f")
+    plain, strict = (
+        {row for row in zip(*decide(scores, pair, classes, floor=one), strict=True) if row[1] >= 0}
+        for one in (0, floor)
+    )
+    assert strict == {row for row in plain if row[3] >= floor}
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import EXAMPLE, build, rows_of, small_lessons, train
 
 import workflows
-from relext_core import RelextError, load_model
+from relext_core import RelextError, load_model, storage
 from relext_core.evaluation import evaluate
 from relext_core.labelled import read_labelled
 from relext_core.models import teacher
@@ -181,6 +181,27 @@ def test_luigi_keeps_the_teacher_when_transfer_text_is_added(taught_folder, enco
         assert task.complete()
     assert load_model(out, escalate=0.1).card.origin.lessons > 2200
     assert (out / "teacher/weights.safetensors").stat().st_mtime_ns == stamp
+
+
+def test_a_half_saved_model_is_finished_and_its_teacher_is_shared(
+    taught_folder, encoder, tmp_path, monkeypatch
+):
+    shutil.copytree(taught_folder, tmp_path / ("0" * 20))
+    folder, write = tmp_path / ("1" * 20), storage.write_bytes
+
+    def failing(path, data):
+        if path.endswith("teacher/model.json"):
+            raise RelextError("The disk is full.")
+        write(path, data)
+
+    with small_lessons():
+        assert job(vectors=encoder).has_teacher(str(folder))
+        with monkeypatch.context() as patch:
+            patch.setattr(storage, "write_bytes", failing)
+            with pytest.raises(RelextError, match="disk is full"):
+                train(DATA, folder, vectors=encoder)
+        train(DATA, folder, vectors=encoder)
+    assert load_model(folder, escalate=0.5).card == load_model(taught_folder).card
 
 
 def test_faults_in_the_inputs_show_before_any_training(encoder, write, tmp_path):
