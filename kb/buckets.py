@@ -24,6 +24,11 @@ def bits_for(size: int) -> int:
     return (max(size - 1, 0) // BUCKET_BYTES).bit_length()
 
 
+def load_of(evidence_bytes: int, unrelated_bytes: int) -> int:
+    """The memory that fusing takes. Unrelated pairs are small, but are sorted several times."""
+    return evidence_bytes + 4 * unrelated_bytes
+
+
 def top_bits(hashes: ndarray, bits: int) -> ndarray:
     return (hashes >> np.uint64(32) >> np.uint64(32 - bits)).astype(np.uint32)
 
@@ -70,7 +75,7 @@ class SpreadWriter:
         self._writer, self._path, self._bits = writer, path, min(bits, _MOST_RANGE_BITS)
         self._held: list[tuple[pa.RecordBatch, list[int]]] = []
         self._ranges: list[int] = []
-        self._rows = self._bytes = self._held_bytes = 0
+        self._rows = self.bytes = self._held_bytes = 0
 
     def add(self, batch: pa.RecordBatch, starts: ndarray) -> None:
         """Take rows in the order that `by_range` gave."""
@@ -79,11 +84,17 @@ class SpreadWriter:
         self._held_bytes += batch.get_total_buffer_size()
         # Counted from the values alone, so that the total is the same however rows were batched.
         texts = [column for column in batch.columns if column.type == pa.string()]
-        self._bytes += 6 * batch.num_columns * len(batch) + sum(
+        self.bytes += 6 * batch.num_columns * len(batch) + sum(
             len(strings.contents(t)) for t in texts
         )
         if self._held_bytes > _HELD_BYTES:
             self.flush()
+
+    def coarsen(self, bits: int) -> None:
+        """Write fewer ranges, unless some are written. Each row group costs a reader time."""
+        if bits < self._bits and not self._ranges:
+            self._held = [(batch, at[:: 1 << self._bits - bits]) for batch, at in self._held]
+            self._bits = bits
 
     def flush(self) -> Spread:
         for held in range(1 << self._bits):
@@ -97,7 +108,7 @@ class SpreadWriter:
                 self._writer.write_batch(rows, row_group_size=len(rows))
                 self._ranges.append(held)
         self._held, self._held_bytes = [], 0
-        return Spread(self._path, self._bits, self._ranges, self._rows, self._bytes)
+        return Spread(self._path, self._bits, self._ranges, self._rows, self.bytes)
 
 
 @contextmanager

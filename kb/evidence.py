@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from kb.buckets import Spread, bits_for, by_range, spread_writer
+from kb.buckets import Spread, bits_for, by_range, load_of, spread_writer
 from kb.parquet import parquet_writer
 from kb.schemas import EVIDENCE, UNRELATED
 from kb.settings import Build
@@ -151,6 +151,11 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
                 rejects.write_batch(batch.rejects)
             tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
             unknown |= model.unknown_types(batch.pairs)
+        load = (
+            load_of(writers[0].bytes, writers[1].bytes) * build.stored_bytes // max(shard.size, 1)
+        )
+        for writer in writers:
+            writer.coarsen(bits_for(load + load // 8))  # a better guess, if this shard is typical
         evidence, unrelated = (writer.flush() for writer in writers)
     record = Classified(
         order=shard.order,

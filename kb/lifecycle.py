@@ -55,6 +55,7 @@ def plan_build(
             versions, classifier, fingerprints.of_options(options), using.precision, FORMAT_VERSION
         ),
         aliases_fingerprint=fingerprints.fingerprint(fingerprints.of_location(options.aliases)),
+        stored_bytes=sum(file.size for file in files),
         corpus_bytes=sum(file.size * (3 if _PACKED.search(file.path) else 1) for file in files),
     )
 

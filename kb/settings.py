@@ -54,6 +54,7 @@ class Build:
     classifier_fingerprint: str  # of all that decides what evidence a text gives
     fingerprint: str  # of all inputs and options
     aliases_fingerprint: str
+    stored_bytes: int  # of the corpus
     corpus_bytes: int  # an estimate, uncompressed
     shard_bytes: int = SHARD_BYTES
     # What `using` and --relations come to, once the build starts.

@@ -111,7 +111,7 @@ class CountBuckets(beam.PTransform):
     def expand(self, classified: Any) -> Any:
         return (
             classified
-            | beam.Map(lambda shard: shard.evidence.bytes + 4 * shard.unrelated.bytes)
+            | beam.Map(lambda shard: buckets.load_of(shard.evidence.bytes, shard.unrelated.bytes))
             | beam.CombineGlobally(sum)
             | "Bits" >> beam.Map(buckets.bits_for)
         )

@@ -68,7 +68,7 @@ def test_any_cut_keeps_every_row_and_its_line(write, ends, record, size):
     plan = Build(
         out="", model="", corpus="", reading=ReadOptions(), options=BuildOptions(),
         using=None, sample_reading=None, model_fingerprint="", classifier_fingerprint="",
-        fingerprint="", aliases_fingerprint="", corpus_bytes=0,
+        fingerprint="", aliases_fingerprint="", stored_bytes=0, corpus_bytes=0,
     )  # fmt: skip
 
     def lines(size):
