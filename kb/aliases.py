@@ -87,6 +87,10 @@ class Aliases:
 
 def _links(path: str) -> dict[Name, Name | str]:
     table = read_lookup_table(path, _COLUMNS, ("alias", "name", "type", "id"), required=2)
+    listed = pc.split_pattern(table["alias"], "|")
+    table = schemas.replace(
+        table.take(listed.value_parent_indices()), alias=pc.utf8_trim_whitespace(listed.flatten())
+    )
     if len(table) > MOST_ALIASES:
         raise RelextError(
             f"{storage.shown(path)} has more aliases than the limit of {MOST_ALIASES:,}."

@@ -90,6 +90,10 @@ def read_relations(path: str, labels: Sequence[str], reporter: Reporter) -> tupl
             raise RelextError(f"{where} has two rows that differ. Write several types as PER|ORG.")
     if unknown and not found:
         raise RelextError(f"{name} names none of the model's relations: {listed(labels)}.")
+    if path and all(one == Relation(one.label, one.label) for one in found.values()):
+        raise RelextError(
+            f"{name} says nothing of its relations. Name its columns: {', '.join(_ORDER)}."
+        )
     if unknown:
         reporter.remark(f"The model has none of these relations of {name}: {listed(unknown)}.")
     for label in filter(re.compile(r"P[1-9]\d*").fullmatch, labels):
