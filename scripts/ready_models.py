@@ -21,6 +21,16 @@ from relext_core.training.job import Training, corpus_texts
 from workflows.console import Terminal
 
 TRANSFER = "redocred/dev_revised.json.gz", "wiki80/train.jsonl", "fewrel/val_wiki.json.gz"
+DATES = {  # FewRel names only the properties that join two items
+    "P569": "date of birth",
+    "P570": "date of death",
+    "P571": "inception",
+    "P576": "dissolved, abolished or demolished",
+    "P577": "publication date",
+    "P580": "start time",
+    "P582": "end time",
+    "P585": "point in time",
+}
 
 
 def general(data, work):
@@ -44,7 +54,7 @@ def wikidata(data, work):
 
 def with_property_names(card, data, folder):
     known = json.loads((data / "fewrel/pid2name.json").read_text(encoding="utf-8"))
-    names = {pid: known[pid][0] if pid in known else pid for pid in card.classes.relations}
+    names = {pid: DATES.get(pid) or known[pid][0] for pid in card.classes.relations}
     rows = ["relation\tproperty", *(f"{name}\t{pid}" for pid, name in names.items())]
     (folder / RELATIONS).write_text("\n".join(rows) + "\n", encoding="utf-8")
     return replace(card, classes=replace(card.classes, relations=tuple(names.values())))

@@ -33,3 +33,15 @@ def test_a_stored_knowledge_base_opens_whole(folder, tmp_path):
     assert all(tables)
     assert len(base.query("SELECT * { ?f kb:sentence ?s }")) == counts["facts"]
     assert len(base.graph()) == len(base.query("SELECT * { ?s ?p ?o }"))
+
+
+def test_a_stored_teacher_predicts_as_it_did():
+    """Its arithmetic depends on the processor, so only clear answers are compared."""
+    folder = ROOT / "tests/stored/2"
+    sentences = (folder / "corpus.txt").read_text(encoding="utf-8").splitlines()
+    expected = json.loads((folder / "teacher-predictions.json").read_text(encoding="utf-8"))
+    found = load_model(folder / "model", escalate=1).predict(sentences, skip_bad=True).to_pylist()
+    clear = [(a, b) for a, b in zip(found, expected, strict=True) if b["confidence"] > 0.55]
+    assert clear
+    for row, stored in clear:
+        assert row == stored | {"confidence": pytest.approx(stored["confidence"], abs=0.05)}

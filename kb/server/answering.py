@@ -112,7 +112,7 @@ def answer_questions(connection: Connection, folder: str, manifest: Manifest) ->
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     if hasattr(os, "nice"):
-        os.nice(10)  # pages come first
+        os.nice(5)  # pages come first
     base = KnowledgeBase(folder, _Progress(connection), manifest)
     try:
         _ = base.store

@@ -12,6 +12,7 @@ from relext_core.text.windows import e2_comes_first
 
 EITHER, EARLIER, LATER = -1, 0, 1  # which mention may be the subject
 _NEGLIGIBLE = -12  # a score this far below the best adds under 0.00001
+_UNLIKELY = -6  # and a relation this far below "none" has a chance of 0.0025
 
 
 class Decisions(NamedTuple):
@@ -81,6 +82,17 @@ def _softmax_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) 
     return len(scores)
 
 
+@inline
+def _chance_of_none(scores: ndarray, side: int, rule: _Rule) -> float:
+    """That not one of the relations holds."""
+    odds = 1.0
+    for index in range(1 + max(side, 0), len(scores), 1 if side == EITHER else 2):
+        margin = _margin(scores, index, 0, rule)
+        if margin > _UNLIKELY:
+            odds *= 1 + np.exp(np.float32(min(margin, 60)))
+    return 1 / odds
+
+
 @kernel
 def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) -> int:
     """A pair's likeliest relation comes first."""
@@ -96,7 +108,7 @@ def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) 
         margin = _margin(row, best, 0, rule)
         is_none = margin <= first
         out[count, 0], out[count, 1] = pair, 0 if is_none else best
-        out[count, 2] = 1 / (1 + np.exp(margin if is_none else -margin))
+        out[count, 2] = _chance_of_none(row, side, rule) if is_none else 1 / (1 + np.exp(-margin))
         count += 1
         for index in range(1, 0 if is_none else len(row)):
             margin = _margin(row, index, 0, rule)
