@@ -1,4 +1,4 @@
-"""Beam stages a setup.py for remote workers; the project is described in pyproject.toml."""
+"""For tools that need one, as Beam's --setup_file does. pyproject.toml describes the project."""
 
 from setuptools import setup
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from kb.confidence import Bags, fused_confidence
 from kb.fusion import bags_of
 from kb.schemas import EVIDENCE, UNRELATED
+from kb.weighing import as_stated, weigh
 from relext_core import load_model, strings
 from relext_core.calibration.outcomes import Outcomes, calibration_error
 from relext_core.evaluation import judge
@@ -83,11 +84,12 @@ def facts_of(model, pairs):
         confidence=decisions.confidences,
         pair_hash=pair_hashes(first, second),
         sentence_hash=sentences,
+        source=[""] * len(sentences),
+        line=decisions.pairs,
     ).filter(related)
     unrelated = batch_of(UNRELATED, first_key=first, second_key=second, sentence_hash=sentences)
-    facts, _, bags = bags_of(
-        evidence, unrelated.filter(~related), np.ones(len(evidence), bool), model.card.classes
-    )
+    weighed = weigh(as_stated(evidence, ()), unrelated.filter(~related))
+    facts, _, bags = bags_of(weighed, model.card.classes)
     return bags, np.bincount(facts.of_row, right[related]) > 0
 
 

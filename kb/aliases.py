@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from kb.buckets import Spread, by_range, spread_writer
-from kb.evidence import Classified, finish, finished, unrelated_pair_hashes
+from kb import progress
+from kb.buckets import Spread, SpreadWriter
+from kb.evidence import unrelated_pair_hashes
 from kb.parquet import parquet_reader
-from kb.schemas import EVIDENCE, UNRELATED
+from kb.records import Classified, finish, finished
 from kb.settings import Build
 from kb.terms import are_literals
 from relext_core import schemas, storage, strings
@@ -42,6 +44,7 @@ _COLUMNS = vocabulary(
 _ANY = "*"  # in place of a type
 
 Name = tuple[str, str]  # a type or _ANY, and a normal name
+_Merge = Callable[[pa.RecordBatch], tuple[pa.RecordBatch, ndarray]]
 
 
 class Aliases:
@@ -151,7 +154,10 @@ def read_aliases(path: str, version: str) -> Aliases:
 def merge_aliases(shard: Classified, build: Build) -> Classified:
     """Write the shard again with merged ids, so that a merged pair's rows meet in one bucket."""
     folder = f"shards/{fingerprint(shard.folder, build.aliases_fingerprint)}"
-    if record := finished(folder, shard.order, build):
+    record = finished(folder, shard.order, build)
+    share = shard.size / max(build.stored_bytes, 1)
+    progress.advance(build, progress.MERGING, share, skipped=record is not None)
+    if record:
         return record
     aliases = read_aliases(build.options.aliases, build.aliases_fingerprint)
 
@@ -165,19 +171,18 @@ def merge_aliases(shard: Classified, build: Build) -> Classified:
         batch = schemas.replace(batch, **keys)
         return batch, unrelated_pair_hashes(batch)
 
-    spreads: dict[str, Spread] = {}
-    for table, old, schema, merge in (
-        ("evidence", shard.evidence, EVIDENCE, related),
-        ("unrelated", shard.unrelated, UNRELATED, unrelated),
-    ):
-        with (
-            parquet_reader(build.path(old.path)) as parquet,
-            spread_writer(build.out, f"{folder}/{table}.parquet", schema, old.bits) as writer,
-        ):
-            for batch, hashes in map(merge, parquet.iter_batches(16384, use_threads=False)):
-                order, starts = by_range(hashes, old.bits)
-                writer.add(batch.take(order), starts)
-            spreads[table] = writer.flush()
-    return finish(
-        replace(shard, evidence=spreads["evidence"], unrelated=spreads["unrelated"]), folder, build
+    def rewritten(table: str, spreads: list[Spread], merge: _Merge) -> list[Spread]:
+        stem = f"{folder}/{table}-{fingerprint(spreads)[:8]}"
+        with SpreadWriter(build, stem, max((old.bits for old in spreads), default=0)) as writer:
+            for old in spreads:
+                with parquet_reader(build.path(old.path)) as parquet:
+                    for batch in parquet.iter_batches(16384, use_threads=False):
+                        writer.add_unsorted(*merge(batch))
+            return writer.finish()
+
+    record = replace(
+        shard,
+        evidence=rewritten("evidence", shard.evidence, related),
+        unrelated=rewritten("unrelated", shard.unrelated, unrelated),
     )
+    return finish(record, folder, build)

@@ -1,6 +1,6 @@
 """The entities of the kept facts, with their names and types."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from kb import turtle
-from kb.buckets import Reference, Spread, by_range, read_bucket, spread_writer
+from kb import progress, turtle
+from kb.buckets import (
+    Reference,
+    Spread,
+    SpreadWriter,
+    by_range,
+    range_bits,
+    read_bucket,
+    references,
+    subdivide,
+)
 from kb.grouping import Groups, combined, group
 from kb.parquet import write_table
 from kb.schemas import ENTITIES, NAMINGS
@@ -21,13 +30,13 @@ from relext_core.schemas import batch_of, concat
 _FEWER_BITS = 2  # namings are far smaller than the evidence they come from
 
 
-def entity_bits(bits: int) -> int:
+def _entity_bits(bits: int) -> int:
     return max(bits - _FEWER_BITS, 0)
 
 
 def write_namings(
     evidence: pa.RecordBatch, rows: ndarray, bucket: int, bits: int, build: Build
-) -> Spread:
+) -> list[Spread]:
     """Count how some evidence names its entities, for the buckets of entities to gather."""
     ids, names, types = (
         pa.concat_arrays([evidence[f"subject{detail}"], evidence[f"object{detail}"]])
@@ -37,19 +46,23 @@ def write_namings(
     rows = np.concatenate([rows, rows[named] + len(evidence)])
     by_id = strings.hashes(ids)
     alike = group(strings.hashes(types, strings.hashes(names, by_id))[rows])
-    order, starts = by_range(by_id[rows[alike.members]], entity_bits(bits))
+    top = range_bits(_entity_bits(bits))
+    order, starts = by_range(by_id[rows[alike.members]], top)
     chosen = pa.array(rows[alike.members[order]])
     namings = batch_of(
         NAMINGS,
         id=ids.take(chosen),
         name=names.take(chosen),
         type=types.take(chosen),
-        mentions=np.bincount(alike.of_row)[order],
+        mentions=alike.sums(np.tile(evidence["mentions"].to_numpy(), 2)[rows])[order],
     )
-    path = f"{build.folder}/namings/part-{bucket:05}.parquet"
-    with spread_writer(build.out, path, NAMINGS, entity_bits(bits)) as writer:
+    with SpreadWriter(build, f"{build.folder}/scratch/namings{bucket:05}", top) as writer:
         writer.add(namings, starts)
-        return writer.flush()
+        return writer.finish()
+
+
+def namings_by_bucket(namings: list[Spread], bits: int) -> Iterator[tuple[int, Reference]]:
+    return references(namings, range_bits(_entity_bits(bits)))
 
 
 def _by_frequency(entities: Groups, values: pa.Array, mentions: ndarray) -> pa.Array:
@@ -87,7 +100,7 @@ def entities_of(namings: pa.RecordBatch) -> pa.RecordBatch:
             (firsts - np.arange(len(firsts))).astype(np.int32), names.values.filter(is_other)
         ),
         types=_by_frequency(entities, namings["type"], mentions),
-        mentions=np.bincount(entities.of_row, mentions).astype(np.int64),
+        mentions=entities.sums(mentions),
     )
 
 
@@ -102,17 +115,17 @@ class Described:
 
 def describe_bucket(
     bucket: int, sources: Iterable[Reference], bits: int, build: Build
-) -> Described:
-    sources = sorted(sources, key=lambda reference: reference.path)
-    batches = read_bucket(
-        build.out,
-        bucket,
-        entity_bits(bits),
-        sources,
-        NAMINGS.names,
-        lambda b: strings.hashes(b["id"]),
-    )
-    entities = entities_of(concat(NAMINGS, list(batches)))
+) -> list[Described]:
+    bits, results = _entity_bits(bits), []
+    rows = read_bucket(build, bucket, range_bits(bits), sources, lambda b: strings.hashes(b["id"]))
+    for part, (namings,) in subdivide(build, [rows], bucket, range_bits(bits), bits):
+        results.append(_write_entities(concat(NAMINGS, list(namings.batches)), part, build))
+        progress.advance(build, progress.DESCRIBING, 0.5**bits)
+    return results
+
+
+def _write_entities(namings: pa.RecordBatch, bucket: int, build: Build) -> Described:
+    entities = entities_of(namings)
     table = f"{build.folder}/entities/part-{bucket:05}.parquet"
     rdf = f"{build.folder}/graph/entities-{bucket:05}.ttl.gz"
     write_table(build.path(table), entities)

@@ -1,46 +1,33 @@
 """Classify a shard, and store its evidence, its unrelated pairs and its rejects."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from kb.buckets import Spread, bits_for, by_range, load_of, spread_writer
+from kb import progress
+from kb.buckets import SpreadWriter, bits_for, by_range, range_bits
 from kb.parquet import parquet_writer
+from kb.records import Classified, finish, finished, load_of
 from kb.schemas import EVIDENCE, UNRELATED
 from kb.settings import Build
-from kb.shards import Shard
+from kb.shards import Shard, sources_of
 from relext_core import storage, strings
+from relext_core.fingerprints import fingerprint
 from relext_core.identity import entity_ids, entity_keys, pair_hashes
 from relext_core.models.decisions import Decisions
 from relext_core.models.model import Model
 from relext_core.reading.formats import read_pairs
-from relext_core.reading.pairs import Batch, Tally
+from relext_core.reading.pairs import Batch, Tally, require_sound_rows
 from relext_core.schemas import REJECTS, batch_of
 from relext_core.threads import in_order
 
-_RECORD = "shard.json"
 _LEAST_RANGE_BYTES = 128 << 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class Classified:
-    """A finished shard. It is written last, and counts come from it, so a retry adds nothing."""
-
-    order: tuple[int, int]
-    folder: str  # where the classifier wrote it
-    source: str
-    evidence: Spread
-    unrelated: Spread
-    rejects: str | None
-    first_reject: str
-    tally: Tally
-    unknown_types: list[str]
 
 
 class _Ranged(NamedTuple):
@@ -101,47 +88,54 @@ def unrelated_pair_hashes(unrelated: pa.RecordBatch) -> ndarray:
     return pair_hashes(unrelated["first_key"].to_numpy(), unrelated["second_key"].to_numpy())
 
 
-def finished(folder: str, order: tuple[int, int], build: Build) -> Classified | None:
-    path = build.path(f"{folder}/{_RECORD}")
-    if storage.stat(path) is None:
-        return None
-    try:
-        content = orjson.loads(storage.read_bytes(path))
-    except orjson.JSONDecodeError:
-        return None
-    spreads = {name: Spread(**content[name]) for name in ("evidence", "unrelated")}
-    record = Classified(**content | spreads | {"tally": Tally(**content["tally"])})
-    paths = filter(None, [record.evidence.path, record.unrelated.path, record.rejects])
-    whole = all(storage.is_filled(build.path(path)) for path in paths)
-    return replace(record, order=order) if whole else None
+def _batches(shard: Shard, build: Build) -> Iterator[tuple[str, Batch]]:
+    """With the name of each one's file."""
+    opened: list[BinaryIO] = []
+    done = 0
 
+    def reach(position: int) -> None:
+        nonlocal done
+        before, done = done, min(max(position, done), shard.size)
+        progress.advance(build, progress.CLASSIFYING, (done - before) / max(build.stored_bytes, 1))
 
-def finish(record: Classified, folder: str, build: Build) -> Classified:
-    storage.write_bytes(build.path(f"{folder}/{_RECORD}"), orjson.dumps(record))
-    return record
+    reach(0)
+    for source in sources_of(shard, build):
+        tally, first_reject = Tally(), ""
+        for batch in read_pairs(replace(source, on_open=opened.append)):
+            yield source.name, batch
+            tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
+            if not opened[-1].closed:
+                reach(opened[-1].tell() - shard.start)
+        opened.clear()
+        if shard.is_whole:
+            require_sound_rows(source.name, tally, first_reject, alone=False)
+    reach(shard.size)
 
 
 def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Classified:
     if record := finished(shard.folder, shard.order, build):
+        share = shard.size / max(build.stored_bytes, 1)
+        progress.advance(build, progress.CLASSIFYING, share, skipped=True)
         return record
     # A guess at the buckets to come: evidence takes about twice the room of its text. A wrong
     # guess costs only time, as would cutting a small shard into tiny row groups.
     bits = min(bits_for(2 * build.corpus_bytes), (shard.size // _LEAST_RANGE_BYTES).bit_length())
-    name = shard.source.name
+    bits = range_bits(bits)
+    # Another build may cut the same shard otherwise, and a record must never meet its files.
+    layout = fingerprint(bits, build.stored_bytes)[:8]
     rejects_path, rejects = f"{shard.folder}/rejects.parquet", None
     tally, first_reject, unknown = Tally(), "", set()
 
-    def work(batch: Batch) -> tuple[Batch, list[_Ranged]]:
+    def work(named: tuple[str, Batch]) -> tuple[Batch, list[_Ranged]]:
+        name, batch = named
         return batch, _classify(batch, model, name, bits, build.options.assume_related)
 
     with ExitStack() as stack:
         writers = [
-            stack.enter_context(
-                spread_writer(build.out, f"{shard.folder}/{table}.parquet", schema, bits)
-            )
-            for table, schema in (("evidence", EVIDENCE), ("unrelated", UNRELATED))
+            stack.enter_context(SpreadWriter(build, f"{shard.folder}/{table}-{layout}", bits))
+            for table in ("evidence", "unrelated")
         ]
-        for batch, results in in_order(work, read_pairs(shard.source), threads):
+        for batch, results in in_order(work, _batches(shard, build), threads):
             for writer, result in zip(writers, results, strict=True):
                 writer.add(*result)
             if len(batch.rejects):
@@ -156,11 +150,14 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         )
         for writer in writers:
             writer.coarsen(bits_for(load + load // 8))  # a better guess, if this shard is typical
-        evidence, unrelated = (writer.flush() for writer in writers)
+        evidence, unrelated = (writer.finish() for writer in writers)
     record = Classified(
         order=shard.order,
         folder=shard.folder,
-        source=name,
+        part_of="" if shard.is_whole else storage.shown(shard.files[0].path),
+        files=0 if shard.start else len(shard.files),
+        size=shard.size,
+        lines=shard.lines,
         evidence=evidence,
         unrelated=unrelated,
         rejects=rejects_path if rejects else None,

@@ -1,29 +1,29 @@
 """Fuse one bucket's evidence into facts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from kb import turtle
-from kb.buckets import Reference, Spread, read_bucket
+from kb import progress, turtle
+from kb.buckets import Reference, Spread, range_bits, read_bucket, references, subdivide
 from kb.confidence import UNKNOWN_FALSE_ALARMS, Bags, fused_confidence
 from kb.entities import write_namings
 from kb.evidence import unrelated_pair_hashes
-from kb.grouping import Groups, best_rows, combined, group
+from kb.grouping import Groups, group
 from kb.parquet import write_table
-from kb.relations import apply_relations
-from kb.schemas import EVIDENCE, FACTS, UNRELATED
+from kb.records import Classified
+from kb.schemas import EVIDENCE, FACTS
 from kb.settings import Build
+from kb.weighing import UNITS, Weighed, best_rows, weigh_bucket
 from relext_core import strings
 from relext_core.models.card import Classes
-from relext_core.schemas import batch_of, concat
+from relext_core.schemas import batch_of
 
 _COLUMNS = [name for name in EVIDENCE.names if not name.endswith(("_start", "_end"))]
-_IN_ORDER = [(name, "ascending") for name in ("line", "sentence_hash", "subject", "object")]
 
 
 class Fusion(NamedTuple):
@@ -34,50 +34,32 @@ class Fusion(NamedTuple):
     wrong_types: int
 
 
-def _sightings(evidence: pa.RecordBatch, unrelated: pa.RecordBatch) -> ndarray:
-    """For each row of evidence, how many distinct sentences mention its two entities."""
-    pairs = np.concatenate([evidence["pair_hash"].to_numpy(), unrelated_pair_hashes(unrelated)])
-    sentences = np.concatenate([one["sentence_hash"].to_numpy() for one in (evidence, unrelated)])
-    by_pair = group(pairs).of_row
-    return np.bincount(by_pair[group(combined(by_pair, sentences)).members])[
-        by_pair[: len(evidence)]
-    ]
-
-
-def bags_of(
-    evidence: pa.RecordBatch, unrelated: pa.RecordBatch, usable: ndarray, classes: Classes
-) -> tuple[Groups, ndarray, Bags]:
+def bags_of(weighed: Weighed, classes: Classes) -> tuple[Groups, ndarray, Bags]:
     """The evidence grouped by fact, each fact's best row, and what its sentences add up to."""
-    keys = strings.hashes(evidence["subject_id"], evidence["pair_hash"].to_numpy())
-    relations = evidence["relation"].dictionary_encode()
-    numbers = relations.indices.to_numpy()
-    facts = group(combined(numbers, keys))
-    confidences = evidence["confidence"].to_numpy() * usable
-    merits = np.rint(confidences * 10_000) + usable
-    best = best_rows(facts, merits)
-    distinct = best_rows(
-        group(combined(facts.of_row, evidence["sentence_hash"].to_numpy())), merits
-    )
-    support, total = (
-        np.bincount(facts.of_row[distinct], one[distinct]) for one in (usable, confidences)
-    )
+    evidence = weighed.evidence
+    facts = group(evidence["fact"].to_numpy())
+    best = best_rows(evidence, facts)
+    support, total = (facts.sums(evidence[name].to_numpy()) for name in ("support", "total"))
+    by_pair = group(np.concatenate([evidence["pair_hash"].to_numpy()[best], weighed.pairs]))
+    seen = by_pair.sums(np.concatenate([np.zeros(len(best)), weighed.sightings]))
     known = dict(zip(classes.relations, classes.false_alarms, strict=False))
+    relations = evidence["relation"].dictionary_encode()
     rates = np.array(
         [known.get(name, UNKNOWN_FALSE_ALARMS) for name in relations.dictionary.to_pylist()]
     )
-    sightings = _sightings(evidence, unrelated)[best]
-    return facts, best, Bags(confidences[best], total, support, sightings, rates[numbers[best]])
+    bags = Bags(
+        best=evidence["confidence"].to_numpy()[best] * (support > 0),
+        total=total / UNITS,
+        support=support,
+        sightings=seen[by_pair.of_row[: len(best)]],
+        false_alarms=rates[relations.indices.to_numpy()[best]],
+    )
+    return facts, best, bags
 
 
-def fuse(
-    evidence: pa.RecordBatch,
-    unrelated: pa.RecordBatch,
-    usable: ndarray,
-    classes: Classes,
-    min_confidence: float,
-) -> Fusion:
-    """Rows that are not `usable` have the wrong types, and count as silent."""
-    facts, best, bags = bags_of(evidence, unrelated, usable, classes)
+def fuse(weighed: Weighed, classes: Classes, min_confidence: float) -> Fusion:
+    """Rows of the wrong types count as silent."""
+    evidence, (facts, best, bags) = weighed.evidence, bags_of(weighed, classes)
     fused, typed = fused_confidence(bags), bags.support > 0
     passed = (fused >= min_confidence) & typed
     kept = np.flatnonzero(passed)
@@ -85,23 +67,25 @@ def fuse(
     rows = pa.array(best[kept])
     shared = {n: evidence[n].take(rows) for n in FACTS.names if n not in ("confidence", "support")}
     return Fusion(
-        batch_of(
-            FACTS, **shared, confidence=fused[kept], support=bags.support[kept].astype(np.int64)
-        ),
+        batch_of(FACTS, **shared, confidence=fused[kept], support=bags.support[kept]),
         best[kept],
-        np.flatnonzero(passed[facts.of_row] & usable),
+        np.flatnonzero(passed[facts.of_row] & (evidence["mentions"].to_numpy() > 0)),
         int(typed.sum()) - len(kept),
         int((~typed).sum()),
     )
 
 
-@dataclass(frozen=True)
-class Inbound:
-    """Where a bucket's rows lie in one shard."""
+class Inbound(NamedTuple):
+    """Where a bucket's rows lie in one file."""
 
-    order: tuple[int, int]
     related: bool
     reference: Reference
+
+
+def evidence_by_bucket(shard: Classified, bits: int) -> Iterator[tuple[int, Inbound]]:
+    for related, spreads in ((True, shard.evidence), (False, shard.unrelated)):
+        for bucket, reference in references(spreads, range_bits(bits)):
+            yield bucket, Inbound(related, reference)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,38 +93,38 @@ class Fused:
     bucket: int
     table: str
     rdf: list[str]
-    namings: Spread
+    namings: list[Spread]
     facts_by_relation: dict[str, int]
     below_threshold: int
     wrong_types: int
 
 
-def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build) -> Fused | None:
-    inbound = sorted(inbound, key=lambda one: one.order)
+def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build) -> list[Fused]:
+    """`bucket` is one of the shuffle's, which a large corpus cuts further."""
+    inbound, top, results = list(inbound), range_bits(bits), []
+    tables = [
+        read_bucket(
+            build, bucket, top, (one for flag, one in inbound if flag == related), hashes, columns
+        )
+        for related, hashes, columns in (
+            (True, lambda batch: batch["pair_hash"].to_numpy(), _COLUMNS),
+            (False, unrelated_pair_hashes, None),
+        )
+    ]
+    progress.advance(build, progress.FUSING, 0)
+    for part, (evidence, unrelated) in subdivide(build, tables, bucket, top, bits):
+        if weighed := weigh_bucket(evidence, unrelated, build):
+            results.append(_write_facts(weighed, part, bits, build))
+        del weighed
+        progress.advance(build, progress.FUSING, 0.5**bits)
+    return results
 
-    def read(reference: Reference, columns: list[str], hashes_of: Any) -> list[pa.RecordBatch]:
-        return list(read_bucket(build.out, bucket, bits, [reference], columns, hashes_of))
 
-    batches, unrelated = [], []
-    for one in inbound:
-        if not one.related:
-            unrelated += read(one.reference, UNRELATED.names, unrelated_pair_hashes)
-        elif found := read(one.reference, _COLUMNS, lambda batch: batch["pair_hash"].to_numpy()):
-            # The earliest sentence wins a tie, and merging entities has mixed their rows.
-            batches += (
-                [pa.concat_batches(found).sort_by(_IN_ORDER)] if build.options.aliases else found
-            )
-    if not batches:
-        return None
-    evidence, usable = apply_relations(pa.concat_batches(batches), build.relations)
-    del batches
+def _write_facts(weighed: Weighed, bucket: int, bits: int, build: Build) -> Fused:
     assert build.tuning
+    evidence = weighed.evidence
     facts, best, supporting, below, wrong_types = fuse(
-        evidence,
-        concat(UNRELATED, unrelated),
-        usable,
-        build.tuning.classes,
-        build.options.min_confidence,
+        weighed, build.tuning.classes, build.options.min_confidence
     )
     namings = write_namings(evidence, supporting, bucket, bits, build)
     table = f"{build.folder}/facts/part-{bucket:05}.parquet"

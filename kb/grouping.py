@@ -10,6 +10,10 @@ class Groups(NamedTuple):
     of_row: ndarray  # groups are numbered in key order
     members: ndarray  # some row of each group
 
+    def sums(self, values: ndarray) -> ndarray:
+        """Of whole numbers."""
+        return np.bincount(self.of_row, values, len(self.members)).astype(np.int64)
+
 
 def group(keys: ndarray) -> Groups:
     """Like `numpy.unique`, without the slow stable sort that it uses to find first rows."""
@@ -22,12 +26,14 @@ def group(keys: ndarray) -> Groups:
     return Groups(of_row, order[starts])
 
 
-def best_rows(groups: Groups, merit: ndarray) -> ndarray:
-    """Each group's row of highest merit, a whole number; the earliest, among equals."""
-    count = len(merit)
-    best = np.zeros(len(groups.members), np.int64)
-    np.maximum.at(best, groups.of_row, merit.astype(np.int64) * count + np.arange(count)[::-1])
-    return count - 1 - best % max(count, 1)
+def leaders(groups: Groups, rows: ndarray, merits: ndarray, out: ndarray) -> ndarray:
+    """Note in `out` each group's row of highest merit among `rows`. Returns those that tie."""
+    owners, top = groups.of_row[rows], np.full(len(out), np.iinfo(np.int64).min)
+    np.maximum.at(top, owners, merits)
+    leading = merits == top[owners]
+    rows, owners = rows[leading], owners[leading]
+    out[owners] = rows
+    return rows[np.bincount(owners)[owners] > 1]
 
 
 def combined(first: ndarray, second: ndarray) -> ndarray:

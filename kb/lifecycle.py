@@ -55,6 +55,7 @@ def plan_build(
             versions, classifier, fingerprints.of_options(options), using.precision, FORMAT_VERSION
         ),
         aliases_fingerprint=fingerprints.fingerprint(fingerprints.of_location(options.aliases)),
+        revision=fingerprints.REVISION,
         stored_bytes=sum(file.size for file in files),
         corpus_bytes=sum(file.size * (3 if _PACKED.search(file.path) else 1) for file in files),
     )
@@ -131,25 +132,44 @@ def published(out: str) -> Manifest | None:
 def _is_whole(build: Build, manifest: Manifest | None) -> bool:
     if manifest is None or manifest.fingerprint != build.fingerprint:
         return False
-    return all(storage.is_filled(build.path(path)) for path in manifest.paths)
+    sizes = {
+        f"{folder}/{name}": size
+        for folder in (build.folder, "shards")
+        for name, size in storage.sizes_under(build.path(folder)).items()
+    }
+    return all(sizes.get(path) or storage.is_filled(build.path(path)) for path in manifest.paths)
 
 
 def is_published(build: Build) -> bool:
     return _is_whole(build, published(build.out)) and not tidying.current_is_stale(build)
 
 
-def build_and_publish(build: Build, run_pipeline: Callable[[], None]) -> Manifest:
-    with storage.lock(build.out) as alone:
+def build_and_publish(
+    build: Build, run_pipeline: Callable[[], None], reporter: Reporter
+) -> Manifest:
+    waiting = f"Waiting for another build into {storage.shown(build.out)}."
+    with storage.lock(build.out, lambda: reporter.remark(waiting)) as hold:
         manifest = previous = published(build.out)
         # It is whole if a build had the lock before us, or was killed just after it published.
         if manifest is None or not _is_whole(build, manifest):
             run_pipeline()
-            manifest = read_manifest(build.path(build.folder))
-            if alone:
-                tidying.link_tables(build, manifest)
+            manifest = _drafted(build)
+            tidying.link_tables(build, manifest)
+            hold.confirm()
             write_manifest(manifest, build.out)
-        if alone:  # elsewhere, another build may be using what looks superseded
-            tidying.link_current(build)
-            if manifest is not previous:
-                tidying.remove_superseded(build, [manifest, *filter(None, [previous])])
+        tidying.link_current(build)
+        # With no lock, another build may be using what looks superseded.
+        if hold.alone and manifest is not previous:
+            tidying.remove_superseded(build, [manifest, *filter(None, [previous])])
         return manifest
+
+
+def _drafted(build: Build) -> Manifest:
+    folder = build.path(build.folder)
+    manifest = read_manifest(folder) if storage.stat(storage.join(folder, MANIFEST)) else None
+    if manifest is None or not _is_whole(build, manifest):
+        raise RelextError(
+            f"The job ended, but not all its files are in {storage.shown(build.out)}. "
+            "Check that every worker writes to that same place."
+        )
+    return manifest

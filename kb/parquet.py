@@ -45,7 +45,8 @@ def write_table(path: str, batch: pa.RecordBatch) -> None:
 def parquet_reader(path: str) -> Iterator[Any]:
     with storage.reading(path) as file:
         try:
-            yield pq.ParquetFile(file, pre_buffer=False)
+            # Buffering ahead asks an object store once for a row group, not for each column.
+            yield pq.ParquetFile(file, pre_buffer=not storage.is_local(path))
         except pa.ArrowInvalid as error:
             raise RelextError(
                 f"{storage.shown(path)} is damaged ({error}). Delete it and build again."

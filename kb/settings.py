@@ -1,5 +1,6 @@
 """The options of a build, and everything that its workers need to know."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -60,6 +61,8 @@ class Build:
     # What `using` and --relations come to, once the build starts.
     tuning: "Tuning | None" = None
     relations: "tuple[Relation, ...]" = ()
+    copy_fingerprint: str = ""  # of `model`, if that is a copy made for remote workers
+    revision: int  # of the code that planned the build
 
     @property
     def folder(self) -> str:
@@ -69,6 +72,6 @@ class Build:
     def path(self, relative: str) -> str:
         return storage.join(self.out, relative)
 
-    def shard_folder(self, file: storage.File, start: int, end: int | None) -> str:
+    def shard_folder(self, files: Sequence[storage.File], start: int, end: int) -> str:
         classifier = self.classifier_fingerprint, FORMAT_VERSION
-        return f"shards/{fingerprint(by_version(file), start, end, classifier)}"
+        return f"shards/{fingerprint(list(map(by_version, files)), start, end, classifier)}"

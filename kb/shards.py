@@ -1,9 +1,11 @@
 """Cut corpus files into shards that start at a record and know their first line."""
 
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from kb.records import finished
 from kb.settings import Build
 from relext_core import storage
 from relext_core.reading.detect import detect
@@ -11,66 +13,108 @@ from relext_core.reading.formats import boundary_of
 from relext_core.reading.parquet_files import row_group_starts
 from relext_core.reading.source import Source, blocks, count_lines, next_boundary
 
-
-@dataclass(frozen=True)
-class Stretch:
-    """Bytes of a file, chosen by size alone."""
-
-    number: int  # of the file in the corpus
-    file: storage.File
-    start: int
-    end: int
+MANY_FILES = 1000  # tiny ones, above which they share shards
+_TINY_BYTES = 256 << 10
+_FILES_A_SHARD = 100  # on average
 
 
 @dataclass(frozen=True)
 class Shard:
-    order: tuple[int, int]
-    source: Source
+    """The records that start in some bytes of a file, or several whole files."""
+
+    number: int  # of its file in the corpus, or of its last
+    files: tuple[storage.File, ...]
+    start: int
+    end: int
     folder: str
     size: int  # stored bytes, roughly
-    lines: int  # 0 for a file's last shard, after which nothing needs the count
+    lines: int = 0  # not counted in a file's last shard, after which nothing needs it
+    first_line: int = 1
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.number, self.start
+
+    @property
+    def is_last(self) -> bool:
+        return self.end >= self.files[0].size
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start == 0 and self.is_last
 
 
-def stretches(files: Iterable[storage.File], shard_bytes: int) -> Iterator[Stretch]:
+def cut(files: Sequence[storage.File], build: Build) -> Iterator[Shard]:
+    """By sizes and names alone, so that a change to one file moves no other shard's edges."""
+
+    def shard(number: int, some: Sequence[storage.File], start: int, end: int) -> Shard:
+        folder = build.shard_folder(some, start, end)
+        return Shard(number, tuple(some), start, end, folder, end - start)
+
+    def is_tiny(file: storage.File) -> bool:
+        return 0 < file.size < _TINY_BYTES or (file.size == 0 and not is_url(file))
+
+    def is_url(file: storage.File) -> bool:
+        return file.path.startswith(("http://", "https://"))
+
+    tiny = [number for number, file in enumerate(files) if is_tiny(file)]
+    tiny, pack = tiny if len(tiny) > MANY_FILES else [], []
+    for number in tiny:
+        pack.append(files[number])
+        closes = zlib.crc32(storage.shown(files[number].path).encode()) % _FILES_A_SHARD == 0
+        if closes or number == tiny[-1] or len(pack) == 4 * _FILES_A_SHARD:
+            yield shard(number, pack, 0, sum(file.size for file in pack))
+            pack = []
     for number, file in enumerate(files):
-        # Not every web server can start in the middle of a file.
-        count = 1 if file.path.startswith("http") else max(1, -(-file.size // shard_bytes))
-        for start, end in pairwise(file.size * at // count for at in range(count + 1)):
-            yield Stretch(number, file, start, end)
+        if not (tiny and is_tiny(file)):
+            # Not every web server can start in the middle of a file.
+            count = 1 if is_url(file) else max(1, -(-file.size // build.shard_bytes))
+            for start, end in pairwise(file.size * at // count for at in range(count + 1)):
+                yield shard(number, [file], start, end)
 
 
-def measure(stretch: Stretch, build: Build) -> Shard | None:
-    """The records that start in a stretch, if any. A file that cannot be cut falls to its first."""
-    file, is_last = stretch.file, stretch.end == stretch.file.size
-    source = detect(file.path, build.reading, labelled=False)
-    boundary = boundary_of(source)
-    start, end, lines = 0, None, 0
-    if stretch.start == 0 and is_last:
-        pass
-    elif source.format == "parquet" and not source.compression:
+def sources_of(shard: Shard, build: Build) -> Iterator[Source]:
+    """A file that cannot be cut falls to its first shard, and has no `end`."""
+    for file in shard.files:
+        source = detect(file.path, build.reading, labelled=False)
+        source, boundary = replace(source, first_line=shard.first_line), boundary_of(source)
+        if shard.is_whole:
+            yield source
+            continue
+        if source.format == "parquet" and not source.compression:
+            groups = row_group_starts(source)[:-1]
+            start, end = (sum(size < at for size, _ in groups) for at in (shard.start, shard.end))
+            end = len(groups) if shard.is_last else end
+        elif boundary:
+            start = shard.start and next_boundary(source, shard.start, boundary)
+            end = file.size if shard.is_last else next_boundary(source, shard.end, boundary)
+        else:
+            yield from [source] * (shard.start == 0)
+            continue
+        if start < end:
+            yield replace(source, start=start, end=end)
+
+
+def measure(shard: Shard, build: Build) -> Shard | None:
+    """Count the lines of a part of a file. None if no record starts in it."""
+    if shard.is_whole:
+        return shard
+    if record := finished(shard.folder, shard.order, build):
+        return replace(shard, size=record.size, lines=record.lines)
+    source = next(sources_of(shard, build), None)
+    if source is None or source.end is None:
+        return source and replace(shard, size=shard.files[0].size)
+    if shard.is_last:
+        return shard
+    if source.format == "parquet":
         groups = row_group_starts(source)
-        start, end = (
-            sum(size < at for size, _ in groups[:-1]) for at in (stretch.start, stretch.end)
-        )
-        end = len(groups) - 1 if is_last else end
-        lines = groups[end][1] - groups[start][1]
-    elif boundary:
-        start = stretch.start and next_boundary(source, stretch.start, boundary)
-        end = file.size if is_last else next_boundary(source, stretch.end, boundary)
-        if not is_last:
-            lines = sum(count_lines(b.data) for b in blocks(replace(source, start=start, end=end)))
-    elif stretch.start:
-        return None
-    if end is not None and start >= end:
-        return None
-    source = replace(source, start=start, end=end)
-    size = file.size if end is None else stretch.end - stretch.start
-    return Shard((stretch.number, start), source, build.shard_folder(file, start, end), size, lines)
+        return replace(shard, lines=groups[source.end][1] - groups[source.start][1])
+    return replace(shard, lines=sum(count_lines(block.data) for block in blocks(source)))
 
 
 def number_lines(shards: Iterable[Shard]) -> Iterator[Shard]:
     """Give the shards of one file their first lines."""
     line = 1
     for shard in sorted(shards, key=lambda shard: shard.order):
-        yield replace(shard, source=replace(shard.source, first_line=line))
+        yield replace(shard, first_line=line)
         line += shard.lines

@@ -7,12 +7,12 @@ from itertools import groupby
 
 from kb.description import write_description
 from kb.entities import Described
-from kb.evidence import Classified
 from kb.fusion import Fused
 from kb.manifest import Manifest, write_manifest
 from kb.parquet import write_table
+from kb.records import Classified
 from kb.relations import merged_of, properties_of, symmetric_of
-from kb.schemas import ENTITIES, FACTS
+from kb.schemas import ENTITIES, EVIDENCE, FACTS
 from kb.settings import Build
 from relext_core.entity_types import unknown_types_remarks
 from relext_core.errors import RelextError
@@ -33,18 +33,19 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
     shards = sorted((p for p in parts if isinstance(p, Classified)), key=lambda p: p.order)
     fused = sorted((p for p in parts if isinstance(p, Fused)), key=lambda p: p.bucket)
     described = sorted((p for p in parts if isinstance(p, Described)), key=lambda p: p.bucket)
-    for source, of_file in groupby(shards, lambda shard: shard.source):
+    for source, of_file in groupby((one for one in shards if one.part_of), lambda one: one.part_of):
         _tally(list(of_file), source, alone=False)
     tally = _tally(shards, build.corpus, alone=True)
     if not tally.rows_read:
         raise RelextError("The corpus is empty: its files hold no rows.")
+    evidence = [spread for shard in shards for spread in shard.evidence]
     tables = {
         "facts": [part.table for part in fused],
         "entities": [part.table for part in described],
-        "evidence": [shard.evidence.path for shard in shards],
+        "evidence": [spread.path for spread in evidence],
         "rejects": [shard.rejects for shard in shards if shard.rejects],
     }
-    for name, schema in (("facts", FACTS), ("entities", ENTITIES), ("rejects", REJECTS)):
+    for name, schema in zip(tables, (FACTS, ENTITIES, EVIDENCE, REJECTS), strict=True):
         if not tables[name]:  # readers still need the columns
             tables[name].append(f"{build.folder}/{name}/part-00000.parquet")
             write_table(build.path(tables[name][0]), batch_of(schema))
@@ -61,8 +62,8 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
     description = f"{build.folder}/graph/description.ttl.gz"
     write_description(build.path(description), build, facts, types, entities)
     counts = asdict(tally) | {
-        "files": len({shard.order[0] for shard in shards}),
-        "evidence": sum(shard.evidence.rows for shard in shards),
+        "files": sum(shard.files for shard in shards),
+        "evidence": sum(spread.rows for spread in evidence),
         "facts": facts.total(),
         "facts_below_min_confidence": sum(bucket.below_threshold for bucket in fused),
         "facts_of_wrong_types": sum(bucket.wrong_types for bucket in fused),

@@ -1,4 +1,4 @@
-"""A local knowledge base's folder after a build: the `current` link, and what can be removed."""
+"""A knowledge base's folder after a build: the local `current` link, and what can be removed."""
 
 import os
 import re
@@ -19,12 +19,13 @@ _NEXT = ".current.next"
 
 # Every file that we write in each kind of folder. No other is ever removed.
 _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{32}\.tmp")
+_SCRATCH = r"(scratch/\w+-\d+|namings/part-\d+)\.parquet|scratch/inputs/[^/]+/[^/]+"
 _OURS = {
-    "shards": re.compile(r"shard\.json|(evidence|unrelated|rejects)\.parquet"),
+    "shards": re.compile(r"shard\.json|(evidence|unrelated|rejects)(-[0-9a-f]{8}-\d+)?\.parquet"),
     "builds": re.compile(
-        r"manifest\.json|\.readers|(facts|entities|evidence|rejects|namings)/part-\d+\.parquet"
+        r"manifest\.json|\.readers|(facts|entities|evidence|rejects)/part-\d+\.parquet"
         r"|(graph|statements)/(description|(facts|entities)-\d+)\.ttl\.gz"
-        r"|store/(\.lock|oxigraph-[^/]+/.*)"
+        rf"|store/(\.lock|oxigraph-[^/]+/.*)|{_SCRATCH}"
     ),
 }
 
@@ -69,6 +70,8 @@ def current_is_stale(build: Build) -> bool:
 
 def link_tables(build: Build, manifest: Manifest) -> None:
     """Give each table one folder in the build, though its files lie with the shards."""
+    if not storage.is_local(build.out):
+        return
     folder = Path(build.path(build.folder))
     with suppress(OSError):  # not every file system has links
         (folder / _LEASE).touch()
@@ -82,41 +85,45 @@ def link_tables(build: Build, manifest: Manifest) -> None:
 
 def link_current(build: Build) -> None:
     with suppress(OSError):
-        if _may_link(build.path(CURRENT)):
+        if current_is_stale(build):
             (draft := Path(build.path(_NEXT))).unlink(missing_ok=True)
             draft.symlink_to(build.folder)
             draft.replace(build.path(CURRENT))
 
 
-def _remove_ours(folder: Path, ours: re.Pattern[str], doomed: str) -> None:
-    """Remove our drafts, and our files whose paths start with `doomed`."""
-    for parent, _, names in os.walk(folder, topdown=False):
-        for name in names:
-            draft = _DRAFT.fullmatch(name)
-            path = Path(parent, draft[1] if draft else name).relative_to(folder).as_posix()
-            if ours.fullmatch(path) and (draft or path.startswith(doomed)):
-                os.remove(os.path.join(parent, name))
-        if Path(parent).relative_to(folder).as_posix().startswith(doomed.rstrip("/")):
-            with suppress(OSError):
-                os.rmdir(parent)
+def _is_doomed(kind: str, name: str, used: set[str]) -> bool:
+    """For a file below `shards` or `builds`: ours, and a draft, scratch or of an unused folder."""
+    folder, _, path = name.partition("/")
+    parent, slash, last = path.rpartition("/")
+    if draft := _DRAFT.fullmatch(last):
+        path = parent + slash + draft[1]
+    if not (FINGERPRINT.fullmatch(folder) and _OURS[kind].fullmatch(path)):
+        return False
+    return bool(draft or f"{kind}/{folder}" not in used or re.fullmatch(_SCRATCH, path))
+
+
+def _remove_empty_folders(out: Path, used: set[str]) -> None:
+    for kind in _OURS:
+        for folder in (out / kind).glob("*"):
+            if FINGERPRINT.fullmatch(folder.name) and not folder.is_symlink():
+                top = folder / "scratch" if f"{kind}/{folder.name}" in used else folder
+                for parent, _, _ in os.walk(top, topdown=False):
+                    with suppress(OSError):
+                        os.rmdir(parent)
 
 
 def remove_superseded(build: Build, kept: list[Manifest]) -> None:
     """The previous build stays for readers such as DuckDB, and any other that we have open."""
-    out = Path(build.out)
-    folders = {
-        kind: [
-            folder
-            for folder in (out / kind).glob("*")
-            if FINGERPRINT.fullmatch(folder.name) and not folder.is_symlink()
-        ]
-        for kind in _OURS
-    }
+    out, is_local = Path(build.out), storage.is_local(build.out)
     with suppress(OSError, RelextError):  # the build is published, so this cannot fail it
-        kept = kept + [read_manifest(str(one)) for one in folders["builds"] if _is_being_read(one)]
+        if is_local:
+            being_read = filter(_is_being_read, (out / "builds").glob("*"))
+            kept = kept + [read_manifest(str(folder)) for folder in being_read]
         used = {"/".join(path.split("/")[:2]) for one in kept for path in one.paths + one.shards}
-        for kind, ours in _OURS.items():
-            for folder in folders[kind]:
-                _remove_ours(folder, ours, "namings/" if f"{kind}/{folder.name}" in used else "")
-        for draft in out.glob(".manifest.json.*.tmp"):
-            draft.unlink()
+        for kind in _OURS:
+            names = storage.sizes_under(build.path(kind))
+            storage.remove(build.path(kind), [n for n in names if _is_doomed(kind, n, used)])
+        if is_local:
+            _remove_empty_folders(out, used)
+            for draft in out.glob(".manifest.json.*.tmp"):
+                draft.unlink()

@@ -1,12 +1,15 @@
 """The one graph that every runner runs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from kb.settings import Build
-from kb.shards import stretches
+from kb.shards import cut
 from kb.summary import draft_manifest
+from pipelines.dataflow import Dataflow
+from pipelines.flink import Flink
 from pipelines.lean_beam import beam
-from pipelines.runners import beam_pipeline, plain_errors
+from pipelines.runners import Runner
 from pipelines.settings import RunOptions
 from pipelines.transforms import (
     ClassifyShards,
@@ -16,16 +19,23 @@ from pipelines.transforms import (
     MergeAliases,
     PlanShards,
 )
+from relext_core.progress import Reporter
 from relext_core.storage import File
 
+_RUNNERS = {"local": Runner, "flink": Flink, "dataflow": Dataflow}
 
-def run_pipeline(build: Build, files: Sequence[File], options: RunOptions) -> None:
+
+def runner_of(options: RunOptions) -> Runner:
+    return _RUNNERS[options.runner](options.beam_args)
+
+
+def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: Reporter) -> None:
     """Write the build's files and a draft of its manifest. Nothing is published."""
-    pipeline, threads = beam_pipeline(options, [build.out, build.model, *(f.path for f in files)])
-    with plain_errors(), pipeline:
+
+    def graph(pipeline: Any, build: Build, threads: int) -> None:
         classified = (
             pipeline
-            | beam.Create(list(stretches(files, build.shard_bytes)))
+            | beam.Create(list(cut(files, build)))
             | PlanShards(build, threads)
             | ClassifyShards(build, threads)
             | MergeAliases(build, threads)
@@ -35,3 +45,5 @@ def run_pipeline(build: Build, files: Sequence[File], options: RunOptions) -> No
         described = fused | DescribeEntities(build, threads, bits)
         parts = (classified, fused, described) | beam.Flatten() | beam.combiners.ToList()
         _ = parts | beam.Map(draft_manifest, build)
+
+    runner.run(graph, build, [file.path for file in files], reporter)

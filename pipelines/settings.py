@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from relext_core.settings import option, require_choice
 
-RUNNERS = {"local": "FnApiRunner", "flink": "FlinkRunner", "dataflow": "DataflowRunner"}
+RUNNERS = "local", "flink", "dataflow"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,17 +1,16 @@
 """The steps of a build as Beam transforms. Elements are shards and references, never rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from kb import buckets, entities, fusion, shards
 from kb.aliases import merge_aliases
-from kb.evidence import Classified, classify_shard
+from kb.evidence import classify_shard
+from kb.records import Classified
 from kb.settings import Build
+from kb.staging import load_model
 from pipelines.lean_beam import ModelHandler, RunInference, beam
-from relext_core.errors import RelextError
-from relext_core.models.card import model_fingerprint
-from relext_core.models.loading import load_tuned
 from relext_core.models.model import Model
 from relext_core.threads import in_order
 
@@ -54,18 +53,19 @@ class ShardHandler(ModelHandler):
         self._build, self._threads = build, threads
 
     def load_model(self) -> Model:
-        model = load_tuned(self._build.model, self._build.tuning)
-        if model_fingerprint(self._build.model) != self._build.model_fingerprint:
-            raise RelextError("The model changed while the build ran. Run the build again.")
-        return model
+        return load_model(self._build)
 
     def run_inference(
         self, batch: Sequence[shards.Shard], model: Model, inference_args: Any = None
     ) -> list[Classified]:
-        each = max(1, self._threads // len(batch))
-        return _on_threads(
-            lambda s: classify_shard(s, self._build, model, each), batch, self._threads
-        )
+        size = max(sum(shard.size for shard in batch), 1)
+
+        def classify(shard: shards.Shard) -> Classified:
+            # A file that cannot be cut gets threads to match its share of the work.
+            threads = max(1, round(self._threads * shard.size / size))
+            return classify_shard(shard, self._build, model, threads)
+
+        return _on_threads(classify, sorted(batch, key=lambda shard: -shard.size), self._threads)
 
     def batch_elements_kwargs(self) -> dict[str, int]:
         return _batch_sizes(self._threads)
@@ -81,11 +81,11 @@ class _Step(beam.PTransform):
 
 
 class PlanShards(_Step):
-    def expand(self, stretches: Any) -> Any:
+    def expand(self, cut: Any) -> Any:
         return (
-            stretches
+            cut
             | MapOnThreads(shards.measure, self.threads, self.build)
-            | beam.WithKeys(lambda shard: shard.order[0])
+            | beam.WithKeys(lambda shard: shard.number)
             | beam.GroupByKey()
             | beam.Values()
             | beam.FlatMap(shards.number_lines)
@@ -111,20 +111,14 @@ class CountBuckets(beam.PTransform):
     def expand(self, classified: Any) -> Any:
         return (
             classified
-            | beam.Map(lambda shard: buckets.load_of(shard.evidence.bytes, shard.unrelated.bytes))
+            | beam.Map(lambda shard: shard.load)
             | beam.CombineGlobally(sum)
             | "Bits" >> beam.Map(buckets.bits_for)
         )
 
 
-def _evidence_by_bucket(shard: Classified, bits: int) -> Iterator[tuple[int, fusion.Inbound]]:
-    for related, spread in ((True, shard.evidence), (False, shard.unrelated)):
-        for bucket, reference in buckets.references(spread, bits).items():
-            yield bucket, fusion.Inbound(shard.order, related, reference)
-
-
 def _namings_by_bucket(fused: fusion.Fused, bits: int) -> Iterable[tuple[int, buckets.Reference]]:
-    return buckets.references(fused.namings, entities.entity_bits(bits)).items()
+    return entities.namings_by_bucket(fused.namings, bits)
 
 
 @dataclass(eq=False)
@@ -140,12 +134,13 @@ class _Shuffle(_Step):
             | MapOnThreads(
                 lambda keyed, *rest: gather(*keyed, *rest), self.threads, self.bits, self.build
             )
+            | "Parts" >> beam.FlatMap(list)
         )
 
 
 class FuseFacts(_Shuffle):
     def expand(self, classified: Any) -> Any:
-        return self.through(classified, _evidence_by_bucket, fusion.fuse_bucket)
+        return self.through(classified, fusion.evidence_by_bucket, fusion.fuse_bucket)
 
 
 class DescribeEntities(_Shuffle):

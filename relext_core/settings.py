@@ -1,5 +1,6 @@
 """Every option of reading and training, declared once. Luigi and `relext` both take them here."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -182,8 +183,11 @@ class TrainOptions:
         "", "Known facts (CSV or RDF) that label the text, in place of labels."
     )
     calibrate_on: str = _calibrate_on()
+    device: str = option("auto", "Where to train: cpu, cuda, cuda:N, or auto for a GPU if any.")
 
     def __post_init__(self) -> None:
+        if not re.fullmatch("cuda:(0|[1-9][0-9]?)", self.device):
+            require_choice("device", self.device, ("auto", "cpu", "cuda"))
         if self.preset:
             require_choice("preset", self.preset, PRESETS)
         if self.preset == "quick" and (self.teacher or self.transfer):

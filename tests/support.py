@@ -8,7 +8,7 @@ from unittest import mock
 import kb
 from kb import lifecycle
 from kb.settings import BuildOptions
-from pipelines.graph import run_pipeline
+from pipelines.graph import run_pipeline, runner_of
 from pipelines.settings import RunOptions
 from relext_core.inputs import input_files
 from relext_core.progress import Reporter
@@ -111,7 +111,16 @@ def train(path, folder, corpus="", **options):
 
 
 def build(
-    corpus, model, out, *, shard_bytes=None, reading=None, beam_args="", using=None, **options
+    corpus,
+    model,
+    out,
+    *,
+    shard_bytes=None,
+    reading=None,
+    beam_args="",
+    using=None,
+    reporter=None,
+    **options,
 ):
     files = input_files(str(corpus))
     plan = lifecycle.plan_build(
@@ -126,9 +135,8 @@ def build(
     plan = replace(
         lifecycle.prepared(plan, Reporter()), shard_bytes=shard_bytes or plan.shard_bytes
     )
-    lifecycle.build_and_publish(
-        plan, lambda: run_pipeline(plan, files, RunOptions(beam_args=beam_args))
-    )
+    runner, reporter = runner_of(RunOptions(beam_args=beam_args)), reporter or Reporter()
+    lifecycle.build_and_publish(plan, lambda: run_pipeline(plan, files, runner, reporter), reporter)
     return kb.open(out)
 
 

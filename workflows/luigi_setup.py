@@ -1,6 +1,8 @@
 """Luigi's defaults, changed to suit a command that people run by hand."""
 
+import hashlib
 import logging
+import os
 import re
 import sys
 from dataclasses import fields
@@ -9,12 +11,43 @@ from typing import Any
 import luigi
 from luigi.retcodes import retcode
 
+from relext_core import storage
 from relext_core.errors import RelextError
+
+_hidden: dict[str, str] = {}
+
+
+class Text(luigi.Parameter):
+    """Luigi logs parameters and sends them to its scheduler, so it gets a stand-in for a secret."""
+
+    def __init__(self, description: str, default: str = "", **more: Any) -> None:
+        super().__init__(default=default, description=description, **more)
+
+    def shown(self, value: str) -> str:
+        return storage.shown(value)
+
+    def serialize(self, value: Any) -> str:
+        if (shown := self.shown(value := str(value))) == value:
+            return value
+        stand_in = f"{shown}#{hashlib.sha256(os.fsencode(value)).hexdigest()[:8]}"
+        _hidden[stand_in] = value
+        return stand_in
+
+    def parse(self, text: str) -> str:
+        return _hidden.get(text, text)
+
+
+class CommandLine(Text):
+    def shown(self, value: str) -> str:
+        return value and "..."
 
 
 def _parameter(name: str, default: Any, description: str) -> Any:
+    significant = name != "device"  # the same task, on whichever machine
+    if isinstance(default, str):
+        text = CommandLine if name == "beam_args" else Text
+        return text(description, default, significant=significant)
     kind: Any = {
-        str: luigi.Parameter,
         int: luigi.IntParameter,
         float: luigi.FloatParameter,
         bool: luigi.BoolParameter,
@@ -28,9 +61,7 @@ def _parameter(name: str, default: Any, description: str) -> Any:
                 flag = name.replace("_", "-")
                 sys.exit(f'Error: --{flag} takes a value like {default}, not "{text}".')
 
-    return (kind if kind is luigi.Parameter else Explained)(
-        default=default, description=description
-    )
+    return Explained(default=default, description=description)
 
 
 def parameters_of(*option_classes: type) -> Any:
@@ -41,6 +72,15 @@ def parameters_of(*option_classes: type) -> Any:
         for field in fields(options)
     }
     return type("Parameters", (), parameters)
+
+
+def command_of(task: luigi.Task) -> list[str]:
+    """What runs a task on its own, whatever scheduler the machine is set up for."""
+    words = ["luigi", "--module", "workflows", task.task_family, "--local-scheduler"]
+    for name, value in task.param_kwargs.items():
+        flag = f"--{name.replace('_', '-')}"
+        words += [flag] * value if isinstance(value, bool) else [f"{flag}={value}"]
+    return words
 
 
 def _names_a_scheduler() -> bool:

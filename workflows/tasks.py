@@ -3,6 +3,7 @@
 Each task yields the one before it when it runs, where Luigi reports a fault in the inputs plainly.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
@@ -20,20 +21,23 @@ from relext_core.settings import ModelOptions, ReadOptions, TrainOptions
 from relext_core.training import stages
 from relext_core.training.job import Training
 from workflows import console, reports
-from workflows.luigi_setup import parameters_of, set_defaults
+from workflows.elsewhere import run_elsewhere
+from workflows.luigi_setup import CommandLine, Text, command_of, parameters_of, set_defaults
 
 T = TypeVar("T")
 EXAMPLE = Path(__file__).parent / "example"
+SHOWING_SECONDS = 70
 
 set_defaults()
 
 
 class _Task(parameters_of(ReadOptions, TrainOptions), luigi.Task):  # type: ignore[misc]
-    corpus_format = luigi.Parameter(default="", description="--format for the corpus alone.")
-    corpus_columns = luigi.Parameter(default="", description="--columns for the corpus alone.")
-    train_format = luigi.Parameter(default="", description="--format for the training data alone.")
-    train_columns = luigi.Parameter(
-        default="", description="--columns for the training data alone."
+    corpus_format = Text("--format for the corpus alone.")
+    corpus_columns = Text("--columns for the corpus alone.")
+    train_format = Text("--format for the training data alone.")
+    train_columns = Text("--columns for the training data alone.")
+    train_on = CommandLine(
+        "A command to train through, such as 'ssh gpu1' or 'srun --gpus=1'.", significant=False
     )
 
     def options(self, kind: type[T]) -> T:
@@ -54,11 +58,9 @@ class _Task(parameters_of(ReadOptions, TrainOptions), luigi.Task):  # type: igno
 
 
 class _Stage(_Task):
-    train = luigi.Parameter(
-        default="", description="Labelled sentences: a file, folder, glob or URL."
-    )
-    out = luigi.Parameter(default="", description="The model's folder.")
-    corpus = luigi.Parameter(default="", description="More text for --vectors corpus.")
+    train = Text("Labelled sentences: a file, folder, glob or URL.")
+    out = Text("The model's folder.")
+    corpus = Text("More text for --vectors corpus.")
 
     def job(self) -> Training:
         if not (self.train and self.out):
@@ -74,11 +76,40 @@ class _Stage(_Task):
     def is_done(self, job: Training) -> bool:
         raise NotImplementedError
 
+    def earlier(self) -> "_Stage | None":
+        return None
+
+    def work(self, job: Training) -> None:
+        raise NotImplementedError
+
     def complete(self) -> bool:
         try:
             return self.is_done(self.job())
         except RelextError:  # `run` will meet it again, and Luigi reports failures only there
             return False
+
+    def run(self) -> Iterator[Any]:
+        job = self.job()
+        if self.train_on:
+            self._run_elsewhere(job)
+            return
+        if (earlier := self.earlier()) and not earlier.is_done(job):
+            yield earlier
+        self.work(job)
+
+    def _run_elsewhere(self, job: Training) -> None:
+        _ = job.fingerprint  # a fault in the inputs shows here, not after the wait for a GPU
+        run_elsewhere(self.train_on, command_of(self.clone(train_on="")))
+        # A network file system can be slow to show what another machine wrote.
+        deadline = time.monotonic() + SHOWING_SECONDS * storage.is_local(self.out)
+        while not self.is_done(job):
+            if time.monotonic() > deadline:
+                raise RelextError(
+                    f"--train-on ended, but its result is not in {storage.shown(self.out)}. Both "
+                    "machines need that folder, the same data and the same relext, and the command "
+                    "must pass its input on (as docker run does only with -i)."
+                )
+            time.sleep(1)
 
 
 class TrainTeacher(_Stage):
@@ -87,8 +118,8 @@ class TrainTeacher(_Stage):
     def is_done(self, job: Training) -> bool:
         return not job.recipe.teaching or job.has_teacher(self.out)
 
-    def run(self) -> None:
-        stages.make_teacher(self.job(), self.out, console.Terminal())
+    def work(self, job: Training) -> None:
+        stages.make_teacher(job, self.out, console.Terminal())
 
 
 class LabelPairs(_Stage):
@@ -97,10 +128,10 @@ class LabelPairs(_Stage):
     def is_done(self, job: Training) -> bool:
         return not job.recipe.teaching or job.has_lessons(self.out) or job.is_done(self.out)
 
-    def run(self) -> Iterator[Any]:
-        job = self.job()
-        if not job.has_teacher(self.out):
-            yield self.clone(TrainTeacher)
+    def earlier(self) -> _Stage:
+        return self.clone(TrainTeacher)
+
+    def work(self, job: Training) -> None:
         stages.make_lessons(job, self.out, console.Terminal())
 
 
@@ -110,33 +141,35 @@ class TrainModel(_Stage):
     def is_done(self, job: Training) -> bool:
         return job.is_done(self.out)
 
-    def run(self) -> Iterator[Any]:
-        job = self.job()
-        if job.recipe.teaching and not job.has_lessons(self.out):
-            yield self.clone(LabelPairs)
+    def earlier(self) -> _Stage:
+        return self.clone(LabelPairs)
+
+    def work(self, job: Training) -> None:
         console.say(reports.trained(stages.make_model(job, self.out, console.Terminal()), self.out))
 
 
 class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # type: ignore[misc]
     """Build a knowledge base from a corpus. With no options, from the bundled example."""
 
-    train = luigi.Parameter(default="", description="Labelled sentences to train a model on.")
-    model = luigi.Parameter(
-        default="", description="A model's folder, or general or wikidata, in place of --train."
-    )
-    corpus = luigi.Parameter(default="", description="The text: a file, folder, glob or URL.")
-    out = luigi.Parameter(default="out", description="The knowledge base's folder.")
+    train = Text("Labelled sentences to train a model on.")
+    model = Text("A model's folder, or general or wikidata, in place of --train.")
+    corpus = Text("The text: a file, folder, glob or URL.")
+    out = Text("The knowledge base's folder.", "out")
 
     @property
     def corpus_pattern(self) -> str:
-        return self.corpus or str(EXAMPLE / "corpus.txt")
+        return self.corpus.removeprefix(storage.SHARED) or str(EXAMPLE / "corpus.txt")
+
+    @property
+    def folder(self) -> str:
+        return self.out.removeprefix(storage.SHARED)
 
     def corpus_files(self) -> list[storage.File]:
-        there = None if self.corpus else lifecycle.published(self.out)
+        there = None if self.corpus else lifecycle.published(self.folder)
         if there and not there.corpus.endswith("example/corpus.txt"):
             raise RelextError(
-                f"{storage.shown(self.out)} was built from {there.corpus}. Pass --corpus to build "
-                "it again, or another --out for the bundled example."
+                f"{storage.shown(self.folder)} was built from {there.corpus}. Pass --corpus to "
+                "build it again, or another --out for the bundled example."
             )
         return input_files(self.corpus_pattern)
 
@@ -158,7 +191,7 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             **{"train_format": reading.format, "train_columns": reading.columns},
             **{"corpus_format": corpus.format, "corpus_columns": corpus.columns},
         )
-        return task.clone(out=storage.join(self.out, "models", task.job().fingerprint))
+        return task.clone(out=task.job().folder_among(storage.join(self.folder, "models")))
 
     def plan(self, files: list[storage.File]) -> Build:
         trainer = self.trainer()
@@ -167,7 +200,7 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             self.corpus_pattern,
             files,
             model,
-            self.out,
+            self.folder,
             self.reading("corpus"),
             self.options(BuildOptions),
             self.options(ModelOptions),
@@ -180,33 +213,35 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
         except RelextError:
             return False
         if done:
-            console.say_once(reports.up_to_date(self.out))
+            console.say_once(reports.up_to_date(self.folder))
         return done
 
     def run(self) -> Iterator[Any]:
-        files, running = self.corpus_files(), self.options(RunOptions)
-        trainer = self.trainer()
+        from pipelines.graph import run_pipeline, runner_of
+        from pipelines.runners import Places
+
+        runner, terminal = runner_of(self.options(RunOptions)), console.Terminal()
+        corpus = self.corpus or self.corpus_pattern
+        runner.check(Places(corpus=corpus, out=self.out, entities=self.entities))
+        files, trainer = self.corpus_files(), self.trainer()
         if trainer and not trainer.complete():
             lifecycle.check_before_training(
                 trainer.job(),
                 self.corpus_pattern,
-                self.out,
+                self.folder,
                 self.reading("corpus"),
                 self.options(BuildOptions),
                 self.options(ModelOptions),
             )
             yield trainer
-        build = lifecycle.prepared(self.plan(files), console.Terminal())
-        with console.Terminal().task("Building the knowledge base"):
-            from pipelines.graph import run_pipeline
-
-            manifest = lifecycle.build_and_publish(
-                build, lambda: run_pipeline(build, files, running)
-            )
+        build = lifecycle.prepared(self.plan(files), terminal)
+        manifest = lifecycle.build_and_publish(
+            build, lambda: run_pipeline(build, files, runner, terminal), terminal
+        )
         if not (self.train or self.seed_facts or self.model):
             console.say(
                 "The model was trained on the bundled example. For your own: --train or --model."
             )
         if not self.corpus:
             console.say("The corpus was the bundled example. For your own: --corpus.")
-        console.say(reports.built(manifest, self.out))
+        console.say(reports.built(manifest, self.folder))

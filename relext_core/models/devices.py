@@ -2,9 +2,20 @@
 
 import torch
 
+from relext_core.errors import RelextError
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+def device_named(name: str = "auto") -> torch.device:
+    device = torch.device(
+        name if name != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
+    )
+    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+        found = f"only {count}" if count else "no CUDA GPU"
+        raise RelextError(
+            f"Cannot use --device {name}: PyTorch finds {found} on this machine. "
+            "Pass --device auto, or train on another machine with BuildKB --train-on."
+        )
+    return device
 
 
 def fast_type(device: torch.device) -> torch.dtype:

@@ -52,9 +52,7 @@ def save(model: Stored, folder: str) -> None:
 
 def copy(source: str, folder: str) -> None:
     for name in [*read_card(source)[1], CARD]:
-        storage.write_bytes(
-            storage.join(folder, name), storage.read_bytes(storage.join(source, name))
-        )
+        storage.copy(storage.join(source, name), storage.join(folder, name))
 
 
 def _digest(data: bytes) -> str:

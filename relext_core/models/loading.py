@@ -13,12 +13,12 @@ from relext_core.progress import Reporter
 from relext_core.settings import ModelOptions, ReadOptions
 
 
-def scorer_of(stored: Stored) -> Scorer:
+def scorer_of(stored: Stored, device: str = "auto") -> Scorer:
     if stored.card.shape:
         return FoldedScorer(stored)
     from relext_core.models.teacher import TeacherScorer  # imports torch
 
-    return TeacherScorer(stored)
+    return TeacherScorer(stored, device)
 
 
 def _teacher_of(folder: str, card: Card) -> str:

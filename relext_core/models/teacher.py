@@ -16,7 +16,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from relext_core.errors import RelextError
-from relext_core.models.devices import best_device, fast_type
+from relext_core.models.devices import device_named, fast_type
 from relext_core.models.encoder import MarkedEncoder
 from relext_core.models.folder import Stored
 from relext_core.models.int8 import Int8Linear, has_fast_int8, input_peaks
@@ -92,13 +92,14 @@ def description_of(network: MarkedEncoder, tokeniser: str) -> bytes:
 
 
 class TeacherScorer:
-    def __init__(self, stored: Stored) -> None:
-        description, card, device = orjson.loads(stored.description), stored.card, best_device()
+    def __init__(self, stored: Stored, device_name: str) -> None:
+        description, card = orjson.loads(stored.description), stored.card
+        device = device_named(device_name)
         self._marker, self._types = (
             Marker(orjson.dumps(description["tokenizer"]).decode()),
             card.types,
         )
-        with _quietly(), torch.random.fork_rng():
+        with _quietly(), torch.random.fork_rng([]):
             config = AutoConfig.for_model(**description["config"])
             encoder = AutoModel.from_config(
                 config, attn_implementation=_ATTENTION, dtype=torch.float32

@@ -29,7 +29,7 @@ class Head(NamedTuple):
 def read_head(source: Source) -> tuple[Source, Head]:
     """The source with its compression filled in, and how it begins."""
     source = replace(source, compression=storage.compression_of(source.path))
-    with storage.unpacking(source.path, source.compression) as file:
+    with source.opened() as file:
         data = file.read(_HEAD_BYTES)
     for marks, problem in _UNREADABLE.items():
         if data.startswith(marks):

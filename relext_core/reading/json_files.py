@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from relext_core import storage, strings
+from relext_core import strings
 from relext_core.errors import RelextError
 from relext_core.reading.cells import Records, Rows
 from relext_core.reading.source import Lines, Source, blocks, lines_of
@@ -30,7 +30,7 @@ class Parsed(NamedTuple):
 
 
 def top_level_values(source: Source) -> Iterator[Any]:
-    with storage.unpacking(source.path, source.compression) as file:
+    with source.opened() as file:
         data = bytearray()
         while len(data) <= LARGEST_DOCUMENT and (more := file.read(1 << 24)):
             data += more

@@ -41,7 +41,7 @@ def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
 
 def parquet_rows(source: Source) -> Iterator[Rows]:
     """`source.start` and `source.end` count row groups."""
-    with storage.unpacking(source.path, source.compression) as file:
+    with source.opened() as file:
         try:
             parquet = pq.ParquetFile(file, buffer_size=BLOCK_BYTES, pre_buffer=False)
             names = parquet.schema_arrow.names

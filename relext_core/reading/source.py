@@ -1,9 +1,10 @@
 """A file, or a run of whole records in one, with what its first bytes showed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -43,10 +44,14 @@ class Source:
     start: int = 0
     end: int | None = None
     first_line: int = 1
+    on_open: Callable[[BinaryIO], None] | None = None  # lets a reader's progress be followed
 
     @property
     def name(self) -> str:
         return storage.shown(self.path)
+
+    def opened(self) -> AbstractContextManager[BinaryIO]:
+        return storage.unpacking(self.path, self.compression, self.on_open)
 
 
 class Block(NamedTuple):
@@ -110,7 +115,7 @@ def blocks(source: Source, boundary: re.Pattern[bytes] = LINE_END) -> Iterator[B
     """The source's bytes, cut only where `boundary` ends."""
     left = float("inf") if source.end is None else source.end - source.start
     line, rest = source.first_line, b""
-    with storage.unpacking(source.path, source.compression) as file:
+    with source.opened() as file:
         if source.start:
             file.seek(source.start)
         while more := file.read(int(min(left, max(BLOCK_BYTES, len(rest))))):

@@ -2,16 +2,36 @@
 
 import bz2
 import os
-from collections.abc import Iterator
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, BinaryIO
+from urllib.parse import urlsplit
 
 from relext_core.errors import RelextError
-from relext_core.storage.backends import File, backend, is_local, shown
+from relext_core.storage.backends import Backend, File, Hold, Http, Local, is_local, shown
+from relext_core.storage.gcs import GCS
+from relext_core.storage.s3 import S3
 
 __all__ = ["File", "is_local", "shown"]
 
+SHARED = "file://"  # before a path, says that other machines have it too
 _COMPRESSED = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\x28\xb5\x2f\xfd": ".zst"}
+_REMOTE = {"s3": S3(), "gs": GCS(), "http": Http(), "https": Http()}
+
+
+def backend(path: str) -> Backend:
+    if is_local(path):
+        return Local()
+    if found := _REMOTE.get(urlsplit(path).scheme):
+        return found
+    raise RelextError(f"Cannot reach {shown(path)}. Use a local path, s3://, gs:// or https://.")
+
+
+def shown_in(text: str) -> str:
+    """A message with every URL in it as it may be shown."""
+    return re.sub(r"\b[a-z][a-z0-9]+://[^\s'\"]+", lambda url: shown(url[0]), text)
 
 
 def join(folder: str, *names: str) -> str:
@@ -32,7 +52,7 @@ def _explained(action: str, path: str) -> Iterator[None]:
         raise
     except backend(path).errors() as error:
         reason = backend(path).reason(error)
-        raise RelextError(f"Cannot {action} {shown(path)}: {reason}.") from error
+        raise RelextError(f"Cannot {action} {shown(path)}: {reason}.") from None
 
 
 def stat(path: str) -> File | None:
@@ -78,9 +98,13 @@ def compression_of(path: str) -> str | None:
 
 
 @contextmanager
-def unpacking(path: str, compression: str | None) -> Iterator[BinaryIO]:
-    """The bytes of a file, decompressed as they are read."""
+def unpacking(
+    path: str, compression: str | None, on_open: Callable[[BinaryIO], None] | None = None
+) -> Iterator[BinaryIO]:
+    """The bytes of a file, decompressed as they are read. `on_open` is given the stored ones."""
     with reading(path) as raw:
+        if on_open:
+            on_open(raw)
         if compression is None:
             yield raw
             return
@@ -114,13 +138,32 @@ def names_in(folder: str) -> list[str]:
         return sorted(backend(folder).names_in(folder))
 
 
+def sizes_under(folder: str) -> dict[str, int]:
+    """Every file below a folder, by its path from there."""
+    folder = absolute(folder).rstrip("/")
+    with _explained("list", folder):
+        found = backend(folder).walk(folder)
+        return {file.path[len(folder) + 1 :].replace(os.sep, "/"): file.size for file in found}
+
+
+def remove(folder: str, names: Sequence[str]) -> None:
+    with _explained("remove files in", folder):
+        if names:
+            backend(folder).remove([join(folder, name) for name in names])
+
+
+def copy(source: str, path: str) -> None:
+    with reading(source) as old, writing(path) as new:
+        shutil.copyfileobj(old, new, 4 << 20)
+
+
 def remove_folder(folder: str) -> None:
     with _explained("remove", folder):
         backend(folder).remove_folder(folder)
 
 
 @contextmanager
-def lock(folder: str) -> Iterator[bool]:
-    """Keep other writers out of a folder. Gives False where the store cannot."""
-    with _explained("write to", folder), backend(folder).lock(folder) as alone:
-        yield alone
+def lock(folder: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[Hold]:
+    """Keep other writers out of a folder."""
+    with _explained("write to", folder), backend(folder).lock(folder, on_wait) as hold:
+        yield hold

@@ -1,22 +1,20 @@
-"""What each kind of location needs for listing, reading and writing."""
+"""What each kind of location needs for listing, reading and writing; local files and URLs."""
 
-import fnmatch
 import glob
 import os
 import re
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from os.path import expanduser
-from typing import Any, BinaryIO, cast
-from urllib.parse import urlsplit
+from typing import BinaryIO
 
-from relext_core.errors import RelextError, missing_extra
+from relext_core.errors import RelextError
 
+LOCK = ".lock"
 _THIS_RUN = uuid.uuid4().hex
 
 
@@ -37,12 +35,23 @@ def shown(path: str) -> str:
         return os.fsencode(path).decode(errors="backslashreplace")
     if path.lower().startswith("http"):
         path = re.split("[?#]", path)[0]
-    return re.sub("(?<=://)[^/]*@", "", path, count=1)
+    # A secret key can hold a slash, and a bucket's name no colon.
+    return re.sub("(?<=://)[^/]*@|(?<=^s3://|^gs://)[^/:]*:[^@]*@", "", path, count=1)
 
 
-def _visible(relative: str) -> bool:
+def visible(relative: str) -> bool:
     """False for .DS_Store, .git/ and the like, and for the marker that Spark leaves."""
     return not any(part.startswith(".") or part == "_SUCCESS" for part in relative.split("/"))
+
+
+class Hold:
+    """A lock on a folder. It is not `alone` where the store cannot keep others out."""
+
+    def __init__(self, *, alone: bool) -> None:
+        self.alone = alone
+
+    def confirm(self) -> None:
+        """Fail if the lock was lost."""
 
 
 class Backend:
@@ -64,15 +73,24 @@ class Backend:
     def names_in(self, folder: str) -> list[str]:
         return []
 
+    def walk(self, folder: str) -> Iterator[File]:
+        return iter(())
+
     def writer(self, path: str) -> AbstractContextManager[BinaryIO]:
-        raise RelextError(f"{shown(path)} is read-only. Write to a local folder or to s3://.")
+        raise _read_only(path)
+
+    def remove(self, paths: Sequence[str]) -> None:
+        raise _read_only(paths[0])
 
     def remove_folder(self, folder: str) -> None:
-        raise NotImplementedError
+        raise _read_only(folder)
 
-    @contextmanager
-    def lock(self, folder: str) -> Iterator[bool]:
-        yield False
+    def lock(self, folder: str, on_wait: Callable[[], None]) -> AbstractContextManager[Hold]:
+        raise _read_only(folder)
+
+
+def _read_only(path: str) -> RelextError:
+    return RelextError(f"{shown(path)} is read-only. Write to a local folder, s3:// or gs://.")
 
 
 class Local(Backend):
@@ -95,11 +113,18 @@ class Local(Backend):
         for match in [pattern] if os.path.isdir(pattern) else glob.glob(pattern, recursive=True):
             inside = glob.glob("**", root_dir=match, recursive=True) if os.path.isdir(match) else []
             paths.update([match], (os.path.join(match, name) for name in inside))
-        found = (self.stat(path) for path in paths if _visible(os.path.basename(path)))
+        found = (self.stat(path) for path in paths if visible(os.path.basename(path)))
         return (file for file in found if file)
 
     def names_in(self, folder: str) -> list[str]:
         return os.listdir(expanduser(folder)) if os.path.exists(expanduser(folder)) else []
+
+    def walk(self, folder: str) -> Iterator[File]:
+        for parent, _, names in os.walk(expanduser(folder)):
+            for path in (os.path.join(parent, name) for name in names):
+                with suppress(FileNotFoundError):
+                    found = os.lstat(path)
+                    yield File(path, found.st_size, str(found.st_mtime_ns))
 
     def reader(self, path: str) -> BinaryIO:
         return open(expanduser(path), "rb")
@@ -117,16 +142,29 @@ class Local(Backend):
             with suppress(FileNotFoundError):
                 os.remove(draft)
 
+    def remove(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            with suppress(FileNotFoundError):
+                os.remove(expanduser(path))
+
     def remove_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(expanduser(folder))
 
     @contextmanager
-    def lock(self, folder: str) -> Iterator[bool]:
-        from filelock import FileLock
+    def lock(self, folder: str, on_wait: Callable[[], None]) -> Iterator[Hold]:
+        from filelock import FileLock, Timeout
 
-        with FileLock(os.path.join(expanduser(folder), ".lock")):
-            yield True
+        lock = FileLock(os.path.join(expanduser(folder), LOCK))
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+        try:
+            yield Hold(alone=True)
+        finally:
+            lock.release()
 
 
 class Http(Backend):
@@ -165,107 +203,3 @@ class Http(Backend):
 
         settings = {"timeout": self._TIMEOUT_SECONDS, "headers": dict(self._HEADERS)}
         return smart_open.open(path, "rb", compression="disable", transport_params=settings)
-
-
-@cache
-def _s3_client() -> Any:
-    try:
-        import boto3
-    except ImportError:
-        raise missing_extra("An s3:// location", "s3") from None
-    return boto3.session.Session().client("s3")
-
-
-class S3(Backend):
-    def errors(self) -> tuple[type[Exception], ...]:
-        _s3_client()
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        return (OSError, BotoCoreError, ClientError)
-
-    @staticmethod
-    def _split(path: str) -> tuple[str, str]:
-        bucket, _, key = path.removeprefix("s3://").partition("/")
-        if "@" in bucket:
-            raise RelextError(f"Give the credentials for {shown(path)} in the AWS_* variables.")
-        return bucket, key
-
-    def _pages(self, prefix: str, **options: str) -> Iterator[Any]:
-        bucket, key = self._split(prefix)
-        pages = _s3_client().get_paginator("list_objects_v2")
-        return iter(pages.paginate(Bucket=bucket, Prefix=key, **options))
-
-    def _under(self, prefix: str) -> Iterator[File]:
-        for page in self._pages(prefix):
-            for item in page.get("Contents", ()):
-                yield File(f"s3://{page['Name']}/{item['Key']}", item["Size"], item["ETag"])
-
-    def stat(self, path: str) -> File | None:
-        bucket, key = self._split(path)
-        if not key or key.endswith("/"):
-            return None
-        try:
-            head = _s3_client().head_object(Bucket=bucket, Key=key)
-        except _s3_client().exceptions.ClientError as error:
-            if error.response["Error"]["Code"] == "404":
-                return None
-            raise
-        return File(path, head["ContentLength"], head["ETag"])
-
-    def find(self, pattern: str) -> Iterator[File]:
-        wanted = pattern.rstrip("/").split("/")
-        prefix = (
-            re.split(r"[*?\[]", pattern)[0] if glob.has_magic(pattern) else "/".join([*wanted, ""])
-        )
-        for file in self._under(prefix):
-            below = file.path[prefix.rfind("/") + 1 :]
-            if _matches(file.path.split("/"), wanted) and _visible(below) and file.path[-1] != "/":
-                yield file
-
-    def names_in(self, folder: str) -> list[str]:
-        keys = []
-        for page in self._pages(folder.rstrip("/") + "/", Delimiter="/"):
-            keys += [item["Key"] for item in page.get("Contents", ())]
-            keys += [item["Prefix"][:-1] for item in page.get("CommonPrefixes", ())]
-        return [name for key in keys if (name := key.rpartition("/")[2])]
-
-    def _open(self, path: str, mode: str) -> BinaryIO:
-        import smart_open.s3
-
-        file = smart_open.s3.open(*self._split(path), mode, client=_s3_client())
-        return cast(BinaryIO, file)
-
-    def reader(self, path: str) -> BinaryIO:
-        return self._open(path, "rb")
-
-    def writer(self, path: str) -> BinaryIO:
-        return self._open(path, "wb")
-
-    def remove_folder(self, folder: str) -> None:
-        for file in self._under(folder.rstrip("/") + "/"):
-            bucket, key = self._split(file.path)
-            _s3_client().delete_object(Bucket=bucket, Key=key)
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """Whether a glob names this key or a folder above it. `*` stops at a slash, as locally."""
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_matches(parts[skip:], pattern[1:]) for skip in range(len(parts)))
-    return (
-        bool(parts)
-        and fnmatch.fnmatchcase(parts[0], pattern[0])
-        and _matches(parts[1:], pattern[1:])
-    )
-
-
-_REMOTE: dict[str, Backend] = {"s3": S3(), "http": Http(), "https": Http()}
-
-
-def backend(path: str) -> Backend:
-    if is_local(path):
-        return Local()
-    if found := _REMOTE.get(urlsplit(path).scheme):
-        return found
-    raise RelextError(f"Cannot reach {shown(path)}. Use a local path, s3://, http:// or https://.")

@@ -1,11 +1,14 @@
 """A training run: its inputs, its recipe, and which of its stages a folder already holds."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from relext_core import fingerprints, storage
+from relext_core.errors import RelextError
 from relext_core.inputs import input_files
 from relext_core.models.card import (
     TEACHER,
@@ -44,7 +47,10 @@ def corpus_texts(pattern: str, options: ReadOptions) -> "Iterator[pa.Array]":
 
 
 def _versions(pattern: str) -> list[str]:
-    return [fingerprints.by_version(file) for file in input_files(pattern)]
+    """Of text too large to read for this. Not of its folder, which machines mount differently."""
+    files = input_files(pattern)
+    names = (os.path.basename(storage.shown(file.path)) for file in files)
+    return [f"{name} {file.size} {file.version}" for name, file in zip(names, files, strict=True)]
 
 
 def require_readable(pattern: str, options: ReadOptions) -> None:
@@ -142,6 +148,14 @@ class Training:
         teachers = (storage.join(model, TEACHER) for model in models)
         found = (teacher for teacher in teachers if holds_model(teacher, self.teacher_fingerprint))
         return next(found, storage.join(folder, UNFINISHED, self.teacher_fingerprint))
+
+    def folder_among(self, parent: str) -> str:
+        """A folder that holds this model already, or else one named by its fingerprint."""
+        for name in storage.names_in(parent):
+            with suppress(RelextError):  # not a model
+                if self.is_done(storage.join(parent, name)):
+                    return storage.join(parent, name)
+        return storage.join(parent, self.fingerprint)
 
     def lessons_folder(self, folder: str) -> str:
         return storage.join(folder, UNFINISHED, self._lessons_fingerprint)

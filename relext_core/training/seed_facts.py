@@ -7,7 +7,6 @@ from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.reading.columns import TABLE, vocabulary
 from relext_core.reading.head import read_head
@@ -71,7 +70,7 @@ def _from_rdf(source: Source, is_xml: bool) -> Iterator[KnownFact]:
     """Entities are named by their labels, or else by the end of their IRI."""
     import pyoxigraph as ox
 
-    with storage.unpacking(source.path, source.compression) as file:
+    with source.opened() as file:
         data = file.read().removeprefix(BOM)
     try:
         syntax = ox.RdfFormat.RDF_XML if is_xml else ox.RdfFormat.TRIG

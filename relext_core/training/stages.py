@@ -57,10 +57,12 @@ _latest: dict[str, Inputs] = {}
 def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
     """Every stage starts here, so that a fault in any input shows before the first one."""
     from relext_core.calibration.sample import read_sample
+    from relext_core.models.devices import device_named
     from relext_core.text.vectors import coverage_advice, load_vectors
     from relext_core.training.examples import examples_of
 
     options, key = job.options, job.fingerprint
+    device_named(options.device)
     if not storage.stat(storage.join(folder, UNFINISHED, _SAVING)):
         require_model_folder(folder)
         if job.recipe.teaching:
@@ -96,7 +98,8 @@ def _run(job: Training, fingerprint: str, folder: str, reporter: Reporter) -> Ru
         vectors=storage.shown(job.options.vectors),
         teacher=storage.shown(job.recipe.teaching.encoder) if job.recipe.teaching else "",
     )
-    return Run(origin, reporter, storage.join(folder, UNFINISHED, fingerprint, "checkpoint"))
+    checkpoint = storage.join(folder, UNFINISHED, fingerprint, "checkpoint")
+    return Run(origin, reporter, checkpoint, job.options.device)
 
 
 def make_teacher(job: Training, folder: str, reporter: Reporter) -> None:
@@ -129,7 +132,8 @@ def make_lessons(job: Training, folder: str, reporter: Reporter) -> None:
                 f"--transfer {storage.shown(pattern)} holds no pair. Try: relext check FILE"
             )
     lessons = job.lessons_folder(folder)
-    room.give_lessons(scorer_of(load(job.teacher_folder(folder))), transfer, lessons, reporter)
+    teacher = scorer_of(load(job.teacher_folder(folder)), job.options.device)
+    room.give_lessons(teacher, transfer, lessons, reporter)
     storage.write_bytes(storage.join(lessons, LESSONS_DONE), b"")
 
 
@@ -148,7 +152,7 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
         reporter.remark(f"Learned these entity types as they are written: {listed(unknown)}.")
     storage.write_bytes(storage.join(folder, UNFINISHED, _SAVING), b"")
     if lessons:
-        model = _with_teacher(model, job.teacher_folder(folder), sample, folder)
+        model = _with_teacher(model, job, sample, folder)
     else:
         _remove_teacher(folder)
     save(model, folder)
@@ -157,11 +161,15 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
     return model.card
 
 
-def _with_teacher(model: Stored, source: str, sample: pa.RecordBatch | None, folder: str) -> Stored:
+def _with_teacher(
+    model: Stored, job: Training, sample: pa.RecordBatch | None, folder: str
+) -> Stored:
     from relext_core.models.folder import copy, load
     from relext_core.training.train import calibrated
 
-    teacher = load(source) if sample is None else calibrated(load(source), sample)
+    teacher = load(source := job.teacher_folder(folder))
+    if sample is not None:
+        teacher = calibrated(teacher, sample, job.options.device)
     if source != (own := storage.join(folder, TEACHER)):
         copy(source, own)
     escalation = Escalation(weights=read_card(own)[1][WEIGHTS], classes=teacher.card.classes)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from relext_core.calibration.fitting import calibrate, measured
 from relext_core.models.card import Card, Origin
-from relext_core.models.devices import best_device
+from relext_core.models.devices import device_named
 from relext_core.models.folded import feature_steps
 from relext_core.models.folder import Stored
 from relext_core.models.loading import scorer_of
@@ -41,12 +41,14 @@ class Run(NamedTuple):
     origin: Origin
     reporter: Reporter
     checkpoint: str = ""  # what the paths of its checkpoints start with
+    device: str = "auto"
 
 
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+def _seeded(run: Run) -> Iterator[None]:
+    device = device_named(run.device)
+    with torch.random.fork_rng([device] * (device.type == "cuda")):
+        torch.manual_seed(run.origin.seed)
         yield
 
 
@@ -67,7 +69,7 @@ def _fitted(
     # Begin at each class's frequency, which spares the first epochs from learning it.
     logs = np.log(np.bincount(examples.targets.classes[rows, 0], minlength=len(classes)) + 1)
     network.output.bias.data = torch.tensor(logs - logs.mean()).float()
-    network.to(best_device())
+    network.to(device_named(run.device))
     if extra:
         rows = np.tile(rows, max(1, round(_LABELLED_SHARE * len(extra[0].bounds) / len(rows))))
     inputs = join_windows([take_windows(windows, rows), *(extra or ())[:1]])
@@ -91,13 +93,13 @@ def _fitted(
         return fit(network, inputs, loss, f1 if mask.any() else None, schedule, advance, checkpoint)
 
 
-def calibrated(model: Stored, pairs: pa.RecordBatch) -> Stored:
+def calibrated(model: Stored, pairs: pa.RecordBatch, device: str = "auto") -> Stored:
     """By the scores of the model as it is run, in 8 bits."""
     card = model.card
     if not len(pairs):
         classes = replace(card.classes, scale=_UNCALIBRATED_SCALE)
         return replace(model, card=replace(card, classes=classes))
-    found = calibrate(scorer_of(model)(pairs), pairs, card.classes)
+    found = calibrate(scorer_of(model, device)(pairs), pairs, card.classes)
     origin = replace(card.origin, held_out_pairs=len(pairs), held_out_f1=found.f1, calibrated=True)
     card = replace(card, classes=found.classes, origin=origin)
     return replace(model, card=card, outcomes={"own": found.outcomes})
@@ -119,7 +121,7 @@ def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
     from relext_core.models.teacher import arrays_of, description_of, pretrained
     from relext_core.text.marked import Marker
 
-    with _seeded(run.origin.seed):
+    with _seeded(run):
         with run.reporter.task("Loading the teacher"):
             encoder, tokeniser = pretrained(teaching.encoder)
             windows = Marker(tokeniser).windows_of(examples.pairs, examples.types)
@@ -134,7 +136,7 @@ def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
     model = Stored(
         card, arrays_of(network, _sample(windows, 200)), description_of(network, tokeniser)
     )
-    return calibrated(model, examples.pairs.filter(examples.held_out))
+    return calibrated(model, examples.pairs.filter(examples.held_out), run.device)
 
 
 def train_mixcnn(
@@ -163,7 +165,7 @@ def train_mixcnn(
         extra = lessons.windows, loss
 
     def trained(name: str, hold_out: bool) -> Stored:
-        with _seeded(origin.seed):
+        with _seeded(run):
             network = MixCNN(recipe, vectors.rows, len(types), len(classes))
             network = _fitted(
                 network,

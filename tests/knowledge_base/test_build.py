@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -66,18 +67,16 @@ def test_shards_buckets_and_retries_change_nothing(
 def test_any_cut_keeps_every_row_and_its_line(write, ends, record, size):
     files = storage.find(write("\ufeff" + "".join(record + end for end in ends)))
     plan = Build(
-        out="", model="", corpus="", reading=ReadOptions(), options=BuildOptions(),
+        out="nowhere", model="", corpus="", reading=ReadOptions(), options=BuildOptions(),
         using=None, sample_reading=None, model_fingerprint="", classifier_fingerprint="",
-        fingerprint="", aliases_fingerprint="", stored_bytes=0, corpus_bytes=0,
+        fingerprint="", aliases_fingerprint="", stored_bytes=0, corpus_bytes=0, revision=0,
     )  # fmt: skip
 
     def lines(size):
-        planned = filter(
-            None, (shards.measure(stretch, plan) for stretch in shards.stretches(files, size))
-        )
-        batches = [
-            batch for shard in shards.number_lines(planned) for batch in read_pairs(shard.source)
-        ]
+        cut = shards.cut(files, replace(plan, shard_bytes=size))
+        planned = shards.number_lines(filter(None, (shards.measure(one, plan) for one in cut)))
+        sources = [source for shard in planned for source in shards.sources_of(shard, plan)]
+        batches = [batch for source in sources for batch in read_pairs(source)]
         assert not any(len(batch.rejects) for batch in batches)
         return [line for batch in batches for line in batch.pairs["line"].to_pylist()]
 

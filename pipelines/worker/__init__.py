@@ -1,0 +1,50 @@
+"""A wheel of the running relext for remote workers. It needs no checkout and no build tool."""
+
+import base64
+import hashlib
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import kb
+import pipelines
+import relext_core
+from kb.settings import Build
+from relext_core.models.card import read_card
+
+
+def requirements(build: Build, locations: Iterable[str]) -> list[str]:
+    """What this build's workers import besides Beam."""
+    needed = Path(__file__).with_name("requirements.txt").read_text(encoding="utf-8").split()
+    schemes = {location.partition("://")[0] for location in locations}
+    needed += ["boto3"] * ("s3" in schemes) + ["google-cloud-storage>=3"] * ("gs" in schemes)
+    if build.using.escalate or not read_card(build.model)[0].shape:
+        needed += ["torch>=2.6", "transformers>=5"]
+    return needed
+
+
+def _listing(name: str, content: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
+    return f"{name},sha256={digest},{len(content)}\n"
+
+
+def write_wheel(folder: str, needed: Iterable[str]) -> str:
+    files = {}
+    for package in (kb, pipelines, relext_core):
+        root = Path(package.__path__[0])
+        for path in sorted(root.rglob("*.py")):
+            files[path.relative_to(root.parent).as_posix()] = path.read_bytes()
+    name = f"relext_kb-0+{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}w"
+    about = ["Metadata-Version: 2.1", "Name: relext-kb", f"Version: {name.partition('-')[2]}"]
+    about += [f"Requires-Dist: {one}" for one in needed]
+    files[f"{name}.dist-info/METADATA"] = "\n".join([*about, ""]).encode()
+    files[f"{name}.dist-info/WHEEL"] = (
+        b"Wheel-Version: 1.0\nGenerator: relext\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    )
+    record = f"{name}.dist-info/RECORD"
+    files[record] = ("".join(_listing(*file) for file in files.items()) + f"{record},,\n").encode()
+    wheel = Path(folder, f"{name}-py3-none-any.whl")
+    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED) as archive:
+        for inner, content in files.items():
+            archive.writestr(inner, content)
+    return str(wheel)

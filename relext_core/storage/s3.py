@@ -1,0 +1,100 @@
+"""s3:// locations, through boto3."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, BinaryIO, cast
+
+from relext_core.errors import missing_extra
+from relext_core.storage.backends import File
+from relext_core.storage.objects import NoConditions, ObjectStore
+
+
+@cache
+def client() -> Any:
+    try:
+        import boto3
+        from botocore.config import Config
+    except ImportError:
+        raise missing_extra("An s3:// location", "s3") from None
+    return boto3.session.Session().client("s3", config=Config(max_pool_connections=64))
+
+
+if hasattr(os, "register_at_fork"):  # Luigi's workers must not share connections
+    os.register_at_fork(after_in_child=client.cache_clear)
+
+
+def _status(error: Any) -> int:
+    return error.response["ResponseMetadata"]["HTTPStatusCode"]
+
+
+class S3(ObjectStore):
+    def errors(self) -> tuple[type[Exception], ...]:
+        client()
+        from botocore.exceptions import BotoCoreError, ClientError
+        from urllib3.exceptions import HTTPError
+
+        return (OSError, BotoCoreError, ClientError, HTTPError)
+
+    def reason(self, error: Exception) -> str:
+        # A refusal's own message can quote the access key and the signed request.
+        answer = getattr(getattr(error, "backend_error", error), "response", None)
+        if isinstance(answer, dict) and (code := answer.get("Error", {}).get("Code")):
+            return f"the store answered {code}"
+        return super().reason(error)
+
+    def _pages(self, prefix: str, **options: str) -> Iterator[Any]:
+        bucket, key = self.split(prefix)
+        pages = client().get_paginator("list_objects_v2")
+        return iter(pages.paginate(Bucket=bucket, Prefix=key, **options))
+
+    def under(self, prefix: str) -> Iterator[File]:
+        for page in self._pages(prefix):
+            for item in page.get("Contents", ()):
+                yield File(f"s3://{page['Name']}/{item['Key']}", item["Size"], item["ETag"])
+
+    def children(self, prefix: str) -> Iterator[str]:
+        for page in self._pages(prefix, Delimiter="/"):
+            yield from (item["Key"] for item in page.get("Contents", ()))
+            yield from (item["Prefix"] for item in page.get("CommonPrefixes", ()))
+
+    def stat(self, path: str) -> File | None:
+        bucket, key = self.split(path)
+        if not key or key.endswith("/"):
+            return None
+        try:
+            head = client().head_object(Bucket=bucket, Key=key)
+        except client().exceptions.ClientError as error:
+            if _status(error) == 404:
+                return None
+            raise
+        return File(path, head["ContentLength"], head["ETag"])
+
+    def _open(self, path: str, mode: str) -> BinaryIO:
+        import smart_open.s3
+
+        return cast(BinaryIO, smart_open.s3.open(*self.split(path), mode, client=client()))
+
+    def reader(self, path: str) -> BinaryIO:
+        return self._open(path, "rb")
+
+    def writer(self, path: str) -> BinaryIO:
+        return self._open(path, "wb")
+
+    def put_if(self, path: str, data: bytes, version: str | None) -> bool:
+        bucket, key = self.split(path)
+        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
+        try:
+            client().put_object(Bucket=bucket, Key=key, Body=data, **condition)
+        except client().exceptions.ClientError as error:
+            if _status(error) == 501:
+                raise NoConditions from None
+            if _status(error) in (409, 412) or error.response["Error"]["Code"] == "NoSuchKey":
+                return False
+            raise
+        return True
+
+    def remove(self, paths: Sequence[str]) -> None:
+        for start in range(0, len(paths), 1000):
+            keys = [{"Key": self.split(path)[1]} for path in paths[start : start + 1000]]
+            client().delete_objects(Bucket=self.split(paths[0])[0], Delete={"Objects": keys})
