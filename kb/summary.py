@@ -1,7 +1,6 @@
 """Close a build: describe it, and draft its manifest from its parts' own records."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import groupby
 
@@ -28,11 +27,12 @@ def _tally(shards: list[Classified], source: str, *, alone: bool) -> Tally:
     return tally
 
 
-def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build) -> None:
-    parts = list(parts)
-    shards = sorted((p for p in parts if isinstance(p, Classified)), key=lambda p: p.order)
-    fused = sorted((p for p in parts if isinstance(p, Fused)), key=lambda p: p.bucket)
-    described = sorted((p for p in parts if isinstance(p, Described)), key=lambda p: p.bucket)
+def draft_manifest(
+    build: Build, shards: list[Classified], fused: list[Fused], described: list[Described]
+) -> None:
+    shards = sorted(shards, key=lambda shard: shard.order)
+    fused = sorted(fused, key=lambda part: part.bucket)
+    described = sorted(described, key=lambda part: part.bucket)
     for source, of_file in groupby((one for one in shards if one.part_of), lambda one: one.part_of):
         _tally(list(of_file), source, alone=False)
     tally = _tally(shards, build.corpus, alone=True)
@@ -85,11 +85,6 @@ def draft_manifest(parts: Iterable[Classified | Fused | Described], build: Build
         properties=properties_of(build.relations),
         symmetric=symmetric_of(build.relations),
         merged=merged,
-        rdf=sorted(
-            [
-                description,
-                *(p for part in parts if not isinstance(part, Classified) for p in part.rdf),
-            ]
-        ),
+        rdf=sorted([description, *(p for one in (fused, described) for part in one for p in part.rdf)]),
     )
     write_manifest(manifest, build.path(build.folder))

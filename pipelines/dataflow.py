@@ -38,10 +38,12 @@ class Dataflow(Service):
                 "Use gs:// or s3://."
             )
 
+    def _default_temp(self, out: str) -> str:
+        """With none, Beam would make a bucket of its own."""
+        return self.option("staging_location") or storage.join(out, ".dataflow")
+
     def defaults(self, out: str) -> list[str]:
-        # With no temp location, Beam would make a bucket of its own.
-        temp = self.option("staging_location") or storage.join(out, ".dataflow")
-        return [f"--temp_location={temp}"]
+        return [f"--temp_location={self._default_temp(out)}"]
 
     def check(self, places: Places) -> None:
         super().check(places)
@@ -49,8 +51,8 @@ class Dataflow(Service):
             if not re.fullmatch(form, value := self.option(name) or ""):
                 fault = f'"{value}" is not the id of a {name}' if value else f"it needs --{name}"
                 raise RelextError(f"Cannot run on Dataflow: {fault}. Pass, as in: {_EXAMPLE}")
-        options = self.options(self.defaults(places.out)).get_all_options()
-        folders = {options[name] for name in ("temp_location", "staging_location")} - {None}
+        temp = self.option("temp_location") or self._default_temp(places.out)
+        folders = {temp, self.option("staging_location") or temp}
         if not all(re.fullmatch("gs://[^/]+(/.*)?", folder) for folder in folders):
             raise RelextError(
                 "Dataflow keeps its own files on gs://. Put --temp_location=gs://BUCKET/tmp in "

@@ -1,16 +1,18 @@
-"""Builds on a Flink cluster, through Beam's job server."""
+"""Builds on a Flink cluster, through its REST API or a job server that the user runs."""
 
-import shutil
+import time
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import requests
 
-from pipelines.runners import Places, Service
+from pipelines.runners import MachineFault, Places, Service
 from relext_core import storage
 from relext_core.errors import RelextError
 
-_EMBEDDED = "[auto]", "[local]"
+_ENDED = "FINISHED", "FAILED", "CANCELED"
+_POLL_SECONDS, _MOST_SILENT_POLLS = 1, 300  # a job manager may fail over
 
 
 class Flink(Service):
@@ -20,7 +22,9 @@ class Flink(Service):
     def _master(self) -> str:
         """The URL of the cluster's REST API, if it was named."""
         master = self.option("flink_master").strip().rstrip("/")
-        return "" if master in _EMBEDDED else master if "://" in master else f"http://{master}"
+        if master in ("[auto]", "[local]"):
+            return ""
+        return master if "://" in master else f"http://{master}"
 
     def _ask(self, method: str, path: str) -> Any:
         try:
@@ -35,9 +39,7 @@ class Flink(Service):
 
     @property
     def works_here(self) -> bool:
-        return (
-            self.option("environment_type") or ("" if self._master else "LOOPBACK")
-        ) == "LOOPBACK"
+        return self.option("environment_type") == "LOOPBACK"
 
     @property
     def has_own_workers(self) -> bool:
@@ -56,27 +58,52 @@ class Flink(Service):
         super().check(places)
         if self._master:
             self._ask("GET", "overview")
-        java = self.option("job_server_java_launcher")
-        starts_java = not (self.option("job_endpoint") or self.option("flink_submit_uber_jar"))
-        if starts_java and not shutil.which(java):
-            raise RelextError(f"Beam's job server for Flink needs {java}, which is not installed.")
+        elif not self.option("job_endpoint"):
+            raise RelextError(
+                'Name the Flink cluster, as in: --beam-args="--flink_master=flink.example.org:8081"'
+            )
 
     def defaults(self, out: str) -> list[str]:
-        # By default, one lost task manager would fail the job, and one slot would run all of it.
-        flags = ["--number_of_execution_retries=3", "--execution_retry_delay=5000"]
+        # Without it Beam starts a job server here, which takes jobs from anyone on the network.
+        flags = ["--flink_submit_uber_jar"]
         if self._master and (slots := self._ask("GET", "overview").get("slots-available")):
-            flags.append(f"--parallelism={slots}")
+            flags.append(f"--parallelism={slots}")  # by default, one slot would do all the work
         return flags
 
     def describe(self, result: Any, job: str) -> str:
         return f"Submitted the job {job} to {storage.shown(self._master) or 'Flink'}."
 
+    def _find(self, job: str) -> dict[str, Any] | None:
+        jobs = self._ask("GET", "jobs/overview")["jobs"]
+        return next((one for one in jobs if one["name"] == job), None)
+
+    def wait(self, result: Any, job: str) -> None:
+        """Beam would ask ever more rarely, and give up at the first request that fails."""
+        if self.option("job_endpoint"):
+            super().wait(result, job)
+            return
+        found, silent = None, 0
+        while not found or found["state"] not in _ENDED:
+            time.sleep(_POLL_SECONDS)
+            found = None
+            with suppress(RelextError):
+                found = self._find(job)
+            if (silent := 0 if found else silent + 1) > _MOST_SILENT_POLLS:
+                raise RuntimeError("The cluster has lost it, or no longer answers.")
+        if found["state"] == "CANCELED":
+            raise RuntimeError("It was cancelled.")
+        if found["state"] == "FAILED":
+            history = self._ask("GET", f"jobs/{found['jid']}/exceptions")["exceptionHistory"]
+            trace = "".join(entry["stacktrace"] for entry in history["entries"][:1])
+            # Flink restarts a batch job only where its cluster was configured to.
+            raise (RuntimeError if "Traceback (most" in trace else MachineFault)(trace)
+
     def cancel(self, result: Any, job: str) -> None:
-        if not self._master:
+        if self.option("job_endpoint"):
             if result:
                 result.cancel()
-            return
-        # Not through the job server, which a terminal's Ctrl-C has ended too.
-        for one in self._ask("GET", "jobs/overview")["jobs"]:
-            if one["name"] == job and one["state"] not in ("FINISHED", "FAILED", "CANCELED"):
-                self._ask("PATCH", f"jobs/{one['jid']}?mode=cancel")
+        elif (found := self._find(job)) and found["state"] not in _ENDED:
+            self._ask("PATCH", f"jobs/{found['jid']}?mode=cancel")  # Beam's own asks a wrong URL
+
+    def tidy(self, result: Any) -> None:
+        _ = result.state  # on seeing that the job has ended, Beam deletes the jar that it uploaded

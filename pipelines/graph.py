@@ -43,7 +43,8 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
         bits = beam.pvalue.AsSingleton(classified | CountBuckets())
         fused = classified | FuseFacts(build, threads, bits)
         described = fused | DescribeEntities(build, threads, bits)
-        parts = (classified, fused, described) | beam.Flatten() | beam.combiners.ToList()
-        _ = parts | beam.Map(draft_manifest, build)
+        # Side inputs, because Flink's runner loses a branch of a Flatten of these.
+        parts = map(beam.pvalue.AsList, (classified, fused, described))
+        _ = pipeline | "Build" >> beam.Create([build]) | beam.Map(draft_manifest, *parts)
 
     runner.run(graph, build, [file.path for file in files], reporter)

@@ -7,9 +7,10 @@ import shlex
 import signal
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,20 @@ Graph = Callable[[Any, Build, int], None]
 
 _SECRET = re.compile(r"--\w*(?:secret|password|token|key|credential)\w*(?:=(.*))?", re.I | re.S)
 _OURS = re.compile(r"RelextError: (.*?)(?: \[while running .*)?$", re.M)
+_JAVA_FRAME = re.compile(r"\n\t+(at |\.\.\. ).*|\\n\\t(at |\.\.\. )[^\\]*")  # also inside JSON
+_LOGS = (
+    "options.pipeline_options",
+    "runners.common",
+    "runners.dataflow.dataflow_runner",
+    "runners.dataflow.internal.apiclient",
+    "runners.portability.stager",
+    "runners.worker.sdk_worker",
+)
+_ATTEMPTS, _RETRY_SECONDS = 4, 20  # in which a cluster notices that a machine is gone
+
+
+class MachineFault(RuntimeError):
+    """A job failed, but not in our code, so that another attempt may pass."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +57,7 @@ class Places:
 class Runner:
     """In this process, on threads: Beam's own local workers listen on every interface."""
 
-    name = "FnApiRunner"
+    name, routine = "FnApiRunner", "RelextError"
 
     def __init__(self, beam_args: str) -> None:
         try:
@@ -50,19 +65,18 @@ class Runner:
         except ValueError as error:
             raise RelextError(f"--beam-args cannot be split into words: {error}.") from None
         self.given = self.options()
+        try:
+            self._values = self.given.get_all_options(retain_unknown_options=True)
+        except SystemExit:  # argparse has said what is wrong
+            raise RelextError("Beam did not accept --beam-args.") from None
 
     def options(self, defaults: Sequence[str] = (), forced: Sequence[str] = ()) -> Any:
         # The list also keeps Beam from reading Luigi's command line.
         flags = [f"--runner={self.name}", "--no_save_main_session", *defaults, *self._given]
-        try:
-            options = PipelineOptions([*flags, *forced])
-            options.get_all_options(drop_default=True)
-        except SystemExit:  # argparse has said what is wrong
-            raise RelextError("Beam did not accept --beam-args.") from None
-        return options
+        return PipelineOptions([*flags, *forced])
 
     def option(self, name: str) -> Any:
-        return self.given.get_all_options().get(name)
+        return self._values.get(name)
 
     def pipeline(self, options: Any) -> Any:
         try:
@@ -78,12 +92,30 @@ class Runner:
                 text = text.replace(value, "***")
         return text
 
+    @contextmanager
+    def quiet_beam(self) -> Iterator[None]:
+        """Keep secrets out of Beam's log, and also what is routine or will be raised."""
+
+        def is_news(record: logging.LogRecord) -> bool:
+            raised = record.exc_info[1] if record.exc_info else None
+            record.msg, record.args = self.masked(record.getMessage()), ()
+            return not (isinstance(raised, RelextError) or re.search(self.routine, record.msg))
+
+        loggers = [logging.root, *(logging.getLogger(f"apache_beam.{name}") for name in _LOGS)]
+        for logger in loggers:
+            logger.addFilter(is_news)
+        try:
+            yield
+        finally:
+            for logger in loggers:
+                logger.removeFilter(is_news)
+
     def check(self, places: Places) -> None:
         """Fail now on what would fail after training."""
 
     def run(self, graph: Graph, build: Build, paths: Sequence[str], reporter: Reporter) -> None:
-        pipeline = self.pipeline(self.given)
-        with _quiet_beam(), progress.showing(build, reporter):
+        with self.quiet_beam(), progress.showing(build, reporter):
+            pipeline = self.pipeline(self.given)
             graph(pipeline, build, cores())
             try:
                 pipeline.run().wait_until_finish()
@@ -93,6 +125,8 @@ class Runner:
 
 class Service(Runner):
     title = ""
+    # An argument that Beam cannot parse at first may be the service's own.
+    routine = r"RelextError|^java\.|binary-compatible|^Unparseable argument"
 
     @property
     def works_here(self) -> bool:
@@ -110,9 +144,15 @@ class Service(Runner):
     def describe(self, result: Any, job: str) -> str:
         raise NotImplementedError
 
+    def wait(self, result: Any, job: str) -> None:
+        result.wait_until_finish()
+
     def cancel(self, result: Any, job: str) -> None:
         """`result` is None if the job was being submitted."""
         raise NotImplementedError
+
+    def tidy(self, result: Any) -> None:
+        pass
 
     def require_reachable(self, flag: str, location: str) -> None:
         raise NotImplementedError
@@ -130,38 +170,47 @@ class Service(Runner):
             )
 
     def run(self, graph: Graph, build: Build, paths: Sequence[str], reporter: Reporter) -> None:
-        # No other job has this name, so ours can be cancelled before its id is known.
-        job = f"{self.option('job_name') or 'relext'}-{uuid.uuid4().hex[:12]}"
-        forced = [f"--job_name={job}", "--experiments=disable_logging_submission_environment"]
-        with tempfile.TemporaryDirectory() as folder, _quiet_beam():
+        flags = ["--experiments=disable_logging_submission_environment"]
+        with tempfile.TemporaryDirectory() as folder, self.quiet_beam(), _interruptible():
             if not self.works_here:
                 with reporter.task("Copying the model for the workers"):
                     build = staged(build)
                 wheel = worker.write_wheel(folder, worker.requirements(build, [build.out, *paths]))
-                forced.append(f"--extra_package={wheel}")
-            pipeline = self.pipeline(self.options(self.defaults(build.out), forced))
-            graph(pipeline, build, 1)
-            self._submit(pipeline, job, reporter)
+                flags.append(f"--extra_package={wheel}")
+            for attempt in range(1, _ATTEMPTS + 1):
+                # No other job has this name, so ours can be cancelled before its id is known.
+                job = f"{self.option('job_name') or 'relext'}-{uuid.uuid4().hex[:12]}"
+                options = self.options(self.defaults(build.out), [*flags, f"--job_name={job}"])
+                graph(pipeline := self.pipeline(options), build, 1)
+                try:
+                    return self._submit(pipeline, job, reporter)
+                except Exception as error:  # Beam's errors share no base class
+                    failure = self._explained(error, job)
+                    if attempt == _ATTEMPTS or not isinstance(error, MachineFault):
+                        raise RelextError(failure) from None
+                reporter.remark(f"{failure}\nSubmitting it again in {_RETRY_SECONDS} s.")
+                time.sleep(_RETRY_SECONDS)
+
+    def _explained(self, error: Exception, job: str) -> str:
+        trace = _JAVA_FRAME.sub("", self.masked(error)).strip()
+        if found := _OURS.findall(trace):
+            return found[-1]
+        return f"The {self.title} job {job} failed; its finished shards are kept. {trace[-3000:]}"
 
     def _submit(self, pipeline: Any, job: str, reporter: Reporter) -> None:
         result = None
         try:
-            with _interruptible(), reporter.task(f"Submitting the job to {self.title}"):
+            with reporter.task(f"Submitting the job to {self.title}"):
                 result = pipeline.run()
             reporter.remark(self.describe(result, job))
-            with _interruptible(), reporter.task(f"Building on {self.title}"):
-                result.wait_until_finish()
-        except KeyboardInterrupt:
-            self._stop(result, job, reporter)
+            with reporter.task(f"Building on {self.title}"):
+                self.wait(result, job)
+        except BaseException as error:  # after an error too: we may only have lost touch with it
+            self._stop(result, job, Reporter() if isinstance(error, Exception) else reporter)
             raise
-        except Exception as error:  # Beam's errors share no base class
-            self._stop(result, job, Reporter())  # we may only have lost touch with it
-            if found := _OURS.findall(str(error)):
-                raise RelextError(self.masked(found[-1])) from None
-            raise RelextError(
-                f"The {self.title} job {job} failed. Finished shards are kept for the next run. "
-                f"{self.masked(error)[-3000:]}"
-            ) from None
+        finally:
+            with suppress(Exception):
+                self.tidy(result)
 
     def _stop(self, result: Any, job: str, reporter: Reporter) -> None:
         try:
@@ -175,33 +224,12 @@ class Service(Runner):
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Make SIGTERM a Ctrl-C, and undo the handler with which Beam would stop its job server."""
-    numbers = (signal.SIGINT, signal.SIGTERM) * (
-        threading.current_thread() is threading.main_thread()
-    )
-    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    """Make SIGTERM a Ctrl-C, so that it cancels the job too."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
-
-
-@contextmanager
-def _quiet_beam() -> Iterator[None]:
-    """Keep a user's mistake out of the log, since it is raised, and a warning about any wheel."""
-
-    def is_news(record: logging.LogRecord) -> bool:
-        raised = record.exc_info[1] if record.exc_info else None
-        known = re.search("RelextError|binary-compatible", record.getMessage())
-        return not (known or isinstance(raised, RelextError))
-
-    names = "common", "worker.sdk_worker", "portability.stager", "dataflow.dataflow_runner"
-    loggers = [logging.root, *(logging.getLogger(f"apache_beam.runners.{name}") for name in names)]
-    for logger in loggers:
-        logger.addFilter(is_news)
-    try:
-        yield
-    finally:
-        for logger in loggers:
-            logger.removeFilter(is_news)
+        signal.signal(signal.SIGTERM, before)

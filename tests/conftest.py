@@ -1,10 +1,10 @@
-import ipaddress
 import os
 import re
-import socket
+import sys
 from pathlib import Path
 
 import pytest
+from guard.sitecustomize import require_loopback
 from hypothesis import HealthCheck, settings
 from support import EXAMPLE, build, small_lessons, train
 
@@ -21,40 +21,27 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
     AWS_EC2_METADATA_DISABLED="true",
+    NO_GCE_CHECK="true",
 )
+pytest_plugins = ["buckets"]
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "downloads: may fetch a model from huggingface.co")
 
 
+_guarding = []
+sys.addaudithook(lambda *event: _guarding and require_loopback(*event))
+
+
 @pytest.fixture(autouse=True)
 def loopback_only(request, monkeypatch):
-    """Fail a connection beyond this machine before it is made."""
-    if request.node.get_closest_marker("downloads"):
-        return
-    resolve, connect = socket.getaddrinfo, socket.socket.connect
-
-    def require_loopback(host):
-        if host not in (None, "localhost"):
-            try:
-                allowed = ipaddress.ip_address(host).is_loopback
-            except ValueError:
-                allowed = False
-            if not allowed:
-                pytest.fail(f"a test reached for {host}")
-
-    def guarded_resolve(host, *args, **kwargs):
-        require_loopback(host)
-        return resolve(host, *args, **kwargs)
-
-    def guarded_connect(self, address):
-        if isinstance(address, tuple):
-            require_loopback(address[0])
-        return connect(self, address)
-
-    monkeypatch.setattr(socket, "getaddrinfo", guarded_resolve)
-    monkeypatch.setattr(socket.socket, "connect", guarded_connect)
+    """Here, and in the processes that a test starts."""
+    if not request.node.get_closest_marker("downloads"):
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("guard")), os.pathsep)
+        _guarding.append(True)
+    yield
+    _guarding.clear()
 
 
 @pytest.fixture(scope="session")

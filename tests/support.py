@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 import kb
 from kb import lifecycle
 from kb.settings import BuildOptions
 from pipelines.graph import run_pipeline, runner_of
 from pipelines.settings import RunOptions
+from relext_core import strings
 from relext_core.inputs import input_files
 from relext_core.progress import Reporter
 from relext_core.reading.detect import sources_of
@@ -148,3 +153,15 @@ def rows_of(table, without=()):
 def contents(base):
     tables = base.facts(), base.entities(), base.evidence(), base.rejects()
     return [rows_of(table) for table in tables], base.manifest.counts
+
+
+def table_digests(base):
+    """`contents` for a large base."""
+    digests = []
+    for table in (base.facts(), base.entities(), base.evidence(), base.rejects()):
+        texts = [pc.binary_join(c, "|") if pa.types.is_list(c.type) else c for c in table.columns]
+        hashes = np.zeros(len(table), np.uint64)
+        for column in texts:
+            hashes = strings.hashes(column.cast(pa.string()).combine_chunks(), hashes)
+        digests.append(int(hashes.sum()))
+    return digests, base.manifest.counts

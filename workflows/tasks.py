@@ -222,7 +222,8 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
 
         runner, terminal = runner_of(self.options(RunOptions)), console.Terminal()
         corpus = self.corpus or self.corpus_pattern
-        runner.check(Places(corpus=corpus, out=self.out, entities=self.entities))
+        with runner.quiet_beam():
+            runner.check(Places(corpus=corpus, out=self.out, entities=self.entities))
         files, trainer = self.corpus_files(), self.trainer()
         if trainer and not trainer.complete():
             lifecycle.check_before_training(
