@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import kb
-from relext_core import load_model
+from relext_core import load_model, storage
 
 BIN = Path(sys.executable).parent
 BASELINE_SENTENCES = 100_000
@@ -78,8 +78,15 @@ def time_build(name, model, corpus, scratch, extra=("--assume-related", "--min-c
     options = ["--model", model, "--corpus", corpus, "--out", scratch / "kb", *extra]
     os.sync()
     seconds, memory = run([BIN / "luigi", "--module", "workflows", "BuildKB", *options])
-    counts = kb.open(scratch / "kb").manifest.counts
-    report(f"BuildKB, {name}", counts["sentences"], seconds, f"{memory}, {counts['pairs']:,} pairs")
+    counts, sizes = kb.open(scratch / "kb").manifest.counts, storage.sizes_under(f"{scratch}/kb")
+    stored = {
+        path: size
+        for path, size in sizes.items()
+        if not re.search("^builds/.*/(evidence|rejects)/", path)
+    }
+    made = f"{counts['pairs']:,} pairs, {counts['facts']:,} facts"
+    disk = f"{sum(stored.values()) / 1e9:.2f} GB in {len(stored)} files"
+    report(f"BuildKB, {name}", counts["sentences"], seconds, f"{memory}, {made}, {disk}")
     shutil.rmtree(scratch / "kb")
 
 

@@ -85,6 +85,8 @@ def draft_manifest(
         properties=properties_of(build.relations),
         symmetric=symmetric_of(build.relations),
         merged=merged,
-        rdf=sorted([description, *(p for one in (fused, described) for part in one for p in part.rdf)]),
+        rdf=sorted(
+            [description, *(p for one in (fused, described) for part in one for p in part.rdf)]
+        ),
     )
     write_manifest(manifest, build.path(build.folder))

@@ -37,6 +37,7 @@ _LOGS = (
     "runners.dataflow.internal.apiclient",
     "runners.portability.stager",
     "runners.worker.sdk_worker",
+    "utils.retry",
 )
 _ATTEMPTS, _RETRY_SECONDS = 4, 20  # in which a cluster notices that a machine is gone
 
@@ -98,7 +99,8 @@ class Runner:
 
         def is_news(record: logging.LogRecord) -> bool:
             raised = record.exc_info[1] if record.exc_info else None
-            record.msg, record.args = self.masked(record.getMessage()), ()
+            message = record.getMessage().partition(" Traceback for above exception")[0]
+            record.msg, record.args = self.masked(message.rstrip()), ()
             return not (isinstance(raised, RelextError) or re.search(self.routine, record.msg))
 
         loggers = [logging.root, *(logging.getLogger(f"apache_beam.{name}") for name in _LOGS)]
@@ -126,7 +128,7 @@ class Runner:
 class Service(Runner):
     title = ""
     # An argument that Beam cannot parse at first may be the service's own.
-    routine = r"RelextError|^java\.|binary-compatible|^Unparseable argument"
+    routine = r"RelextError|^java\.|binary-compatible|^Unparseable argument|^Console URL"
 
     @property
     def works_here(self) -> bool:
@@ -183,7 +185,8 @@ class Service(Runner):
                 options = self.options(self.defaults(build.out), [*flags, f"--job_name={job}"])
                 graph(pipeline := self.pipeline(options), build, 1)
                 try:
-                    return self._submit(pipeline, job, reporter)
+                    self._submit(pipeline, job, reporter)
+                    return
                 except Exception as error:  # Beam's errors share no base class
                     failure = self._explained(error, job)
                     if attempt == _ATTEMPTS or not isinstance(error, MachineFault):

@@ -102,6 +102,7 @@ class Teaching:
     most_lessons: int  # made from the training pairs
     most_transfer: int  # taken from --transfer
     temperature: float = 2.0
+    wide_context: int = 6  # the MixCNN's, where the teacher's answers depend on so much
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +114,11 @@ class Recipe:
     dropout: Dropout = Dropout()
     teaching: Teaching | None = None
     held_out: float = 0.1
+
+    def with_context(self, context: int) -> "Recipe":
+        """And with no wider one to choose."""
+        teaching = self.teaching and replace(self.teaching, wide_context=context)
+        return replace(self, shape=replace(self.shape, context=context), teaching=teaching)
 
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -183,6 +189,9 @@ class TrainOptions:
         "", "Known facts (CSV or RDF) that label the text, in place of labels."
     )
     calibrate_on: str = _calibrate_on()
+    context: int = option(
+        0, "Word pieces to read on each side of a pair, 2 to 16. By default the teacher decides."
+    )
     device: str = option("auto", "Where to train: cpu, cuda, cuda:N, or auto for a GPU if any.")
 
     def __post_init__(self) -> None:
@@ -192,6 +201,8 @@ class TrainOptions:
             require_choice("preset", self.preset, PRESETS)
         if self.preset == "quick" and (self.teacher or self.transfer):
             raise RelextError("--teacher and --transfer need --preset standard or best.")
+        if self.context and not 2 <= self.context <= 16:
+            raise RelextError("--context must be from 2 to 16.")
         if not 0 <= self.seed < 2**32:
             raise RelextError("--seed must be between 0 and 4294967295.")
 

@@ -42,14 +42,14 @@ def general(data, work):
     return Training(
         data=str(data / "semeval2010/TRAIN_FILE.TXT"),
         reading=ReadOptions(),
-        options=TrainOptions(preset="best", transfer=str(text)),
+        options=TrainOptions(preset="best", transfer=str(text), context=2),
         corpus_reading=ReadOptions(entities="en_core_web_sm", noun_chunks=True, max_distance=6),
     )
 
 
 def wikidata(data, work):
     file = str(data / "redocred/dev_revised.json.gz")
-    return Training(data=file, reading=ReadOptions(), options=TrainOptions())
+    return Training(data=file, reading=ReadOptions(), options=TrainOptions(context=2))
 
 
 def with_property_names(card, data, folder):

@@ -24,7 +24,7 @@ class Bucket(NamedTuple):
 
 
 class GcsProxy(Proxy):
-    """The emulator ignores conditions, so this checks them."""
+    """The emulator ignores conditions and lists all keys at once, so this does both."""
 
     def forward(self, method, path, headers, body):
         if wanted := re.search(r"/b/([^/]+)/o\?.*ifGenerationMatch=(\d+)", path):
@@ -32,7 +32,17 @@ class GcsProxy(Proxy):
             found = super().forward("GET", f"/storage/v1/b/{wanted[1]}/o/{name}", {}, b"")
             if (json.loads(found[2])["generation"] if found[0] == 200 else "0") != wanted[2]:
                 return 412, {}, b"{}"
-        return super().forward(method, path, headers, body)
+        status, headers, body = super().forward(method, path, headers, body)
+        if method == "GET" and status == 200 and re.search(r"/b/[^/]+/o\?", path):
+            listing, start = (
+                json.loads(body),
+                int("".join(re.findall(r"pageToken=(\d+)", path)) or 0),
+            )
+            if len(listing["items"]) > start + 1000:
+                listing["nextPageToken"] = str(start + 1000)
+            listing["items"] = listing["items"][start : start + 1000]
+            return status, {"content-type": "application/json"}, json.dumps(listing).encode()
+        return status, headers, body
 
 
 @contextlib.contextmanager

@@ -13,14 +13,19 @@ from servers import free_port, wait_for
 _OPENS = [f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in ("java.util", "java.lang", "java.net", "java.nio", "java.util.concurrent", "java.util.concurrent.atomic", "sun.nio.ch")]  # fmt: skip
 # Short runs start faster with only the first compiler.
 _JAVA = ["-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", *_OPENS]
-# Beam's own command for this listens on every interface.
+# Beam's own command for this listens on every interface. Task managers give their workers the same
+# ids, so each connection gets a pool of its own, as each machine would have.
 _POOL = """
-import sys, grpc
+import collections, sys, grpc
 from concurrent.futures import ThreadPoolExecutor
 from apache_beam.portability.api import beam_fn_api_pb2_grpc as api
 from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer as Pool
+pools = collections.defaultdict(lambda: Pool(use_process=True))
+class Pools:
+    def __getattr__(self, name):
+        return lambda request, context: getattr(pools[context.peer()], name)(request, context)
 server = grpc.server(ThreadPoolExecutor())
-api.add_BeamFnExternalWorkerPoolServicer_to_server(Pool(use_process=True), server)
+api.add_BeamFnExternalWorkerPoolServicer_to_server(Pools(), server)
 server.add_insecure_port(f"127.0.0.1:{sys.argv[1]}")
 server.start()
 server.wait_for_termination()

@@ -1,5 +1,7 @@
 """Short ways to read, train and build."""
 
+import subprocess
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +27,8 @@ from relext_core.training.job import Training
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "workflows" / "example"
+BIN = Path(sys.executable).parent
+LUIGI = [BIN / "luigi", "--module", "workflows"]
 BORN = '<e1 type="PER">{}</e1> was born in <e2 type="LOC">{}</e2>.'
 
 
@@ -143,6 +147,11 @@ def build(
     runner, reporter = runner_of(RunOptions(beam_args=beam_args)), reporter or Reporter()
     lifecycle.build_and_publish(plan, lambda: run_pipeline(plan, files, runner, reporter), reporter)
     return kb.open(out)
+
+
+def start_build(corpus, model, out, *more, **options):
+    command = [*LUIGI, "BuildKB", "--corpus", corpus, "--model", model, "--out", out, *more]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
 def rows_of(table, without=()):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -78,8 +78,14 @@ class GCS(ObjectStore):
         blob.reload()  # fixes the generation, so that a file which is replaced is not mixed
         return blob.open("rb", chunk_size=_READ_BYTES, raw_download=True)
 
-    def writer(self, path: str) -> BinaryIO:
-        return self._blob(path).open("wb", chunk_size=_WRITE_BYTES, ignore_flush=True)
+    @contextmanager
+    def writer(self, path: str) -> Iterator[BinaryIO]:
+        file = self._blob(path).open("wb", chunk_size=_WRITE_BYTES, ignore_flush=True)
+        try:
+            with file:
+                yield file
+        finally:
+            file._buffer.close()  # or after a failure, collecting it would write the file after all
 
     def put_if(self, path: str, data: bytes, version: str | None) -> bool:
         from google.api_core.exceptions import PreconditionFailed

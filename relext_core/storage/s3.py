@@ -73,7 +73,10 @@ class S3(ObjectStore):
     def _open(self, path: str, mode: str) -> BinaryIO:
         import smart_open.s3
 
-        return cast(BinaryIO, smart_open.s3.open(*self.split(path), mode, client=client()))
+        try:
+            return cast(BinaryIO, smart_open.s3.open(*self.split(path), mode, client=client()))
+        except ValueError as error:  # which is how smart_open passes on a refusal to write
+            raise error.__cause__ or error from None
 
     def reader(self, path: str) -> BinaryIO:
         return self._open(path, "rb")

@@ -89,6 +89,8 @@ class Training:
     def recipe(self) -> Recipe:
         """Another encoder's vectors tell of another language or field, so it is the teacher too."""
         recipe, options = PRESETS[self.preset], self.options
+        if options.context:
+            recipe = recipe.with_context(options.context)
         encoder = options.teacher
         if not encoder and options.vectors != MINILM and self._vectors_are_an_encoder():
             encoder = options.vectors

@@ -24,6 +24,34 @@ _MOST_SCORES = 200_000_000  # held in memory
 _LEAST_LESSONS = 2000
 _SURPLUS = 3  # transfer pairs read for each one kept
 _WORDS_BEYOND = 2  # that the teacher reads outside the student's window
+_TELLING_CHANGE = 0.06  # of the teacher's relations; a wide context costs a third of the speed
+_PROBES, _LEAST_PROBES = 4000, 200
+_CONTEXT = "context"
+
+
+def _needed_context(examples: Examples, recipe: Recipe, teacher: Scorer) -> int:
+    """The wide one, if the teacher often answers otherwise when it sees that much."""
+    assert recipe.teaching
+    choices = recipe.shape.context, recipe.teaching.wide_context
+    pairs = examples.pairs.filter(examples.held_out)[:_PROBES]
+    if choices[0] == choices[1] or len(pairs) < _LEAST_PROBES:
+        return choices[0]
+    narrow, wide = (
+        teacher(pairs_of(list(parts_of(pairs, context + _WORDS_BEYOND)))).argmax(1)
+        for context in choices
+    )
+    related = np.count_nonzero(narrow | wide)
+    return choices[int(np.count_nonzero(narrow != wide) > _TELLING_CHANGE * related)]
+
+
+def choose_context(examples: Examples, recipe: Recipe, teacher: Scorer, folder: str) -> None:
+    """Once, because another device might choose otherwise for the rest of the lessons."""
+    if not storage.is_filled(path := storage.join(folder, _CONTEXT)):
+        storage.write_bytes(path, b"%d" % _needed_context(examples, recipe, teacher))
+
+
+def recipe_of_lessons(recipe: Recipe, folder: str) -> Recipe:
+    return recipe.with_context(int(storage.read_bytes(storage.join(folder, _CONTEXT))))
 
 
 @dataclass(frozen=True)

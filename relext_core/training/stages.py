@@ -119,9 +119,13 @@ def make_lessons(job: Training, folder: str, reporter: Reporter) -> None:
     examples, vectors, _ = inputs_of(job, folder, reporter)
     from relext_core.models.folder import load
     from relext_core.models.loading import scorer_of
-    from relext_core.training.lessons import Classroom
+    from relext_core.training.lessons import Classroom, choose_context, recipe_of_lessons
 
-    room, transfer = Classroom(examples, vectors, job.recipe, job.options.seed), []
+    lessons = job.lessons_folder(folder)
+    teacher = scorer_of(load(job.teacher_folder(folder)), job.options.device)
+    choose_context(examples, job.recipe, teacher, lessons)
+    recipe = recipe_of_lessons(job.recipe, lessons)
+    room, transfer = Classroom(examples, vectors, recipe, job.options.seed), []
     if pattern := job.options.transfer:
         with reporter.task("Reading the --transfer text"):
             transfer = room.sample(
@@ -131,8 +135,6 @@ def make_lessons(job: Training, folder: str, reporter: Reporter) -> None:
             raise RelextError(
                 f"--transfer {storage.shown(pattern)} holds no pair. Try: relext check FILE"
             )
-    lessons = job.lessons_folder(folder)
-    teacher = scorer_of(load(job.teacher_folder(folder)), job.options.device)
     room.give_lessons(teacher, transfer, lessons, reporter)
     storage.write_bytes(storage.join(lessons, LESSONS_DONE), b"")
 
@@ -140,12 +142,15 @@ def make_lessons(job: Training, folder: str, reporter: Reporter) -> None:
 def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
     examples, vectors, sample = inputs_of(job, folder, reporter)
     from relext_core.models.folder import save
-    from relext_core.training.lessons import read_lessons
+    from relext_core.training.lessons import read_lessons, recipe_of_lessons
     from relext_core.training.train import calibration_remarks, train_mixcnn
 
-    lessons = read_lessons(job.lessons_folder(folder)) if job.recipe.teaching else None
+    recipe, lessons = job.recipe, None
+    if recipe.teaching:
+        taught = job.lessons_folder(folder)
+        recipe, lessons = recipe_of_lessons(recipe, taught), read_lessons(taught)
     run = _run(job, job.fingerprint, folder, reporter)
-    model = train_mixcnn(examples, vectors, job.recipe, lessons, run, sample)
+    model = train_mixcnn(examples, vectors, recipe, lessons, run, sample)
     for remark in calibration_remarks(examples) if sample is None else []:
         reporter.remark(remark)
     if unknown := [name for name in model.card.types if not is_usual(name)]:

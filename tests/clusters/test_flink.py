@@ -66,7 +66,7 @@ def test_repeated_bundles_give_the_local_build(corpus, model_folder, local, tmp_
 
 def test_flink_gives_the_local_build(cluster, corpus, model_folder, local, tmp_path):
     said = start(cluster, corpus, model_folder, tmp_path).communicate()[1]
-    assert "Built" in said, said
+    assert ("Built" in said, "again" in said) == (True, False), said
     assert table_digests(kb.open(tmp_path)) == local
     listing = subprocess.check_output([f"{HOME}/worker/bin/pip", "list"], text=True)
     assert not {"torch", "luigi", "transformers", "gensim"} & set(listing.split())

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from support import BORN, EXAMPLE
 
+from relext_core import storage
+
 BUILD = "luigi --module workflows BuildKB"
 
 
@@ -71,6 +73,9 @@ def test_a_model_without_none_needs_assume_related(run, write):
         ("--base-iri 'not an iri'", "absolute IRI"),
         ("--runner spark", "Choose from: local, flink, dataflow"),
         ("--runner dataflow", "workers cannot reach"),
+        ("--runner flink --corpus bad.txt", "if they all mount it, write file:///"),
+        ("--runner flink --corpus file:///c --out file:///kb", "--flink_master="),
+        ("--corpus s3://key:hunter2@b/c", "credentials for s3://b/c in the environment"),
     ],
 )
 def test_a_failure_is_one_message_and_a_non_zero_exit(run, write, model_folder, arguments, message):
@@ -137,3 +142,25 @@ def test_the_summary_says_when_no_relation_was_found(run, write, model_folder):
     write('<e1 type="LOC">Oslo</e1> and <e2 type="LOC">Rome</e2> are cities.', "c.txt")
     said = run(f"{BUILD} --model {model_folder} --corpus c.txt").stderr
     assert "with no facts: no relation was found" in said
+
+
+def test_every_command_works_in_a_bucket_and_keeps_no_secret(run, bucket, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
+    data, model = f"{bucket}/train.tsv", f"{bucket}/model"
+    storage.write_bytes(data, b"\n".join((EXAMPLE / "train.tsv").read_bytes().split(b"\n")[:150]))
+    expected = {
+        f"relext check {data} --vectors corpus": "149",
+        f"relext train {data} --out {model} --vectors corpus": "Trained",
+        f"relext evaluate {model} {data} --report {bucket}/report": "born_in",
+        f"relext predict {model} {data}": '"confidence"',
+        f"{BUILD} --model {model} --corpus {data} --out {bucket}/kb --log-level DEBUG "
+        "--beam-args=--s3_secret_access_key=hunter2": "Built",
+        f"relext query {bucket}/kb 'ASK {{ ?s rel:born_in ?o }}'": "true",
+    }
+    for command, part in expected.items():
+        done = run(command)
+        assert part in done.stdout + done.stderr
+        assert "hunter2" not in done.stdout + done.stderr
+    files = storage.sizes_under(bucket.url)
+    assert "report/index.html" in files
+    assert not any(b"hunter2" in storage.read_bytes(f"{bucket}/{name}") for name in files)

@@ -1,57 +1,174 @@
 import functools
+import gc
 import gzip
+import itertools
 import threading
-import uuid
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
-from support import EXAMPLE, build, rows_of
+from support import BORN, EXAMPLE, build, rows_of
 
+import kb
 from relext_core import RelextError, storage
 from relext_core.labelled import read_labelled
 from relext_core.settings import ReadOptions
-from relext_core.storage import backends
+from relext_core.storage import objects
+from relext_core.threads import in_order
 
 CORPUS = EXAMPLE / "corpus.txt"
 
 
-@pytest.fixture
-def bucket(monkeypatch, tmp_path):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    backends._s3_client.cache_clear()
-    name = f"bucket-{uuid.uuid4().hex}"
-    boto3.session.Session().client("s3").create_bucket(Bucket=name)
-    yield f"s3://{name}"
-    server.stop()
+def tables(base):
+    found = base.facts(), base.evidence(), base.rejects()
+    return [rows_of(table, ["source"]) for table in found], rows_of(base.entities())
 
 
-def test_a_build_on_s3_equals_a_local_one(bucket, model_folder, tmp_path):
+def test_a_build_in_a_bucket_equals_a_local_one_and_reruns_in_part(
+    bucket, write, model_folder, tmp_path
+):
+    def add(name, content):
+        storage.write_bytes(f"{bucket}/corpus/{name}", content)
+        write(content, f"corpus/{name}")
+
+    def rerun():
+        bucket.proxy.asked.clear()
+        base = build(f"{bucket}/corpus/*", f"{bucket}/model", f"{bucket}/kb", shard_bytes=15_000)
+        assert tables(base) == tables(build(tmp_path / "corpus", model_folder, tmp_path / "kb"))
+        return base
+
     for file in Path(model_folder).iterdir():
-        storage.write_bytes(f"{bucket}/model/{file.name}", file.read_bytes())
-    storage.write_bytes(f"{bucket}/corpus/a.txt", CORPUS.read_bytes())
-    remote = build(f"{bucket}/corpus/*.txt", f"{bucket}/model", f"{bucket}/kb", shard_bytes=15_000)
-    local = build(CORPUS, model_folder, tmp_path / "kb")
-    assert len(remote.manifest.tables["evidence"]) > 1
-    assert rows_of(remote.facts(), ["source"]) == rows_of(local.facts(), ["source"])
-    count = "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"
-    assert remote.query(count) == local.query(count)
+        storage.copy(str(file), f"{bucket}/model/{file.name}")
+    add("a.txt", CORPUS.read_bytes())
+    first = rerun()
+    assert len(first.manifest.shards) > 1
     stamp = storage.stat(f"{bucket}/kb/manifest.json")
-    build(f"{bucket}/corpus/*.txt", f"{bucket}/model", f"{bucket}/kb")
+    rerun()
     assert storage.stat(f"{bucket}/kb/manifest.json") == stamp
+    add("b.gz", gzip.compress(BORN.format("Zed", "Oslo").encode()))
+    second = rerun()
+    assert not [path for _, path in bucket.proxy.asked if "a.txt" in path]
+    assert len(set(second.manifest.shards) - set(first.manifest.shards)) == 1
+    count = "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"
+    assert second.query(count) == kb.open(tmp_path / "kb").query(count)
+
+
+def test_older_builds_leave_a_bucket_and_other_files_stay(bucket, write, model_folder):
+    storage.write_bytes(f"{bucket}/kb/builds/notes.txt", b"mine")
+    kept = [
+        build(write(BORN.format(name, "Oslo"), name), model_folder, f"{bucket}/kb").manifest
+        for name in ("One", "Two", "Three")
+    ][1:]
+    assert set(storage.names_in(f"{bucket}/kb/builds")) == {
+        "notes.txt",
+        *(one.fingerprint for one in kept),
+    }
+    assert len(storage.names_in(f"{bucket}/kb/shards")) == 2
+
+
+def test_passing_errors_are_retried(bucket, model_folder, tmp_path):
+    storage.copy(str(CORPUS), f"{bucket}/a.txt")
+    count, failed = itertools.count(), set()
+
+    def meddle(method, path, headers, body):
+        if next(count) % 9 == 0 and (method, path) not in failed:
+            failed.add((method, path))
+            return 503, {}, b""
+        return None
+
+    bucket.proxy.meddle = meddle
+    remote = build(f"{bucket}/*.txt", model_folder, f"{bucket}/kb")
+    bucket.proxy.meddle = None
+    assert len(failed) > 3
+    assert tables(remote) == tables(build(CORPUS, model_folder, tmp_path / "kb"))
+
+
+def test_a_download_that_breaks_off_goes_on(bucket):
+    storage.copy(str(CORPUS), f"{bucket}/a.txt")
+
+    def meddle(*request):
+        status, headers, body = bucket.proxy.forward(*request)
+        if len(body) > 10_000:
+            bucket.proxy.meddle = None
+            return status, headers | {"Content-Length": len(body)}, body[:5000]
+        return None
+
+    bucket.proxy.meddle = meddle
+    assert storage.read_bytes(f"{bucket}/a.txt") == CORPUS.read_bytes()
+    assert bucket.proxy.meddle is None
+
+
+def test_a_refused_write_keeps_the_last_build_and_shows_no_key(bucket, write, model_folder):
+    old = build(write(BORN.format("Ada", "Oslo"), "a.txt"), model_folder, f"{bucket}/kb").manifest
+    refusal = b"<Error><Code>AccessDenied</Code><Message>key hunter2</Message></Error>"
+    bucket.proxy.meddle = lambda method, path, headers, body: (
+        method in ("PUT", "POST")
+        and b"kb/manifest.json" in path.encode() + body[:500]
+        and (403, {}, refusal)
+    )
+    with pytest.raises(RelextError, match=r"Cannot write \S+/kb/manifest.json") as raised:
+        build(CORPUS, model_folder, f"{bucket}/kb")
+    assert "hunter2" not in str(raised.value)
+    del raised
+    bucket.proxy.meddle = None
+    gc.collect()
+    base = kb.open(f"{bucket}/kb")
+    assert (base.manifest, base.facts()["subject"].to_pylist()) == (old, ["Ada"])
+
+
+def test_listings_go_past_a_thousand_keys(bucket):
+    names = [f"{number:04}.txt" for number in range(1010)]
+    list(in_order(lambda name: storage.write_bytes(f"{bucket}/c/{name}", b"x"), names, 4))
+    bucket.proxy.asked.clear()
+    assert [file.path[-8:] for file in storage.find(f"{bucket}/c/*.txt")] == names
+    assert any("token=" in path.lower() for _, path in bucket.proxy.asked)
+    assert storage.names_in(f"{bucket}/c") == names
+    storage.remove_folder(f"{bucket}/c")
+    assert storage.names_in(f"{bucket}/c") == []
+
+
+def test_writers_take_turns_and_a_dead_one_is_outwaited(bucket, monkeypatch):
+    monkeypatch.setattr(objects, "LEASE_SECONDS", 1.5)
+    storage.write_bytes(f"{bucket}/kb/.lock", b"a process that was killed")
+    events, waiting = [], threading.Event()
+
+    def second():
+        with storage.lock(f"{bucket}/kb", waiting.set):
+            events.append("second")
+
+    with storage.lock(f"{bucket}/kb") as hold:
+        (thread := threading.Thread(target=second)).start()
+        assert waiting.wait(30)
+        thread.join(2 * objects.LEASE_SECONDS)  # it would take over a lease that was not renewed
+        hold.confirm()
+        events.append("first")
+    thread.join()
+    assert events == ["first", "second"]
+
+
+def test_a_build_that_lost_its_turn_does_not_publish(bucket):
+    with storage.lock(f"{bucket}/kb") as hold:
+        storage.write_bytes(f"{bucket}/kb/.lock", b"another")
+        with pytest.raises(RelextError, match="Another build took"):
+            hold.confirm()
+    assert storage.read_bytes(f"{bucket}/kb/.lock") == b"another"
+
+
+def test_nothing_is_removed_where_the_store_cannot_lock(s3_bucket, write, model_folder):
+    s3_bucket.proxy.meddle = lambda method, path, headers, body: (
+        {"If-Match", "If-None-Match"} & set(headers) and method == "PUT" and (501, {}, b"")
+    )
+    for name in ("One", "Two", "Three"):
+        build(write(BORN.format(name, "Oslo"), name), model_folder, f"{s3_bucket}/kb")
+    assert len(storage.names_in(f"{s3_bucket}/kb/builds")) == 3
 
 
 @pytest.mark.parametrize(
     "pattern", ["c", "c/", "c/*.txt", "c/**/*.txt", "c/[ab].txt", "c/a.txt", "c/*"]
 )
-def test_globs_mean_the_same_on_s3(bucket, tmp_path, pattern):
+def test_globs_mean_the_same_in_a_bucket(bucket, tmp_path, pattern):
     found = []
-    for root in (bucket, str(tmp_path)):
+    for root in (bucket.url, str(tmp_path)):
         for name in ("c/a.txt", "c/d/b.txt", "c/e.gz", "c/_SUCCESS", "c/.hidden", "cc/a.txt"):
             storage.write_bytes(f"{root}/{name}", b"x")
         found.append([file.path.removeprefix(root) for file in storage.find(f"{root}/{pattern}")])
@@ -64,7 +181,7 @@ def test_a_failed_write_leaves_nothing(bucket, tmp_path):
             file.write(b"half")
             raise KeyError
 
-    for root in (bucket, str(tmp_path)):
+    for root in (bucket.url, str(tmp_path)):
         with pytest.raises(KeyError):
             write_half(root)
         assert storage.names_in(f"{root}/out") == []

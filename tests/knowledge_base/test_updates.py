@@ -1,25 +1,17 @@
 import gc
 import os
 import random
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 import pytest
-from support import BORN, EXAMPLE, build, contents
+from support import BORN, EXAMPLE, build, contents, start_build
 
 import kb
 
 LINES = (EXAMPLE / "corpus.txt").read_text(encoding="utf-8").splitlines()
-LUIGI = [Path(sys.executable).parent / "luigi", "--module", "workflows", "BuildKB"]
-
-
-def start(corpus, model, out, *more, **options):
-    command = [*LUIGI, "--corpus", corpus, "--model", model, "--out", out, *more]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
 def files_in(folder):
@@ -88,7 +80,7 @@ def test_killed_builds_leave_a_whole_one_and_the_rerun_is_clean(corpus, model_fo
     old = contents(build(corpus / "1.txt", model_folder, out))
     new = contents(build(corpus, model_folder, tmp_path / "fresh"))
     for shards in (5, 20, 30):
-        process = start(corpus, model_folder, out)
+        process = start_build(corpus, model_folder, out)
         while process.poll() is None and len(list(out.glob("shards/*/shard.json"))) < shards:
             time.sleep(0.002)
         time.sleep(chance.random() / 50)
@@ -104,7 +96,7 @@ def test_killed_builds_leave_a_whole_one_and_the_rerun_is_clean(corpus, model_fo
 def test_a_write_that_fails_leaves_the_last_build(corpus, model_folder, tmp_path):
     resource, out = pytest.importorskip("resource"), tmp_path / "kb"
     old = contents(build(corpus / "1.txt", model_folder, out))
-    process = start(
+    process = start_build(
         corpus,
         model_folder,
         out,
@@ -122,7 +114,7 @@ def test_a_write_that_fails_leaves_the_last_build(corpus, model_folder, tmp_path
 
 def test_two_builds_at_once_leave_one_of_them_whole(corpus, model_folder, tmp_path):
     patterns = [f"{corpus}/1*", f"{corpus}/[12]*"]
-    for process in [start(one, model_folder, tmp_path / "kb") for one in patterns]:
+    for process in [start_build(one, model_folder, tmp_path / "kb") for one in patterns]:
         assert "Built" in process.communicate()[1]
     base = kb.open(tmp_path / "kb")
     assert contents(base) == contents(build(base.manifest.corpus, model_folder, tmp_path / "fresh"))

@@ -22,6 +22,7 @@ from relext_core.progress import Reporter
 from relext_core.settings import MINILM, ReadOptions, TrainOptions
 from relext_core.text.marked import LONGEST_WINDOW, Marker
 from relext_core.training import checkpoint, lessons, stages
+from relext_core.training.examples import examples_of
 from relext_core.training.job import Training
 from relext_core.training.variations import Parts, pairs_of, parts_of
 
@@ -44,6 +45,19 @@ def test_student_and_teacher_both_learn_and_load_as_models(taught_folder):
         assert evaluate(load_model(folder), data).scores.macro_f1 > 50
     assert load_model(taught_folder).card.origin.lessons == 2000
     assert not list(Path(taught_folder).glob(".*"))
+
+
+@pytest.mark.parametrize(("far", "given", "expected"), [(2, 0, 2), (7, 0, 6), (7, 3, 3)])
+def test_the_context_widens_where_the_teacher_needs_it(write, tmp_path, far, given, expected):
+    rows = (f"<e1>a{n}</e1> <e2>b</e2> {'x ' * (far - 1)}clue y y y,r{n % 2}" for n in range(2100))
+    data = read_labelled(write("\n".join(["text,label", *rows]), "t.csv"), ReadOptions())
+    examples, recipe = examples_of(data.pairs, 0.1, 0), job(context=given).recipe
+
+    def teacher(pairs):
+        return np.eye(2)[[int("clue" in text) for text in pairs["text"].to_pylist()]]
+
+    lessons.choose_context(examples, recipe, teacher, str(tmp_path / "lessons"))
+    assert lessons.recipe_of_lessons(recipe, str(tmp_path / "lessons")).shape.context == expected
 
 
 def test_the_preset_and_the_teacher_follow_the_vectors(write):
