@@ -79,11 +79,8 @@ def time_build(name, model, corpus, scratch, extra=("--assume-related", "--min-c
     os.sync()
     seconds, memory = run([BIN / "luigi", "--module", "workflows", "BuildKB", *options])
     counts, sizes = kb.open(scratch / "kb").manifest.counts, storage.sizes_under(f"{scratch}/kb")
-    stored = {
-        path: size
-        for path, size in sizes.items()
-        if not re.search("^builds/.*/(evidence|rejects)/", path)
-    }
+    linked = re.compile("builds/.*/(evidence|rejects)/")
+    stored = {path: size for path, size in sizes.items() if not linked.match(path)}
     made = f"{counts['pairs']:,} pairs, {counts['facts']:,} facts"
     disk = f"{sum(stored.values()) / 1e9:.2f} GB in {len(stored)} files"
     report(f"BuildKB, {name}", counts["sentences"], seconds, f"{memory}, {made}, {disk}")

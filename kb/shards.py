@@ -103,7 +103,7 @@ def measure(shard: Shard, build: Build) -> Shard | None:
         return replace(shard, size=record.size, lines=record.lines)
     source = next(sources_of(shard, build), None)
     if source is None or source.end is None:
-        return source and replace(shard, size=shard.files[0].size)
+        return replace(shard, size=shard.files[0].size) if source else None
     if shard.is_last:
         return shard
     if source.format == "parquet":

@@ -178,7 +178,7 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             raise RelextError("Pass --model, or else --train or --seed-facts, not both.")
         if self.model:
             return None
-        data, reading = self.train, self.reading("train")
+        data, reading = str(self.train), self.reading("train")
         if not data and self.seed_facts:
             data, reading = self.corpus_pattern, self.reading("corpus")
         elif not data:
