@@ -158,9 +158,13 @@ def build_and_publish(
             hold.confirm()
             write_manifest(manifest, build.out)
         tidying.link_current(build)
-        # With no lock, another build may be using what looks superseded.
-        if hold.alone and manifest is not previous:
-            tidying.remove_superseded(build, [manifest, *filter(None, [previous])])
+        if not hold.alone:
+            reporter.remark("This store cannot keep other builds out, so older files are kept.")
+        elif manifest is not previous:
+            try:
+                tidying.remove_superseded(build, [manifest, *filter(None, [previous])], hold)
+            except (OSError, RelextError) as error:  # it is published, so this cannot fail it
+                reporter.remark(f"Some files of older builds are left. {error}")
         return manifest
 
 

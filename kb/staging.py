@@ -35,7 +35,11 @@ def _with_model(build: Build) -> Build:
     _require_unchanged(build)
     model, folder = load(build.model), build.path(f"models/{build.model_fingerprint}")
     # A ready model's vectors go with it, so that workers download nothing.
-    save(replace(model, card=replace(model.card, borrowed_vectors="")), folder)
+    # With no fingerprint, it is never taken for the result of training, which has a teacher.
+    card = replace(
+        model.card, borrowed_vectors="", origin=replace(model.card.origin, fingerprint="")
+    )
+    save(replace(model, card=card), folder)
     if build.using.escalate:
         copy(storage.join(build.model, TEACHER), storage.join(folder, TEACHER))
     return replace(build, model=folder, copy_fingerprint=model_fingerprint(folder))

@@ -10,12 +10,12 @@ from typing import IO
 from kb.manifest import Manifest, read_manifest
 from kb.settings import Build
 from relext_core import storage
-from relext_core.errors import RelextError
 from relext_core.fingerprints import FINGERPRINT
 
 CURRENT = "current"
 _LEASE = ".readers"
 _NEXT = ".current.next"
+_REMOVED_AT_ONCE = 500
 
 # Every file that we write in each kind of folder. No other is ever removed.
 _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{32}\.tmp")
@@ -76,8 +76,14 @@ def link_tables(build: Build, manifest: Manifest) -> None:
     with suppress(OSError):  # not every file system has links
         (folder / _LEASE).touch()
         for table, paths in manifest.tables.items():
-            for number, path in enumerate(paths):
-                link = folder / table / f"part-{number:05}.parquet"
+            wanted = {
+                folder / table / f"part-{at:05}.parquet": path for at, path in enumerate(paths)
+            }
+            for link in (folder / table).glob("part-*.parquet"):
+                # Shards that were lost come back under other names.
+                if link.is_symlink() and os.readlink(link) != f"../../../{wanted.get(link)}":
+                    link.unlink()
+            for link, path in wanted.items():
                 if not path.startswith(build.folder) and not link.is_symlink():
                     link.parent.mkdir(exist_ok=True)
                     link.symlink_to(f"../../../{path}")
@@ -112,18 +118,19 @@ def _remove_empty_folders(out: Path, used: set[str]) -> None:
                         os.rmdir(parent)
 
 
-def remove_superseded(build: Build, kept: list[Manifest]) -> None:
+def remove_superseded(build: Build, kept: list[Manifest], hold: storage.Hold) -> None:
     """The previous build stays for readers such as DuckDB, and any other that we have open."""
     out, is_local = Path(build.out), storage.is_local(build.out)
-    with suppress(OSError, RelextError):  # the build is published, so this cannot fail it
-        if is_local:
-            being_read = filter(_is_being_read, (out / "builds").glob("*"))
-            kept = kept + [read_manifest(str(folder)) for folder in being_read]
-        used = {"/".join(path.split("/")[:2]) for one in kept for path in one.paths + one.shards}
-        for kind in _OURS:
-            names = storage.sizes_under(build.path(kind))
-            storage.remove(build.path(kind), [n for n in names if _is_doomed(kind, n, used)])
-        if is_local:
-            _remove_empty_folders(out, used)
-            for draft in out.glob(".manifest.json.*.tmp"):
-                draft.unlink()
+    if is_local:
+        being_read = filter(_is_being_read, (out / "builds").glob("*"))
+        kept = kept + [read_manifest(str(folder)) for folder in being_read]
+    used = {"/".join(path.split("/")[:2]) for one in kept for path in one.paths + one.shards}
+    for kind in _OURS:
+        names = [n for n in storage.sizes_under(build.path(kind)) if _is_doomed(kind, n, used)]
+        for start in range(0, len(names), _REMOVED_AT_ONCE):
+            hold.confirm()  # had we lost the lock, these might be another build's files
+            storage.remove(build.path(kind), names[start : start + _REMOVED_AT_ONCE])
+    if is_local:
+        _remove_empty_folders(out, used)
+        for draft in out.glob(".manifest.json.*.tmp"):
+            draft.unlink()

@@ -32,7 +32,7 @@ class Dataflow(Service):
         return bool(self.option("sdk_container_image"))
 
     def require_reachable(self, flag: str, location: str) -> None:
-        if storage.is_local(location.removeprefix(storage.SHARED)):
+        if storage.is_local(location):
             raise RelextError(
                 f"Dataflow's workers cannot reach {flag} {storage.shown(location)}. "
                 "Use gs:// or s3://."

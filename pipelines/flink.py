@@ -47,7 +47,7 @@ class Flink(Service):
         return any(map(self.option, names))
 
     def require_reachable(self, flag: str, location: str) -> None:
-        if storage.is_local(location):
+        if storage.is_local(location) and not location.startswith(storage.SHARED):
             raise RelextError(
                 f"Flink's workers cannot reach {flag} {storage.shown(location)}. Use s3:// or "
                 "gs://, or if they all mount it, write "

@@ -27,7 +27,11 @@ from relext_core.threads import cores
 # Adds a build's steps to a pipeline. The number is how many threads each step should use.
 Graph = Callable[[Any, Build, int], None]
 
-_SECRET = re.compile(r"--\w*(?:secret|password|token|key|credential)\w*(?:=(.*))?", re.I | re.S)
+# As an option, or inside one's value as NAME=value or in JSON. Words are parted by a NUL.
+_SECRET = re.compile(
+    r"""(?:secret|password|token|key|credential)[\w-]*["']?(?:\0|\s*[=:]\s*["']?)(?!--)([^\0"']+)""",
+    re.I,
+)
 _OURS = re.compile(r"RelextError: (.*?)(?: \[while running .*)?$", re.M)
 _JAVA_FRAME = re.compile(r"\n\t+(at |\.\.\. ).*|\\n\\t(at |\.\.\. )[^\\]*")  # also inside JSON
 _LOGS = (
@@ -88,9 +92,8 @@ class Runner:
     def masked(self, message: object) -> str:
         """Without the secrets of --beam-args, or of any URL."""
         text = storage.shown_in(str(message))
-        for word, following in zip(self._given, [*self._given[1:], ""], strict=False):
-            if (found := _SECRET.fullmatch(word)) and (value := found[1] or following):
-                text = text.replace(value, "***")
+        for secret in _SECRET.findall("\0".join(self._given)):
+            text = text.replace(secret, "***")
         return text
 
     @contextmanager
@@ -209,30 +212,32 @@ class Service(Runner):
             with reporter.task(f"Building on {self.title}"):
                 self.wait(result, job)
         except BaseException as error:  # after an error too: we may only have lost touch with it
-            self._stop(result, job, Reporter() if isinstance(error, Exception) else reporter)
+            if self._stopped(result, job, reporter) and not isinstance(error, Exception):
+                reporter.remark(f"Cancelled the {self.title} job {job}.")
             raise
         finally:
             with suppress(Exception):
                 self.tidy(result)
 
-    def _stop(self, result: Any, job: str, reporter: Reporter) -> None:
+    def _stopped(self, result: Any, job: str, reporter: Reporter) -> bool:
         try:
             self.cancel(result, job)
-            reporter.remark(f"Cancelled the {self.title} job {job}.")
         except Exception as error:
-            reporter.remark(
-                f"Could not cancel the job {job}, so do it by hand: {self.masked(error)}"
-            )
+            reporter.remark(f"The job {job} may still run. Cancel it by hand: {self.masked(error)}")
+            return False
+        return True
 
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Make SIGTERM a Ctrl-C, so that it cancels the job too."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Make SIGTERM and a closed terminal a Ctrl-C, so that they cancel the job too."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP") if is_main]
+    fatal = [one for one in numbers if one and signal.getsignal(one) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

@@ -9,11 +9,15 @@ from contextlib import suppress
 
 from relext_core.errors import RelextError
 
+_MARKER = "RELEXT_ELSEWHERE"
+_LOST, _NOT_FOUND = 97, 127
+
 # A shell reads this from its input. ssh would split a command line again, and srun would not.
 # The input then stays open, and when it closes because we are gone, the work is stopped.
 _SCRIPT = """{{
 cd {folder} 2>/dev/null
-PATH="$PATH":{scripts}
+[ -e {landmark} ] || exit {lost}
+export PATH="$PATH":{scripts} {marker}=1
 exec 3<&0
 {command} </dev/null 3<&- &
 work=$!
@@ -24,10 +28,21 @@ exit $?
 """
 
 
-def run_elsewhere(prefix: str, command: Sequence[str]) -> None:
-    """The command runs in this folder if that machine has it, and is sought in this Python too."""
+def is_elsewhere() -> bool:
+    """Luigi's configuration may name a machine to train on, also on that machine."""
+    return _MARKER in os.environ
+
+
+def run_elsewhere(prefix: str, command: Sequence[str], landmark: str = "/") -> None:
+    """The command runs in this folder if that machine has it, and is sought in this Python too.
+
+    It does not run unless the machine sees the path `landmark`.
+    """
     script = _SCRIPT.format(
         folder=shlex.quote(os.getcwd()),
+        landmark=shlex.quote(landmark),
+        lost=_LOST,
+        marker=_MARKER,
         scripts=shlex.quote(sysconfig.get_path("scripts")),
         command=shlex.join(command),
     )
@@ -40,7 +55,12 @@ def run_elsewhere(prefix: str, command: Sequence[str]) -> None:
     with process, suppress(BrokenPipeError):
         process.stdin.write(os.fsencode(script))
         process.wait()
-    if process.returncode == 127:
+    if process.returncode == _LOST:
+        raise RelextError(
+            f"The machine of --train-on does not see {landmark}. Put --out in a folder that both "
+            "machines mount at the same path, or on s3:// or gs://."
+        )
+    if process.returncode == _NOT_FOUND:
         raise RelextError(
             f"{command[0]} was not found by --train-on. Install relext there, and put it on the "
             'PATH, as in --train-on="ssh gpu1 env PATH=/opt/relext/bin:/usr/bin:/bin".'

@@ -4,6 +4,7 @@ Each task yields the one before it when it runs, where Luigi reports a fault in 
 """
 
 import time
+import uuid
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
@@ -19,9 +20,9 @@ from relext_core.errors import RelextError
 from relext_core.inputs import input_files
 from relext_core.settings import ModelOptions, ReadOptions, TrainOptions
 from relext_core.training import stages
-from relext_core.training.job import Training
+from relext_core.training.job import UNFINISHED, Training
 from workflows import console, reports
-from workflows.elsewhere import run_elsewhere
+from workflows.elsewhere import is_elsewhere, run_elsewhere
 from workflows.luigi_setup import CommandLine, Text, command_of, parameters_of, set_defaults
 
 T = TypeVar("T")
@@ -90,7 +91,7 @@ class _Stage(_Task):
 
     def run(self) -> Iterator[Any]:
         job = self.job()
-        if self.train_on:
+        if self.train_on and not is_elsewhere():
             self._run_elsewhere(job)
             return
         if (earlier := self.earlier()) and not earlier.is_done(job):
@@ -99,7 +100,11 @@ class _Stage(_Task):
 
     def _run_elsewhere(self, job: Training) -> None:
         _ = job.fingerprint  # a fault in the inputs shows here, not after the wait for a GPU
-        run_elsewhere(self.train_on, command_of(self.clone(train_on="")))
+        landmark = "/"
+        if storage.is_local(self.out):
+            landmark = storage.join(storage.system_path(self.out), UNFINISHED, uuid.uuid4().hex)
+            storage.write_bytes(landmark, b"")
+        run_elsewhere(self.train_on, command_of(self.clone(train_on="")), landmark)
         # A network file system can be slow to show what another machine wrote.
         deadline = time.monotonic() + SHOWING_SECONDS * storage.is_local(self.out)
         while not self.is_done(job):
@@ -158,11 +163,11 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
 
     @property
     def corpus_pattern(self) -> str:
-        return self.corpus.removeprefix(storage.SHARED) or str(EXAMPLE / "corpus.txt")
+        return storage.unshared(self.corpus) or str(EXAMPLE / "corpus.txt")
 
     @property
     def folder(self) -> str:
-        return self.out.removeprefix(storage.SHARED)
+        return storage.unshared(self.out)
 
     def corpus_files(self) -> list[storage.File]:
         there = None if self.corpus else lifecycle.published(self.folder)
@@ -225,6 +230,8 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
         with runner.quiet_beam():
             runner.check(Places(corpus=corpus, out=self.out, entities=self.entities))
         files, trainer = self.corpus_files(), self.trainer()
+        if not trainer and (self.train_on or self.device != "auto"):
+            console.say("--device and --train-on are for training, so --model ignores them.")
         if trainer and not trainer.complete():
             lifecycle.check_before_training(
                 trainer.job(),

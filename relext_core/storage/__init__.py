@@ -10,13 +10,23 @@ from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 from relext_core.errors import RelextError
-from relext_core.storage.backends import Backend, File, Hold, Http, Local, is_local, shown
+from relext_core.storage.backends import (
+    SHARED,
+    Backend,
+    File,
+    Hold,
+    Http,
+    Local,
+    is_local,
+    shown,
+    system_path,
+    unshared,
+)
 from relext_core.storage.gcs import GCS
 from relext_core.storage.s3 import S3
 
-__all__ = ["File", "is_local", "shown"]
+__all__ = ["SHARED", "File", "Hold", "is_local", "shown", "system_path", "unshared"]
 
-SHARED = "file://"  # before a path, says that other machines have it too
 _COMPRESSED = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\x28\xb5\x2f\xfd": ".zst"}
 _REMOTE = {"s3": S3(), "gs": GCS(), "http": Http(), "https": Http()}
 
@@ -26,7 +36,9 @@ def backend(path: str) -> Backend:
         return Local()
     if found := _REMOTE.get(urlsplit(path).scheme):
         return found
-    raise RelextError(f"Cannot reach {shown(path)}. Use a local path, s3://, gs:// or https://.")
+    raise RelextError(
+        f"Cannot reach {shown(path)}. Use a local path, file:///, s3://, gs:// or https://."
+    )
 
 
 def shown_in(text: str) -> str:
@@ -41,7 +53,7 @@ def join(folder: str, *names: str) -> str:
 
 
 def absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path)) if is_local(path) else path
+    return os.path.abspath(system_path(path)) if is_local(path) else path
 
 
 @contextmanager

@@ -9,12 +9,12 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from os.path import expanduser
 from typing import BinaryIO
 
 from relext_core.errors import RelextError
 
 LOCK = ".lock"
+SHARED = "file://"  # before an absolute path, says that other machines have it too
 _THIS_RUN = uuid.uuid4().hex
 
 
@@ -25,8 +25,17 @@ class File:
     version: str  # modification time or ETag
 
 
+def unshared(path: str) -> str:
+    return path.removeprefix(SHARED) if path.startswith(f"{SHARED}/") else path
+
+
 def is_local(path: str) -> bool:
-    return not re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path)
+    return not re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", unshared(path))
+
+
+def system_path(path: str) -> str:
+    """Expands `~`, which a shell does not do in --out=~/kb."""
+    return os.path.expanduser(unshared(path))
 
 
 def shown(path: str) -> str:
@@ -94,11 +103,9 @@ def _read_only(path: str) -> RelextError:
 
 
 class Local(Backend):
-    """Expands `~`, which a shell does not do in --out=~/kb."""
-
     def stat(self, path: str) -> File | None:
         try:
-            found = os.stat(expanduser(path))
+            found = os.stat(system_path(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
         if stat.S_ISDIR(found.st_mode):
@@ -109,7 +116,7 @@ class Local(Backend):
 
     def find(self, pattern: str) -> Iterator[File]:
         paths: set[str] = set()
-        pattern = expanduser(pattern)
+        pattern = system_path(pattern)
         for match in [pattern] if os.path.isdir(pattern) else glob.glob(pattern, recursive=True):
             inside = glob.glob("**", root_dir=match, recursive=True) if os.path.isdir(match) else []
             paths.update([match], (os.path.join(match, name) for name in inside))
@@ -117,21 +124,21 @@ class Local(Backend):
         return (file for file in found if file)
 
     def names_in(self, folder: str) -> list[str]:
-        return os.listdir(expanduser(folder)) if os.path.exists(expanduser(folder)) else []
+        return os.listdir(system_path(folder)) if os.path.exists(system_path(folder)) else []
 
     def walk(self, folder: str) -> Iterator[File]:
-        for parent, _, names in os.walk(expanduser(folder)):
+        for parent, _, names in os.walk(system_path(folder)):
             for path in (os.path.join(parent, name) for name in names):
                 with suppress(FileNotFoundError):
                     found = os.lstat(path)
                     yield File(path, found.st_size, str(found.st_mtime_ns))
 
     def reader(self, path: str) -> BinaryIO:
-        return open(expanduser(path), "rb")
+        return open(system_path(path), "rb")
 
     @contextmanager
     def writer(self, path: str) -> Iterator[BinaryIO]:
-        folder, name = os.path.split(os.path.abspath(expanduser(path)))
+        folder, name = os.path.split(os.path.abspath(system_path(path)))
         os.makedirs(folder, exist_ok=True)
         draft = os.path.join(folder, f".{name}.{uuid.uuid4().hex}.tmp")
         try:
@@ -145,17 +152,17 @@ class Local(Backend):
     def remove(self, paths: Sequence[str]) -> None:
         for path in paths:
             with suppress(FileNotFoundError):
-                os.remove(expanduser(path))
+                os.remove(system_path(path))
 
     def remove_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
-            shutil.rmtree(expanduser(folder))
+            shutil.rmtree(system_path(folder))
 
     @contextmanager
     def lock(self, folder: str, on_wait: Callable[[], None]) -> Iterator[Hold]:
         from filelock import FileLock, Timeout
 
-        lock = FileLock(os.path.join(expanduser(folder), LOCK))
+        lock = FileLock(os.path.join(system_path(folder), LOCK))
         try:
             lock.acquire(timeout=1)
         except Timeout:

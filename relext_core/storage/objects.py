@@ -37,6 +37,8 @@ class ObjectStore(Backend):
         bucket, _, key = path.partition("://")[2].partition("/")
         if shown(path) != path:
             raise RelextError(f"Give the credentials for {shown(path)} in the environment.")
+        if not re.fullmatch(r"[^\W_]([\w.-]*[^\W_])?", bucket, re.ASCII):
+            raise RelextError(f"{path} does not start with the name of a bucket.")
         return bucket, key
 
     def find(self, pattern: str) -> Iterator[File]:
@@ -84,18 +86,21 @@ class _Lease(Hold):
         self._writing = threading.Lock()
 
     def _look(self) -> tuple[str | None, bytes]:
-        if (file := self._store.stat(self._path)) is None:
-            return None, b""
-        if not file.size:
-            return file.version, b""
-        with self._store.reader(self._path) as stream:
-            return file.version, stream.read()
+        while (file := self._store.stat(self._path)) and file.size:
+            try:
+                with self._store.reader(self._path) as stream:
+                    return file.version, stream.read()
+            except self._store.errors():
+                if self._store.stat(self._path) == file:  # or else it was renewed as we read
+                    raise
+        return file.version if file else None, b""
 
     def _sign(self, version: str | None) -> bool:
         return self._store.put_if(self._path, self._name + uuid.uuid4().hex.encode(), version)
 
     def take(self, on_wait: Callable[[], None]) -> None:
         seen, since = None, time.monotonic()
+        refused: list[str | None] = []
         while True:
             version, holder = self._look()
             # A write whose answer was lost is sent again and refused, so the content decides.
@@ -106,9 +111,11 @@ class _Lease(Hold):
                     on_wait()
                 seen, since = holder, time.monotonic()
             if not holder or time.monotonic() - since > LEASE_SECONDS:
-                self._sign(version)
-            else:
-                time.sleep(LEASE_SECONDS / 30)
+                if self._sign(version):
+                    continue
+                if (refused := [*refused[-4:], version]).count(version) == 5:
+                    raise NoConditions  # it refuses the very version that it reports
+            time.sleep(LEASE_SECONDS / 30)
         if self._store.put_if(self._path, b"", None):
             raise NoConditions
 

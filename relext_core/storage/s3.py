@@ -5,19 +5,29 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, BinaryIO, cast
 
-from relext_core.errors import missing_extra
+from relext_core.errors import RelextError, missing_extra
 from relext_core.storage.backends import File
 from relext_core.storage.objects import NoConditions, ObjectStore
 
 
-@cache
-def client() -> Any:
+def _library() -> Any:
     try:
         import boto3
-        from botocore.config import Config
     except ImportError:
         raise missing_extra("An s3:// location", "s3") from None
-    return boto3.session.Session().client("s3", config=Config(max_pool_connections=64))
+    return boto3
+
+
+@cache
+def client() -> Any:
+    library = _library()
+    from botocore.config import Config
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        return library.session.Session().client("s3", config=Config(max_pool_connections=64))
+    except (BotoCoreError, ValueError) as error:
+        raise RelextError(f"The AWS settings cannot be used: {error}") from None
 
 
 if hasattr(os, "register_at_fork"):  # Luigi's workers must not share connections
@@ -30,7 +40,7 @@ def _status(error: Any) -> int:
 
 class S3(ObjectStore):
     def errors(self) -> tuple[type[Exception], ...]:
-        client()
+        _library()
         from botocore.exceptions import BotoCoreError, ClientError
         from urllib3.exceptions import HTTPError
 
@@ -100,4 +110,6 @@ class S3(ObjectStore):
     def remove(self, paths: Sequence[str]) -> None:
         for start in range(0, len(paths), 1000):
             keys = [{"Key": self.split(path)[1]} for path in paths[start : start + 1000]]
-            client().delete_objects(Bucket=self.split(paths[0])[0], Delete={"Objects": keys})
+            done = client().delete_objects(Bucket=self.split(paths[0])[0], Delete={"Objects": keys})
+            for refusal in done.get("Errors", ()):
+                raise OSError(f"the store answered {refusal['Code']}")

@@ -11,6 +11,8 @@ from relext_core.errors import RelextError
 def read_versioned(folder: str, name: str, newest: int, what: str, command: str) -> dict[str, Any]:
     path, shown = storage.join(folder, name), storage.shown(folder)
     if storage.stat(path) is None:
+        if not storage.is_local(folder):
+            storage.names_in(folder)  # which says so if the bucket itself is missing
         raise RelextError(f"{shown} is not a {what}: it has no {name}. To make one: {command}")
     try:
         content = orjson.loads(storage.read_bytes(path))

@@ -122,6 +122,19 @@ def test_a_failure_there_is_said_here(prefix, command, message):
         run_elsewhere(prefix, [command])
 
 
+def test_nothing_runs_where_the_output_is_not_shared(tmp_path):
+    with pytest.raises(RelextError, match="does not see"):
+        run_elsewhere("env", ["touch", str(tmp_path / "ran")], str(tmp_path / "absent"))
+    assert not os.listdir(tmp_path)
+
+
+def test_a_configured_machine_does_not_pass_the_work_on(luigi, write):
+    write("[TrainModel]\ntrain_on=env\n", "luigi.cfg")
+    write("no table", "bad.csv")
+    said = luigi("TrainModel", "--train", "bad.csv", "--out", "m", status=1)
+    assert (said.count("Training through env"), "already running" in said) == (1, False)
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_cuda_without_a_gpu_is_refused_before_any_work(tmp_path):
     with pytest.raises(RelextError, match="--device cuda"):

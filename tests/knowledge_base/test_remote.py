@@ -7,13 +7,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from support import BORN, EXAMPLE, build, rows_of
+from support import BORN, EXAMPLE, Remarks, build, rows_of
 
 import kb
+from kb import tidying
 from relext_core import RelextError, storage
 from relext_core.labelled import read_labelled
 from relext_core.settings import ReadOptions
-from relext_core.storage import objects
+from relext_core.storage import objects, s3
 from relext_core.threads import in_order
 
 CORPUS = EXAMPLE / "corpus.txt"
@@ -152,6 +153,51 @@ def test_a_build_that_lost_its_turn_does_not_publish(bucket):
         with pytest.raises(RelextError, match="Another build took"):
             hold.confirm()
     assert storage.read_bytes(f"{bucket}/kb/.lock") == b"another"
+
+
+def test_a_build_that_lost_its_turn_removes_nothing(s3_bucket, write, model_folder, monkeypatch):
+    theirs, remarks = f"{s3_bucket}/kb/builds/{'0' * 20}/facts/part-00000.parquet", Remarks()
+
+    def stall(_):
+        storage.write_bytes(f"{s3_bucket}/kb/.lock", b"another")
+        storage.write_bytes(theirs, b"facts")
+
+    monkeypatch.setattr(tidying, "link_current", stall)
+    build(write(BORN.format("Ada", "Oslo")), model_folder, f"{s3_bucket}/kb", reporter=remarks)
+    assert storage.stat(theirs)
+    assert "older builds are left" in remarks.text
+
+
+def test_a_lock_that_is_renewed_as_it_is_read_is_read_again(gcs_bucket):
+    storage.write_bytes(path := f"{gcs_bucket}/kb/.lock", b"another")
+
+    def release(method, url, headers, body):
+        if "alt=media" in url:
+            gcs_bucket.proxy.meddle = None
+            storage.write_bytes(path, b"")
+            return 404, {}, b"{}"
+        return None
+
+    gcs_bucket.proxy.meddle = release
+    with storage.lock(f"{gcs_bucket}/kb") as hold:
+        assert (hold.alone, gcs_bucket.proxy.meddle) == (True, None)
+
+
+def test_a_wrong_bucket_is_named(bucket):
+    scheme = bucket.url[:5]
+    for name in ("", "ends-"):
+        with pytest.raises(RelextError, match="the name of a bucket"):
+            kb.open(f"{scheme}{name}/kb")
+    with pytest.raises(RelextError, match=r"answered (NoSuchBucket|404)"):
+        kb.open(f"{scheme}absent/kb")
+
+
+@pytest.mark.parametrize(("name", "value"), [("AWS_PROFILE", "typo"), ("AWS_ENDPOINT_URL", "a b")])
+def test_wrong_aws_settings_are_named(s3_bucket, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    s3.client.cache_clear()
+    with pytest.raises(RelextError, match=f"AWS settings.*{value}"):
+        kb.open(f"{s3_bucket}/kb")
 
 
 def test_nothing_is_removed_where_the_store_cannot_lock(s3_bucket, write, model_folder):

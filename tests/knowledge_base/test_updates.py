@@ -1,6 +1,7 @@
 import gc
 import os
 import random
+import shutil
 import time
 from pathlib import Path
 
@@ -67,6 +68,15 @@ def test_a_build_stays_while_it_is_open_and_then_only_our_files_go(built, write,
         name for name in files_in(tmp_path / "kb") if folder in name or "notes" in name
     } == theirs
     assert len(os.listdir(tmp_path / "kb/shards")) == 2
+
+
+def test_current_follows_shards_that_were_lost_and_made_again(write, model_folder, tmp_path):
+    for name in ("Ada", "Bob"):
+        write(BORN.format(name, "Oslo"), f"c/{name}.txt")
+        build(tmp_path / "c", model_folder, tmp_path / "kb")
+    shutil.rmtree(tmp_path / "kb/shards")
+    build(tmp_path / "c", f"file://{model_folder}", f"file://{tmp_path}/kb")
+    assert sorted(pd.read_parquet(tmp_path / "kb/current/evidence")["subject"]) == ["Ada", "Bob"]
 
 
 def test_someone_else_s_current_is_left_alone(built, write):
