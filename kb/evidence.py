@@ -1,6 +1,6 @@
 """Classify a shard, and store its evidence, its unrelated pairs and its rejects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import BinaryIO, NamedTuple
@@ -28,6 +28,7 @@ from relext_core.schemas import REJECTS, batch_of
 from relext_core.threads import in_order
 
 _LEAST_RANGE_BYTES = 128 << 10
+_LEAST_BATCH_BYTES = 1 << 20
 
 
 class _Ranged(NamedTuple):
@@ -45,8 +46,12 @@ def _by_role(pairs: pa.RecordBatch, decisions: Decisions, detail: str) -> list[p
     ]
 
 
-def _classify(batch: Batch, model: Model, source: str, bits: int, related: bool) -> list[_Ranged]:
-    pairs = batch.pairs
+def _classify(
+    named: Sequence[tuple[str, Batch]], model: Model, bits: int, related: bool
+) -> list[_Ranged]:
+    parts = [batch.pairs for _, batch in named]
+    pairs = pa.concat_batches(parts) if parts[1:] else parts[0]
+    files = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     decisions = model.classify(pairs, assume_related=related)
     found = model.predictions(pairs, decisions)
     columns = dict(zip(found.schema.names, found.columns, strict=True))
@@ -72,7 +77,7 @@ def _classify(batch: Batch, model: Model, source: str, bits: int, related: bool)
         pair_hash=both[rows],
         sentence_hash=sentence_hashes[rows],
         sentence=texts.take(sentences[rows]),
-        source=pa.repeat(source, len(rows)),
+        source=pa.array([name for name, _ in named]).take(files[decisions.pairs[rows]]),
     )
     rows, other_starts = ranged(decisions.relations < 0)
     unrelated = batch_of(
@@ -112,6 +117,19 @@ def _batches(shard: Shard, build: Build) -> Iterator[tuple[str, Batch]]:
     reach(shard.size)
 
 
+def _gathered(batches: Iterable[tuple[str, Batch]]) -> Iterator[list[tuple[str, Batch]]]:
+    """A batch costs as much as several hundred pairs, so small ones go together."""
+    held, size = [], 0
+    for named in batches:
+        held.append(named)
+        size += named[1].pairs.get_total_buffer_size() + named[1].rejects.get_total_buffer_size()
+        if size >= _LEAST_BATCH_BYTES:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held
+
+
 def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Classified:
     if record := finished(shard.folder, shard.order, build):
         share = shard.size / max(build.stored_bytes, 1)
@@ -126,25 +144,25 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
     rejects_path, rejects = f"{shard.folder}/rejects.parquet", None
     tally, first_reject, unknown = Tally(), "", set()
 
-    def work(named: tuple[str, Batch]) -> tuple[Batch, list[_Ranged]]:
-        name, batch = named
-        return batch, _classify(batch, model, name, bits, build.options.assume_related)
+    def work(named: list[tuple[str, Batch]]) -> tuple[list[tuple[str, Batch]], list[_Ranged]]:
+        return named, _classify(named, model, bits, build.options.assume_related)
 
     with ExitStack() as stack:
         writers = [
             stack.enter_context(SpreadWriter(build, f"{shard.folder}/{table}-{layout}", bits))
             for table in ("evidence", "unrelated")
         ]
-        for batch, results in in_order(work, _batches(shard, build), threads):
+        for named, results in in_order(work, _gathered(_batches(shard, build)), threads):
             for writer, result in zip(writers, results, strict=True):
                 writer.add(*result)
-            if len(batch.rejects):
-                rejects = rejects or stack.enter_context(
-                    parquet_writer(build.path(rejects_path), REJECTS)
-                )
-                rejects.write_batch(batch.rejects)
-            tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
-            unknown |= model.unknown_types(batch.pairs)
+            for _, batch in named:
+                if len(batch.rejects):
+                    rejects = rejects or stack.enter_context(
+                        parquet_writer(build.path(rejects_path), REJECTS)
+                    )
+                    rejects.write_batch(batch.rejects)
+                tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
+                unknown |= model.unknown_types(batch.pairs)
         load = (
             load_of(writers[0].bytes, writers[1].bytes) * build.stored_bytes // max(shard.size, 1)
         )

@@ -57,7 +57,7 @@ def test_a_shard_that_cannot_be_cut_is_written_in_parts(write, model_folder, tmp
 def test_tiny_files_share_shards_and_a_new_one_disturbs_few(
     write, model_folder, tmp_path, monkeypatch
 ):
-    for number, line in enumerate(LINES[:80]):
+    for number, line in enumerate(random.Random(0).choices(LINES[:20], k=80)):
         write(f"\n{line}", f"c/{number}.txt")
     apart = build(tmp_path / "c", model_folder, tmp_path / "apart")
     monkeypatch.setattr(shards, "MANY_FILES", 20)
