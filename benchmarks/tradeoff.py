@@ -26,7 +26,7 @@ CHOICES = {
     "quick": ("semeval-quick-*", 0, "right"),
     "standard": ("semeval-standard-*", 0, "right"),
     "best, --transfer": ("general", 0, "right"),
-    "standard, --escalate 0.2": ("semeval-standard-0", 0.2, "left"),
+    "standard, --escalate 0.2": ("semeval-standard-*", 0.2, "left"),
     "best, --escalate 0.2": ("general", 0.2, "left"),
     "standard's teacher": ("semeval-standard-*/teacher", 0, "right"),
     "best's teacher": ("general/teacher", 0, "left"),
