@@ -201,17 +201,17 @@ def test_a_half_saved_model_is_finished_and_its_teacher_is_shared(
     taught_folder, encoder, tmp_path, monkeypatch
 ):
     shutil.copytree(taught_folder, tmp_path / ("0" * 20))
-    folder, write = tmp_path / ("1" * 20), storage.write_bytes
+    folder, writing = tmp_path / ("1" * 20), storage.writing
 
-    def failing(path, data):
+    def failing(path):
         if path.endswith("teacher/model.json"):
             raise RelextError("The disk is full.")
-        write(path, data)
+        return writing(path)
 
     with small_lessons():
         assert job(vectors=encoder).has_teacher(str(folder))
         with monkeypatch.context() as patch:
-            patch.setattr(storage, "write_bytes", failing)
+            patch.setattr(storage, "writing", failing)
             with pytest.raises(RelextError, match="disk is full"):
                 train(DATA, folder, vectors=encoder)
         train(DATA, folder, vectors=encoder)
