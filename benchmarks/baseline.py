@@ -14,6 +14,7 @@ import pyarrow as pa
 import rdflib
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from relext_core.models.card import locate
 from relext_core.models.folded import FoldedScorer
 from relext_core.models.folder import load
 from relext_core.models.mixcnn import MixCNN
@@ -30,7 +31,7 @@ class Classify(beam.DoFn):
         self.folder = folder
 
     def setup(self):
-        self.model = load(self.folder)
+        self.model = load(locate(self.folder))
         self.vocabulary = FoldedScorer(self.model).vocabulary
         self.network = MixCNN.from_stored(self.model).requires_grad_(False)
 

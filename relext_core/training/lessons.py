@@ -24,7 +24,7 @@ _MOST_SCORES = 200_000_000  # held in memory
 _LEAST_LESSONS = 2000
 _SURPLUS = 3  # transfer pairs read for each one kept
 _WORDS_BEYOND = 2  # that the teacher reads outside the student's window
-_TELLING_CHANGE = 0.06  # of the teacher's relations; a wide context costs a third of the speed
+_TELLING_CHANGE = 0.06  # of the teacher's relations; a wide context costs two fifths of the speed
 _PROBES, _LEAST_PROBES = 4000, 200
 _CONTEXT = "context"
 
