@@ -24,7 +24,7 @@ from relext_core.settings import ReadOptions
 # The models, the share escalated, and where the label stands.
 CHOICES = {
     "quick": ("semeval-quick-*", 0, "right"),
-    "standard": ("semeval-standard-*", 0, "right"),
+    "standard": ("semeval-standard-*", 0, "left"),
     "best, --transfer": ("general", 0, "right"),
     "standard, --escalate 0.2": ("semeval-standard-*", 0.2, "left"),
     "best, --escalate 0.2": ("general", 0.2, "left"),
@@ -55,7 +55,7 @@ def plot(rows, path):
         offset = (8 if side == "left" else -8, 0)
         axes.annotate(name, (speed, f1), offset, textcoords="offset points", ha=side, va="center")
     axes.set(
-        xscale="log", xlim=(30, 2e6), xlabel="Sentences a second on one core", ylabel="SemEval F1"
+        xscale="log", xlim=(15, 2e6), xlabel="Sentences a second on one core", ylabel="SemEval F1"
     )
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.spines[["top", "right"]].set_visible(False)
