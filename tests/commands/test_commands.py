@@ -4,11 +4,9 @@ import json
 import os
 import shlex
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from support import BORN, EXAMPLE
+from support import BIN, BORN, EXAMPLE
 
 from relext_core import storage
 
@@ -20,7 +18,7 @@ def run(tmp_path):
     def run(command, status=0):
         program, *arguments = shlex.split(command)
         done = subprocess.run(
-            [Path(sys.executable).parent / program, *arguments],
+            [BIN / program, *arguments],
             cwd=tmp_path,
             capture_output=True,
             encoding="utf-8",

@@ -3,11 +3,9 @@ import re
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from html import unescape
-from pathlib import Path
 
 import psutil
 import pytest
@@ -15,7 +13,7 @@ import rdflib
 import requests
 import SPARQLWrapper
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
-from support import BORN, EXAMPLE, ROOT, build
+from support import BIN, BORN, EXAMPLE, ROOT, build
 
 import kb
 from kb.server.app import create_app
@@ -31,7 +29,7 @@ ENDLESS = "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
 
 @contextmanager
 def serving(folder, *options):
-    command = [Path(sys.executable).parent / "relext", "serve", folder, "--port", "0", *options]
+    command = [BIN / "relext", "serve", folder, "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield re.search(r"http://[^/]+", process.stderr.readline())[0], process

@@ -2,11 +2,11 @@
 
 import re
 import shutil
-import socket
 import subprocess
 
 import pytest
 import requests
+from servers import free_port
 from support import BORN, EXAMPLE, ROOT
 
 SETTINGS = """[Database]
@@ -21,11 +21,6 @@ ServerPort = 127.0.0.1:{2}
 """
 QUERY = """SELECT ?s ?o ?sentence { ?f rdf:subject ?s ; rdf:predicate ?p ; rdf:object ?o ;
     <http://example.org/kb/schema/sentence> ?sentence . ?s ?p ?o }"""
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.mark.skipif(not shutil.which("virtuoso-t"), reason="Virtuoso is not installed")
