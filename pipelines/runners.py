@@ -57,6 +57,7 @@ class Places:
     corpus: str
     out: str
     entities: str = ""
+    parses: bool = False  # whether the model needs spaCy
 
 
 class Runner:
@@ -167,6 +168,11 @@ class Service(Runner):
             return
         self.require_reachable("--corpus", places.corpus)
         self.require_reachable("--out", places.out)
+        if places.parses and not self.has_own_workers:
+            raise RelextError(
+                f"{self.title}'s workers do not have spaCy, which a feature classifier needs. "
+                "Install it and its model in a worker image of your own."
+            )
         is_spacy = places.entities and not storage.stat(places.entities)
         if is_spacy and (os.path.isdir(places.entities) or not self.has_own_workers):
             raise RelextError(

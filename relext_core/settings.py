@@ -164,7 +164,15 @@ _BEST = replace(
         most_transfer=60_000,
     ),
 )
-PRESETS = {"quick": Recipe(), "standard": _STANDARD, "best": _BEST}
+PRESETS = {
+    "quick": Recipe(),
+    "standard": _STANDARD,
+    "best": _BEST,
+    # The rest of these two is in `papers.settings`.
+    "paper": Recipe(held_out=0.05),
+    "features": Recipe(held_out=0.05),
+}
+PUBLISHED = "paper", "features"
 
 
 def _calibrate_on() -> Any:
@@ -176,8 +184,9 @@ class TrainOptions:
     preset: str = option(
         "",
         "quick (no teacher), standard (a MiniLM teacher) or best (RoBERTa). The default is "
-        "standard, or quick where --vectors is a file or 'corpus'.",
+        "standard, or quick where --vectors is a file or 'corpus'. For research: paper, features.",
     )
+    variant: str = option("", "Changes to the preset paper or features, as optimiser=adamw.")
     seed: int = option(0, "The seed of every random choice in training.")
     vectors: str = option(
         MINILM,
@@ -199,8 +208,12 @@ class TrainOptions:
             require_choice("device", self.device, ("auto", "cpu", "cuda"))
         if self.preset:
             require_choice("preset", self.preset, PRESETS)
-        if self.preset == "quick" and (self.teacher or self.transfer):
+        if self.preset and not PRESETS[self.preset].teaching and (self.teacher or self.transfer):
             raise RelextError("--teacher and --transfer need --preset standard or best.")
+        if self.variant and self.preset not in PUBLISHED:
+            raise RelextError("--variant needs --preset paper or features.")
+        if self.context and self.preset in PUBLISHED:
+            raise RelextError("--context needs --preset quick, standard or best.")
         if self.context and not 2 <= self.context <= 16:
             raise RelextError("--context must be from 2 to 16.")
         if not 0 <= self.seed < 2**32:

@@ -3,17 +3,17 @@
 import sys
 from typing import Any
 
-__all__ = ["BuildKB", "LabelPairs", "TrainModel", "TrainTeacher"]
+__all__ = ["BuildKB", "LabelPairs", "ReproducePapers", "TrainModel", "TrainTeacher"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from workflows import tasks
+    from workflows import papers, tasks
 
-    return getattr(tasks, name)
+    return getattr(papers if name == "ReproducePapers" else tasks, name)
 
 
 # `luigi --module workflows` needs the tasks at once; `relext` should not wait for Luigi.
 if "luigi" in sys.modules:
-    import workflows.tasks  # noqa: F401
+    import workflows.papers  # noqa: F401

@@ -13,6 +13,7 @@ from luigi.retcodes import retcode
 
 from relext_core import storage
 from relext_core.errors import RelextError
+from workflows import console
 
 _hidden: dict[str, str] = {}
 
@@ -42,6 +43,16 @@ class CommandLine(Text):
         return value and "..."
 
 
+class PlainTask(luigi.Task):
+    """A fault that the user can fix is one line, with no traceback."""
+
+    def on_failure(self, exception: BaseException) -> str:
+        if not isinstance(exception, RelextError):
+            return super().on_failure(exception)
+        console.fail(str(exception))
+        return str(exception)
+
+
 def _parameter(name: str, default: Any, description: str) -> Any:
     significant = name != "device"  # the same task, on whichever machine
     if isinstance(default, str):
@@ -64,12 +75,13 @@ def _parameter(name: str, default: Any, description: str) -> Any:
     return Explained(default=default, description=description)
 
 
-def parameters_of(*option_classes: type) -> Any:
+def parameters_of(*option_classes: type, only: tuple[str, ...] = ()) -> Any:
     """A mixin with a parameter for each option."""
     parameters = {
         field.name: _parameter(field.name, field.default, field.metadata["help"])
         for options in option_classes
         for field in fields(options)
+        if not only or field.name in only
     }
     return type("Parameters", (), parameters)
 

@@ -76,10 +76,13 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
         "calibration_error": evaluation.calibration_error,
         "unseen_labels": evaluation.unseen_labels,
         "relations": {name: asdict(one) for name, one in scores.relations.items()},
+        "slices": {name: asdict(one) for name, one in evaluation.slices.items()},
     }
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
+    from relext_core.evaluation import SLICES
+
     scores = evaluation.scores
     rows = [*scores.relations.items(), ("All (micro)", scores.micro)]
     width = max(len(name) for name, _ in rows)
@@ -87,6 +90,11 @@ def evaluation_text(evaluation: Evaluation) -> str:
     lines += [
         f"{name:{width}}  {s.precision:9.2f}  {s.recall:6.2f} {s.f1:6.2f}  {s.support:7,}"
         for name, s in rows
+    ]
+    lines += ["", f"{'':24}  Accuracy  Answered none    Pairs"]
+    lines += [
+        f"{SLICES[name]:24}  {s.accuracy:8.2f}  {s.answered_none:13.2f}  {s.pairs:7,}"
+        for name, s in evaluation.slices.items()
     ]
     lines += [
         "",

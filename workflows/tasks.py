@@ -10,20 +10,26 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-import luigi
-
 from kb import lifecycle
 from kb.settings import Build, BuildOptions
 from pipelines.settings import RunOptions
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.inputs import input_files
+from relext_core.models.card import locate, read_card
 from relext_core.settings import ModelOptions, ReadOptions, TrainOptions
 from relext_core.training import stages
 from relext_core.training.job import UNFINISHED, Training
 from workflows import console, reports
 from workflows.elsewhere import is_elsewhere, run_elsewhere
-from workflows.luigi_setup import CommandLine, Text, command_of, parameters_of, set_defaults
+from workflows.luigi_setup import (
+    CommandLine,
+    PlainTask,
+    Text,
+    command_of,
+    parameters_of,
+    set_defaults,
+)
 
 T = TypeVar("T")
 EXAMPLE = Path(__file__).parent / "example"
@@ -32,14 +38,18 @@ SHOWING_SECONDS = 70
 set_defaults()
 
 
-class _Task(parameters_of(ReadOptions, TrainOptions), luigi.Task):  # type: ignore[misc]
+def train_on_parameter() -> CommandLine:
+    return CommandLine(
+        "A command to train through, such as 'ssh gpu1' or 'srun --gpus=1'.", significant=False
+    )
+
+
+class _Task(parameters_of(ReadOptions, TrainOptions), PlainTask):  # type: ignore[misc]
     corpus_format = Text("--format for the corpus alone.")
     corpus_columns = Text("--columns for the corpus alone.")
     train_format = Text("--format for the training data alone.")
     train_columns = Text("--columns for the training data alone.")
-    train_on = CommandLine(
-        "A command to train through, such as 'ssh gpu1' or 'srun --gpus=1'.", significant=False
-    )
+    train_on = train_on_parameter()
 
     def options(self, kind: type[T]) -> T:
         return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
@@ -50,12 +60,6 @@ class _Task(parameters_of(ReadOptions, TrainOptions), luigi.Task):  # type: igno
             for name in ("format", "columns")
         }
         return replace(self.options(ReadOptions), **own)
-
-    def on_failure(self, exception: BaseException) -> str:
-        if not isinstance(exception, RelextError):
-            return super().on_failure(exception)
-        console.fail(str(exception))
-        return str(exception)
 
 
 class _Stage(_Task):
@@ -227,8 +231,13 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
 
         runner, terminal = runner_of(self.options(RunOptions)), console.Terminal()
         corpus = self.corpus or self.corpus_pattern
+        kind = read_card(locate(self.model))[0].kind if self.model else self.preset
         with runner.quiet_beam():
-            runner.check(Places(corpus=corpus, out=self.out, entities=self.entities))
+            runner.check(
+                Places(
+                    corpus=corpus, out=self.out, entities=self.entities, parses=kind == "features"
+                )
+            )
         files, trainer = self.corpus_files(), self.trainer()
         if not trainer and (self.train_on or self.device != "auto"):
             console.say("--device and --train-on are for training, so --model ignores them.")

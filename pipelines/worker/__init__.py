@@ -18,8 +18,10 @@ def requirements(build: Build, locations: Iterable[str]) -> list[str]:
     needed = Path(__file__).with_name("requirements.txt").read_text(encoding="utf-8").split()
     schemes = {location.partition("://")[0] for location in locations}
     needed += ["boto3"] * ("s3" in schemes) + ["google-cloud-storage>=3"] * ("gs" in schemes)
-    if build.using.escalate or not read_card(build.model)[0].shape:
-        needed += ["torch>=2.6", "transformers>=5"]
+    kind = "encoder" if build.using.escalate else read_card(build.model)[0].kind
+    needed += ["torch>=2.6"] * (kind in ("encoder", "paper")) + ["transformers>=5"] * (
+        kind == "encoder"
+    )
     return needed
 
 

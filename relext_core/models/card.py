@@ -15,8 +15,14 @@ from relext_core.storage.versioned import read_versioned
 FORMAT_VERSION = 2
 CARD = "model.json"
 WEIGHTS, VOCABULARY, OUTCOMES = "weights.safetensors", "vocabulary.json", "held_out.safetensors"
-ENCODER = "encoder.json"
-FILES = WEIGHTS, VOCABULARY, OUTCOMES, ENCODER
+# For each kind of model, the file with what it needs besides its weights.
+DESCRIPTIONS = {
+    "mixcnn": VOCABULARY,
+    "encoder": "encoder.json",
+    "paper": "paper.json",
+    "features": "features.json",
+}
+FILES = WEIGHTS, OUTCOMES, *DESCRIPTIONS.values()
 RELATIONS = "relations.tsv"  # if a model has one, it is the default of --relations
 TEACHER = "teacher"  # the folder inside a taught model's
 READY = Path(__file__).parents[1] / "ready"
@@ -64,14 +70,14 @@ class Escalation:
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
-    shape: Shape | None  # a teacher has none
+    kind: str = "mixcnn"
+    shape: Shape | None = None  # only a MixCNN has one
     classes: Classes
     types: tuple[str, ...]
     origin: Origin
     escalation: Escalation | None = None
-    borrowed_vectors: str = (
-        ""  # their SHA-256, if they are not stored but come from `origin.vectors`
-    )
+    # Their SHA-256, if they are not stored but come from `origin.vectors`.
+    borrowed_vectors: str = ""
 
 
 def write_card(
@@ -79,7 +85,6 @@ def write_card(
 ) -> None:
     content = {
         "format_version": FORMAT_VERSION,
-        "kind": "mixcnn" if card.shape else "encoder",
         **asdict(card),
         "precision_recall": curve,
         "sha256": digests,
@@ -101,7 +106,13 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
     )
     try:
         teacher = content.get("escalation")
+        if content["kind"] not in DESCRIPTIONS:
+            raise RelextError(
+                f"{storage.shown(folder)} holds a kind of model that this relext does not know, "
+                f'"{content["kind"]}". Upgrade relext.'
+            )
         card = Card(
+            kind=content["kind"],
             shape=Shape(**content["shape"]) if content["kind"] == "mixcnn" else None,
             classes=_classes(content["classes"]),
             types=tuple(content["types"]),

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relext_core.models.dropout import FastDropout, drop, hide_types
+from relext_core.models.network import Network
 from relext_core.settings import Dropout
 from relext_core.text.windows import Windows, take_windows, trait_rows
 
@@ -16,7 +17,7 @@ _DROPOUT = 0.1
 _BATCH_TOKENS, _LENGTH_STEP = 768, 2
 
 
-class MarkedEncoder(nn.Module):
+class MarkedEncoder(Network):
     """Word embeddings stay as they were, so that words unseen in training keep their places."""
 
     pads = True
@@ -35,7 +36,7 @@ class MarkedEncoder(nn.Module):
         self.output = nn.Linear(states, classes)
 
     @property
-    def vectors(self) -> Tensor:
+    def vectors(self) -> Tensor:  # type: ignore[override]
         return self.encoder.get_input_embeddings().weight
 
     def embed(self, windows: Windows) -> Tensor:

@@ -12,9 +12,8 @@ from relext_core.calibration.outcomes import Outcomes, curve_table
 from relext_core.errors import RelextError
 from relext_core.models.card import (
     CARD,
-    ENCODER,
+    DESCRIPTIONS,
     OUTCOMES,
-    VOCABULARY,
     WEIGHTS,
     Card,
     read_card,
@@ -26,7 +25,7 @@ from relext_core.models.card import (
 class Stored:
     card: Card
     arrays: dict[str, ndarray]
-    # A MixCNN's pieces; a teacher's configuration and tokeniser. A ready model has neither.
+    # JSON, such as a MixCNN's pieces or a teacher's tokeniser. A ready model stores none.
     description: bytes
     # On the pairs that it was calibrated on: its "own", and its "teacher"'s.
     outcomes: dict[str, Outcomes] = field(default_factory=dict)
@@ -41,7 +40,7 @@ def save(model: Stored, folder: str) -> None:
     }
     files = {
         WEIGHTS: safetensors.numpy.save(model.arrays),
-        VOCABULARY if model.card.shape else ENCODER: model.description,
+        DESCRIPTIONS[model.card.kind]: model.description,
         OUTCOMES: safetensors.numpy.save(outcomes) if outcomes else b"",
     }
     digests = {name: _digest(data) for name, data in files.items() if data}
@@ -83,7 +82,7 @@ def load(folder: str) -> Stored:
     card, digests = read_card(folder)
     arrays = safetensors.numpy.load(_read(folder, WEIGHTS, digests))
     if not card.borrowed_vectors:
-        description = _read(folder, VOCABULARY if card.shape else ENCODER, digests)
+        description = _read(folder, DESCRIPTIONS[card.kind], digests)
         return Stored(card, arrays, description, load_outcomes(folder))
     from relext_core.text.vectors import load_vectors
 

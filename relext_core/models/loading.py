@@ -14,9 +14,18 @@ from relext_core.settings import ModelOptions, ReadOptions
 
 
 def scorer_of(stored: Stored, device: str = "auto") -> Scorer:
-    if stored.card.shape:
+    """All kinds but the first import PyTorch or spaCy."""
+    if stored.card.kind == "mixcnn":
         return FoldedScorer(stored)
-    from relext_core.models.teacher import TeacherScorer  # imports torch
+    if stored.card.kind == "paper":
+        from relext_core.papers.mixcnn_model import PaperScorer
+
+        return PaperScorer(stored, device)
+    if stored.card.kind == "features":
+        from relext_core.papers.feature_model import FeatureScorer
+
+        return FeatureScorer(stored)
+    from relext_core.models.teacher import TeacherScorer
 
     return TeacherScorer(stored, device)
 

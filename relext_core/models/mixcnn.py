@@ -1,39 +1,27 @@
 """MixCNN (Zheng et al. 2016) in PyTorch. `folded` must give the same scores."""
 
-from functools import reduce
-
 import numpy as np
 import torch
 from numpy import ndarray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from relext_core.models.convolutions import mentions_in_context, strongest_responses
 from relext_core.models.dropout import drop, hide_types
 from relext_core.models.folder import Stored
+from relext_core.models.network import Network
 from relext_core.settings import Dropout, Recipe
 from relext_core.text.pieces import PADDING
-from relext_core.text.windows import (
-    AFTER,
-    BETWEEN,
-    FIRST,
-    SECOND,
-    TAGS,
-    Windows,
-    take_windows,
-    trait_rows,
-)
+from relext_core.text.windows import TAGS, Windows, trait_rows
 
 _NO_DROPOUT = Dropout(vectors=0, words=0, features=0, hidden=0, types=0)
 
 
-class MixCNN(nn.Module):
+class MixCNN(Network):
     """A pattern CNN over the window, multi-scale CNNs round each mention, and a classifier.
 
     Windows lie end to end, not padded, so the convolutions are single matrix products.
     """
-
-    vectors: Tensor
-    pads = False
 
     def __init__(self, recipe: Recipe, vectors: ndarray, types: int, classes: int) -> None:
         super().__init__()
@@ -70,7 +58,8 @@ class MixCNN(nn.Module):
         rates = self.recipe.dropout if self.training else _NO_DROPOUT
         # As a product, the lookup's gradient is much faster than an embedding's.
         tagged = drop(vectors, rates.vectors) + functional.one_hot(tags, TAGS).float() @ self.tags
-        features = torch.cat([self._pattern(tagged, bounds), self._entities(tagged, bounds)], dim=1)
+        pattern = strongest_responses(tagged, self.pattern, bounds[:, 0], bounds[:, -1])
+        features = torch.cat([pattern, self._entities(tagged, bounds)], dim=1)
         traits = hide_types(traits, self.types, rates.types)
         features = features + functional.embedding(traits, self.traits).sum(dim=1)
         features = drop(features.relu(), rates.features)
@@ -78,37 +67,9 @@ class MixCNN(nn.Module):
             features = drop(self.hidden(features).relu(), rates.hidden)
         return self.output(features).float()
 
-    def _pattern(self, tokens: Tensor, bounds: Tensor) -> Tensor:
-        width = len(self.pattern)
-        count = len(tokens) - width + 1
-        taps = zip(range(width), self.pattern, strict=True)
-        responses = reduce(torch.add, (tokens[step : step + count] @ tap.T for step, tap in taps))
-        with torch.no_grad():
-            steps = torch.arange(int((bounds[:, -1] - bounds[:, 0]).max()), device=tokens.device)
-            places = torch.minimum(bounds[:, :1] + steps, bounds[:, -1:] - width)
-            peaks = _argmax(responses[places]).minimum(bounds[:, -1:] - width - bounds[:, :1])
-        return responses.gather(0, bounds[:, :1] + peaks)
-
     def _entities(self, tokens: Tensor, bounds: Tensor) -> Tensor:
-        """Each mention is one position, the mean of its tokens, among its neighbours."""
-        shape = self.recipe.shape
-        starts, ends = bounds[:, [FIRST, SECOND]].T, bounds[:, [BETWEEN, AFTER]].T
-        inside = starts[..., None] + torch.arange(int((ends - starts).max()), device=tokens.device)
-        shares = ((inside < ends[..., None]) / (ends - starts)[..., None]).to(tokens.dtype)
-        means = (
-            functional.embedding(inside.clamp(max=len(tokens) - 1), tokens) * shares[..., None]
-        ).sum(2)
-        reach = range(1, shape.entity_scales + 1)
-        around = functional.embedding(
-            torch.stack(
-                [starts - step for step in reversed(reach)] + [ends + step - 1 for step in reach],
-                dim=2,
-            ),
-            tokens,
-        )
-        spread = torch.cat(
-            [around[:, :, : len(reach)], means[:, :, None], around[:, :, len(reach) :]], dim=2
-        )
+        reach = range(1, self.recipe.shape.entity_scales + 1)
+        spread = mentions_in_context(tokens, bounds, len(reach))
         scales = [
             spread[:, :, len(reach) - scale : len(reach) + scale + 1].flatten(2)
             @ weights.transpose(2, 3).flatten(1, 2)
@@ -117,11 +78,6 @@ class MixCNN(nn.Module):
             )
         ]
         return torch.stack(scales).amax(dim=0).transpose(0, 1).flatten(1)
-
-    @torch.inference_mode()
-    def scores(self, windows: Windows) -> ndarray:
-        parts = np.array_split(np.arange(len(windows.bounds)), len(windows.bounds) // 256 + 1)
-        return torch.cat([self(take_windows(windows, rows)) for rows in parts]).cpu().numpy()
 
     def arrays(self) -> dict[str, ndarray]:
         arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
@@ -138,9 +94,3 @@ class MixCNN(nn.Module):
             {name: torch.tensor(model.arrays[name]) for name in network.state_dict()}
         )
         return network.eval()
-
-
-def _argmax(values: Tensor) -> Tensor:
-    """Along the middle axis. Pooling is vectorised there, and `argmax` is not."""
-    image = values.permute(0, 2, 1)[:, :, None]
-    return functional.max_pool2d(image, (1, values.shape[1]), return_indices=True)[1].flatten(1)

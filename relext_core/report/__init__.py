@@ -10,7 +10,7 @@ import numpy as np
 from relext_core import storage
 from relext_core.calibration.outcomes import curve_of, curve_table, reliability
 from relext_core.errors import RelextError
-from relext_core.evaluation import Evaluation, predicted_answers
+from relext_core.evaluation import SLICES, Evaluation, predicted_answers
 from relext_core.labelled import true_answers
 from relext_core.marking import marked
 from relext_core.models.model import Model, sides_of
@@ -92,18 +92,27 @@ def require_report_folder(folder: str) -> None:
         raise RelextError(f"{storage.shown(path)} is not a report of ours. Choose another folder.")
 
 
-def write_report(result: Evaluation, model: Model, title: str, folder: str) -> str:
-    """Returns the page's path."""
+def write_page(template: str, folder: str, **values: object) -> str:
+    """`template` is a path in this package. Returns the page's path."""
     require_report_folder(folder)
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
+        loader=jinja2.PackageLoader("relext_core", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    page = templates.get_template(template).render(SLICES=SLICES, **values)
+    storage.write_bytes(path := storage.join(folder, PAGE), page.encode())
+    return path
+
+
+def write_report(result: Evaluation, model: Model, title: str, folder: str) -> str:
     curve = curve_of(result.outcomes)
     step = len(curve.recall) // _CURVE_POINTS + 1
     labels, confusions = _confusions(result, model)
-    page = templates.get_template("report.html").render(
+    return write_page(
+        "report/report.html",
+        folder,
+        slices=result.slices,
         title=title,
         result=result,
         curve=list(zip(curve.recall[::-step], curve.precision[::-step], strict=True)),
@@ -114,5 +123,3 @@ def write_report(result: Evaluation, model: Model, title: str, folder: str) -> s
         totals={row: sum(confusions[row, column] for column in [*labels, ""]) for row in labels},
         mistakes=_mistakes(result, model),
     )
-    storage.write_bytes(path := storage.join(folder, PAGE), page.encode())
-    return path

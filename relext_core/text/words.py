@@ -94,10 +94,11 @@ def _spell(
     return size
 
 
-def split_words(texts: pa.Array) -> list[list[str]]:
+def split_words(texts: pa.Array, characters: ndarray | None = None) -> list[list[str]]:
     """The folded words of each text, as the tokeniser sees them."""
     data, offsets = strings.view(texts)
     out = np.empty(2 * int(offsets[-1] - offsets[0]) + len(texts), "<u4")
     scratch = np.empty((2, LONGEST_WORD), np.int64)
-    size = _spell(data, offsets, strings.frozen(character_table()), scratch, out)
+    characters = character_table() if characters is None else characters
+    size = _spell(data, offsets, strings.frozen(characters), scratch, out)
     return [row.split() for row in out[:size].tobytes().decode("utf-32-le").split("\n")[:-1]]

@@ -1,5 +1,6 @@
 """Labelled pairs as classes and targets, and the split that is held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,12 +14,16 @@ from relext_core.errors import RelextError
 from relext_core.labelled import merge_repeats, true_answers, usual_spellings
 from relext_core.models.card import Classes
 from relext_core.models.decisions import allowed_sides
+from relext_core.models.folder import Stored
 from relext_core.text.windows import e2_comes_first
 
 MOST_RELATIONS = 2000
 _MULTI_LABEL_SHARE = 0.02  # below this, two labels on one pair are taken for noise
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 20, 20_000
 _SMALL_SET, _SMALL_SET_HELD_OUT = 2000, 0.25
+
+# Trains a model from the start, given its task's name and whether to hold pairs out.
+Trainer = Callable[[str, bool], Stored]
 
 
 class Targets(NamedTuple):

@@ -10,18 +10,15 @@ from typing import TYPE_CHECKING
 from relext_core import fingerprints, storage
 from relext_core.errors import RelextError
 from relext_core.inputs import input_files
-from relext_core.models.card import (
-    TEACHER,
-    Card,
-    holds_model,
-)
+from relext_core.models.card import TEACHER, Card, holds_model
 from relext_core.progress import Reporter
-from relext_core.settings import MINILM, PRESETS, ReadOptions, Recipe, TrainOptions
+from relext_core.settings import MINILM, PRESETS, PUBLISHED, ReadOptions, Recipe, TrainOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from relext_core.labelled import Labelled
+    from relext_core.papers.settings import Method
     from relext_core.reading.pairs import Batch
 
 UNFINISHED = ".unfinished"  # the folder that holds the stages' results until the model is saved
@@ -99,6 +96,15 @@ class Training:
         return recipe
 
     @cached_property
+    def method(self) -> "Method | None":
+        """The settings of a preset that follows a paper."""
+        if self.preset not in PUBLISHED:
+            return None
+        from relext_core.papers.settings import method_of
+
+        return method_of(self.preset, self.options.variant)
+
+    @cached_property
     def _examples_fingerprint(self) -> str:
         reading, distant = self.reading, self.options.seed_facts
         if not distant:  # labelled data has its mentions, so how they are found changes nothing
@@ -137,7 +143,7 @@ class Training:
     def fingerprint(self) -> str:
         """Of the inputs as they first were, so that an edit meanwhile cannot mix two runs."""
         sample = self.options.calibrate_on and fingerprints.by_content(self.options.calibrate_on)
-        recipe = replace(self.recipe, teaching=None)
+        recipe = self.method or replace(self.recipe, teaching=None)
         return fingerprints.fingerprint(self._lessons_fingerprint, recipe, sample)
 
     def teacher_folder(self, folder: str) -> str:

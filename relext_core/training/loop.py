@@ -1,9 +1,9 @@
-"""The training loop, for MixCNNs and teachers alike."""
+"""The training loop, for every network."""
 
 import copy
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,16 +11,13 @@ from numpy import ndarray
 from torch import Tensor
 
 from relext_core.models.devices import fast_type
+from relext_core.models.network import Network
 from relext_core.progress import Advance
 from relext_core.settings import Schedule
 from relext_core.text.windows import Windows, take_windows
 from relext_core.training.checkpoint import Checkpoint
 
-if TYPE_CHECKING:
-    from relext_core.models.encoder import MarkedEncoder
-    from relext_core.models.mixcnn import MixCNN
-
-Network = TypeVar("Network", "MixCNN", "MarkedEncoder")
+N = TypeVar("N", bound=Network)
 Loss = Callable[[Tensor, ndarray], Tensor]  # of a batch's scores and row numbers
 
 _SORTED_BATCHES = 12
@@ -53,9 +50,11 @@ def _learn_from(network: Network, batch: Windows, rows: ndarray, loss: Loss, nud
             scores = network(batch, vectors)
         loss(scores, rows).backward()
 
-    vectors = vectors.to(kind).requires_grad_(nudge > 0)
+    vectors = vectors.to(kind)
+    if nudge:
+        vectors.requires_grad_().retain_grad()
     backward(vectors)
-    if vectors.grad is not None:
+    if nudge and vectors.grad is not None:
         # Learn again with each window's vectors nudged the way that hurts most.
         owners = torch.repeat_interleave(torch.as_tensor(batch.lengths, device=device).long())
         squares = torch.zeros(len(rows), device=device).index_add_(
@@ -66,14 +65,14 @@ def _learn_from(network: Network, batch: Windows, rows: ndarray, loss: Loss, nud
 
 
 def fit(
-    network: Network,
+    network: N,
     windows: Windows,
     loss: Loss,
-    held_out_f1: Callable[[Network], float] | None,
+    held_out_f1: Callable[[N], float] | None,
     schedule: Schedule,
     advance: Advance,
     checkpoint: str = "",
-) -> Network:
+) -> N:
     """Return the running average of the weights, from the epoch that did best on held-out pairs."""
     epochs, batches = steps_of(len(windows.bounds), schedule)
     steps = epochs * batches
@@ -82,7 +81,7 @@ def fit(
     weights, means = (
         [p for p in one.parameters() if p.requires_grad] for one in (network, average)
     )
-    optimiser = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = network.optimiser(weights, schedule.weight_decay)
     state = Checkpoint(checkpoint, weights, means, optimiser)
     while state.epoch < epochs:
         note = f"held-out F1 {state.best_f1:.1f}" if state.best else ""

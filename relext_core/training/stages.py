@@ -143,14 +143,20 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
     examples, vectors, sample = inputs_of(job, folder, reporter)
     from relext_core.models.folder import save
     from relext_core.training.lessons import read_lessons, recipe_of_lessons
-    from relext_core.training.train import calibration_remarks, train_mixcnn
+    from relext_core.training.train import calibration_remarks, mixcnn_trainer, train
 
     recipe, lessons = job.recipe, None
     if recipe.teaching:
         taught = job.lessons_folder(folder)
         recipe, lessons = recipe_of_lessons(recipe, taught), read_lessons(taught)
     run = _run(job, job.fingerprint, folder, reporter)
-    model = train_mixcnn(examples, vectors, recipe, lessons, run, sample)
+    if job.method:
+        from relext_core.papers.training import trainer_of
+
+        trainer = trainer_of(job.method, examples, vectors, run)
+    else:
+        trainer = mixcnn_trainer(examples, vectors, recipe, lessons, run)
+    model = train(trainer, examples, sample)
     for remark in calibration_remarks(examples) if sample is None else []:
         reporter.remark(remark)
     if unknown := [name for name in model.card.types if not is_usual(name)]:

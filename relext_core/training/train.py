@@ -23,8 +23,8 @@ from relext_core.progress import Reporter, listed
 from relext_core.settings import Recipe, Schedule, Teaching
 from relext_core.text.vectors import Vectors
 from relext_core.text.windows import Windows, join_windows, take_windows, windows_of
-from relext_core.training.examples import Examples
-from relext_core.training.loop import Loss, Network, fit, steps_of
+from relext_core.training.examples import Examples, Trainer
+from relext_core.training.loop import Loss, N, fit, steps_of
 from relext_core.training.losses import lesson_loss, loss_of
 
 _UNCALIBRATED_SCALE = 0.5  # about what models of 40 pairs turn out to need
@@ -45,15 +45,15 @@ class Run(NamedTuple):
 
 
 @contextmanager
-def _seeded(run: Run) -> Iterator[None]:
+def seeded(run: Run) -> Iterator[None]:
     device = device_named(run.device)
     with torch.random.fork_rng([device] * (device.type == "cuda")):
         torch.manual_seed(run.origin.seed)
         yield
 
 
-def _fitted(
-    network: Network,
+def fitted(
+    network: N,
     examples: Examples,
     windows: Windows,
     schedule: Schedule,
@@ -62,7 +62,7 @@ def _fitted(
     name: str,
     hold_out: bool,
     extra: tuple[Windows, Loss] | None = None,
-) -> Network:
+) -> N:
     """`windows` are the examples'. `extra` holds more windows to learn from, and their loss."""
     mask, classes = examples.held_out & hold_out, examples.classes
     rows = np.flatnonzero(~mask)
@@ -84,7 +84,7 @@ def _fitted(
 
     held_out, pairs = take_windows(windows, np.flatnonzero(mask)), examples.pairs.filter(mask)
 
-    def f1(network: Network) -> float:
+    def f1(network: N) -> float:
         return measured(network.scores(held_out), pairs, classes).f1
 
     epochs, batches = steps_of(len(inputs.bounds), schedule)
@@ -121,33 +121,27 @@ def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
     from relext_core.models.teacher import arrays_of, description_of, pretrained
     from relext_core.text.marked import Marker
 
-    with _seeded(run):
+    with seeded(run):
         with run.reporter.task("Loading the teacher"):
             encoder, tokeniser = pretrained(teaching.encoder)
             windows = Marker(tokeniser).windows_of(examples.pairs, examples.types)
         size = max(encoder.config.hidden_size * encoder.config.num_hidden_layers / _MINILM_SIZE, 1)
         schedule = replace(teaching.schedule, learning_rate=teaching.schedule.learning_rate / size)
         network = MarkedEncoder(encoder, len(examples.types), len(examples.classes))
-        network = _fitted(
+        network = fitted(
             network, examples, windows, schedule, run, name="Training the teacher", hold_out=True
         )
     origin = replace(run.origin, pairs=len(examples.pairs))
-    card = Card(shape=None, classes=examples.classes, types=examples.types, origin=origin)
+    card = Card(kind="encoder", classes=examples.classes, types=examples.types, origin=origin)
     model = Stored(
         card, arrays_of(network, _sample(windows, 200)), description_of(network, tokeniser)
     )
     return calibrated(model, examples.pairs.filter(examples.held_out), run.device)
 
 
-def train_mixcnn(
-    examples: Examples,
-    vectors: Vectors,
-    recipe: Recipe,
-    lessons: Lessons | None,
-    run: Run,
-    sample: pa.RecordBatch | None = None,
-) -> Stored:
-    """`sample` takes the place of the held-out pairs in calibration."""
+def mixcnn_trainer(
+    examples: Examples, vectors: Vectors, recipe: Recipe, lessons: Lessons | None, run: Run
+) -> Trainer:
     classes, types = examples.classes, examples.types
     windows = windows_of(examples.pairs, vectors.vocabulary, recipe.shape, types)
     origin = replace(
@@ -165,9 +159,9 @@ def train_mixcnn(
         extra = lessons.windows, loss
 
     def trained(name: str, hold_out: bool) -> Stored:
-        with _seeded(run):
+        with seeded(run):
             network = MixCNN(recipe, vectors.rows, len(types), len(classes))
-            network = _fitted(
+            network = fitted(
                 network,
                 examples,
                 windows,
@@ -180,12 +174,18 @@ def train_mixcnn(
         arrays = _arrays(network, windows) | {"characters": vectors.vocabulary.characters}
         return Stored(card, arrays, orjson.dumps(vectors.vocabulary.pieces))
 
+    return trained
+
+
+def train(trained: Trainer, examples: Examples, sample: pa.RecordBatch | None = None) -> Stored:
+    """`sample` takes the place of the held-out pairs in calibration."""
     if sample is not None:
-        return calibrated(trained("Training", hold_out=not examples.is_small), sample)
-    model = calibrated(trained("Training", hold_out=True), examples.pairs.filter(examples.held_out))
+        return calibrated(trained("Training", not examples.is_small), sample)
+    model = calibrated(trained("Training", True), examples.pairs.filter(examples.held_out))
     if examples.is_small and examples.held_out.any():
         # A small set can spare no rows for good, and is quick to train on twice.
-        model = replace(model, arrays=trained("Training on all pairs", hold_out=False).arrays)
+        whole = trained("Training on all pairs", False)
+        model = replace(whole, card=model.card, outcomes=model.outcomes)
     return model
 
 

@@ -1,0 +1,118 @@
+"""Which models and studies reproduce the papers, and where their results are kept."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from relext_core import fingerprints, storage
+from relext_core.errors import RelextError, missing_extra
+from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.training.job import Training
+
+MODULES = {
+    "RPE + ESE": "",
+    "RPE": "entities=none",
+    "RPE1": "pattern=sentence,entities=none",
+    "ESE": "pattern=none",
+    "ESE1": "pattern=none,entities=vector",
+    "RPE + ESE1": "entities=vector",
+    "RPE1 + ESE": "pattern=sentence",
+    "RPE1 + ESE1": "pattern=sentence,entities=vector",
+}
+WHOLE, ADAMW = "RPE + ESE", "RPE + ESE, AdamW"
+CLASSIFIERS = {"bayes": "Naive Bayes", "tree": "Decision tree", "forest": "Random forest"}
+SUBSETS = {"all": "All 27 features", "cfs": "The CFS subset"}
+
+
+class Effort(NamedTuple):
+    seeds: int
+    clusterings: int
+    points: int  # in a t-SNE plot
+    ranked: int  # the pairs that ReliefF reads
+    paper: str = ""  # added to each variant
+    features: str = ""
+
+
+FULL = Effort(seeds=3, clusterings=100, points=2000, ranked=4000)
+SMALL = Effort(
+    seeds=1,
+    clusterings=3,
+    points=100,
+    ranked=250,
+    paper="pattern_filters=32,entity_filters=16,entity_scales=2,epochs=3,least_steps=20",
+    features="trees=10,clusters=8",
+)
+
+
+class Trial(NamedTuple):
+    """One model to train and score."""
+
+    name: str
+    job: Training
+    folder: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    data: str
+    out: str
+    vectors: str
+    effort: Effort
+
+    def _file(self, name: str) -> str:
+        files = [file.path for file in storage.find(self.data)]
+        found = [path for path in files if os.path.basename(path).upper() == name]
+        if len(found) != 1:
+            raise RelextError(
+                f"--data {storage.shown(self.data)} holds {len(found)} files named {name}. "
+                "Name the folder of one copy of SemEval-2010 task 8."
+            )
+        return found[0]
+
+    @cached_property
+    def train(self) -> str:
+        return self._file("TRAIN_FILE.TXT")
+
+    @cached_property
+    def test(self) -> str:
+        return self._file("TEST_FILE_FULL.TXT")
+
+    def _trial(self, name: str, preset: str, variant: str, seed: int = 0) -> Trial:
+        variant = ",".join(filter(None, [variant, getattr(self.effort, preset)]))
+        options = TrainOptions(preset=preset, variant=variant, seed=seed, vectors=self.vectors)
+        job = Training(data=self.train, reading=ReadOptions(), options=options)
+        return Trial(name, job, storage.join(self.out, "models", job.fingerprint))
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """Those that need spaCy come first, so that a missing model shows at once."""
+        variants = {WHOLE: "", ADAMW: "optimiser=adamw"} | MODULES
+        return [
+            self._trial(f"{kind} {subset}", "features", f"classifier={kind},features={subset}")
+            for subset in SUBSETS
+            for kind in CLASSIFIERS
+        ] + [
+            self._trial(name, "paper", variant, seed)
+            for name, variant in variants.items()
+            for seed in range(self.effort.seeds)
+        ]
+
+    def first(self, name: str) -> Trial:
+        return next(trial for trial in self.trials if trial.name == name)
+
+    def result_path(self, study: str, trial: Trial) -> str:
+        """Named by all that the result depends on."""
+        inputs = trial.job.fingerprint, fingerprints.by_content(self.test), tuple(self.effort)
+        return storage.join(self.out, "results", f"{study}-{fingerprints.fingerprint(inputs)}.json")
+
+    @property
+    def studies(self) -> list[tuple[str, Trial]]:
+        scores = [("scores", trial) for trial in self.trials]
+        return [*scores, ("clusters", self.first(WHOLE)), ("ranking", self.first("tree all"))]
+
+
+def require_libraries() -> None:
+    if not all(map(find_spec, ("matplotlib", "sklearn", "skrebate", "spacy"))):
+        raise missing_extra("ReproducePapers", "papers")

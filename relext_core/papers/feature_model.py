@@ -1,0 +1,79 @@
+"""The preset `features`: trained, stored and run."""
+
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from numpy import ndarray
+
+from relext_core.errors import missing_extra
+from relext_core.models.card import Card, Origin
+from relext_core.models.folder import Stored
+from relext_core.papers.classifiers import Codes, arrays_of, fitted_classifier, scores_of
+from relext_core.papers.coding import ORDERED, Coding, coding_of
+from relext_core.papers.features import NAMES, Extractor
+from relext_core.papers.selection import cfs_subset
+from relext_core.papers.settings import FeatureMethod
+from relext_core.papers.whole_words import stored_vectors, vector_arrays
+from relext_core.progress import Reporter
+from relext_core.text.vectors import Vectors
+from relext_core.training.examples import Examples, Trainer
+
+_PAIRS_AT_ONCE = 4096
+
+
+def feature_trainer(
+    method: FeatureMethod, examples: Examples, vectors: Vectors, origin: Origin, reporter: Reporter
+) -> Trainer:
+    if not find_spec("sklearn"):
+        raise missing_extra("The feature classifier", "papers")
+    extractor = Extractor(method.parser, vectors)
+    with reporter.task("Parsing the training data"):
+        features = extractor(examples.pairs)
+    origin = replace(origin, pairs=len(examples.pairs))
+    card = Card(kind="features", classes=examples.classes, types=(), origin=origin)
+
+    def trained(name: str, hold_out: bool) -> Stored:
+        kept = np.flatnonzero(~(examples.held_out & hold_out))
+        # A pair with several relations is an example of each.
+        classes = examples.targets.classes[kept]
+        rows, labels = np.unique([kept.repeat(classes.shape[1]), classes.ravel()], axis=1)
+        with reporter.task(name):
+            coding = coding_of(features.take(kept), method.clusters, origin.seed)
+            values = coding.codes(features)[rows]
+            chosen = cfs_subset(values, labels) if method.features == "cfs" else range(len(NAMES))
+            codes = Codes(values[:, chosen], coding.sizes[chosen], ORDERED[chosen])
+            classifier = fitted_classifier(method, codes, labels, origin.seed)
+        arrays = arrays_of(classifier, codes, len(examples.classes)) | vector_arrays(vectors)
+        description = {
+            "method": asdict(method),
+            "features": [NAMES[at] for at in chosen],
+            "words": coding.words,
+            "pieces": vectors.vocabulary.pieces,
+        }
+        arrays |= {"edges": coding.edges, "centres": coding.centres}
+        return Stored(card, arrays, orjson.dumps(description))
+
+    return trained
+
+
+class FeatureScorer:
+    def __init__(self, stored: Stored) -> None:
+        description, arrays = orjson.loads(stored.description), stored.arrays
+        self.names: list[str] = description["features"]
+        self.coding = Coding(description["words"], arrays["edges"], arrays["centres"])
+        vectors = stored_vectors(arrays, description["pieces"])
+        self._extractor = Extractor(description["method"]["parser"], vectors)
+        self._arrays, self._classes = arrays, len(stored.card.classes)
+
+    def codes(self, pairs: pa.RecordBatch) -> ndarray:
+        """Of all 27 features."""
+        starts = range(0, max(len(pairs), 1), _PAIRS_AT_ONCE)
+        parts = (self._extractor(pairs[start : start + _PAIRS_AT_ONCE]) for start in starts)
+        return np.concatenate([self.coding.codes(features) for features in parts])
+
+    def __call__(self, pairs: pa.RecordBatch) -> ndarray:
+        codes = self.codes(pairs).take([NAMES.index(name) for name in self.names], axis=1)
+        return scores_of(self._arrays, codes, self._classes)

@@ -1,0 +1,76 @@
+"""The Luigi graph that reproduces two papers: a TrainModel and a Study for each figure."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import luigi
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.papers.experiments import FULL, SMALL, Plan, require_libraries
+from relext_core.settings import TrainOptions
+from workflows import console
+from workflows.luigi_setup import PlainTask, Text, parameters_of
+from workflows.tasks import TrainModel, train_on_parameter
+
+
+class _Experiments(parameters_of(TrainOptions, only=("vectors", "device")), PlainTask):  # type: ignore[misc]
+    data = Text("A folder with SemEval-2010 task 8: TRAIN_FILE.TXT and TEST_FILE_FULL.TXT.")
+    out = Text("The folder for the models, the results and the report.", "papers")
+    small = luigi.BoolParameter(description="Tiny models and one seed, to see that it all runs.")
+    train_on = train_on_parameter()
+
+    def plan(self) -> Plan:
+        if not self.data:
+            raise RelextError(f"{self.task_family} needs --data FOLDER, with SemEval-2010 task 8.")
+        effort = SMALL if self.small else FULL
+        return Plan(data=self.data, out=self.out, vectors=self.vectors, effort=effort)
+
+
+class Study(_Experiments):
+    """Measure one thing on one model."""
+
+    number = luigi.IntParameter(description="Its place among the studies of ReproducePapers.")
+
+    @property
+    def priority(self) -> int:
+        return -self.number
+
+    def requires(self) -> TrainModel:
+        trial = self.plan().studies[self.number][1]
+        options = trial.job.options
+        changes = {name: getattr(options, name) for name in ("preset", "variant", "seed")}
+        return self.clone(TrainModel, train=trial.job.data, out=trial.folder, **changes)
+
+    def complete(self) -> bool:
+        plan = self.plan()
+        return storage.is_filled(plan.result_path(*plan.studies[self.number]))
+
+    def run(self) -> None:
+        from relext_core.papers.studies import run_study
+
+        plan = self.plan()
+        study, trial = plan.studies[self.number]
+        run_study(plan, study, trial, console.Terminal())
+
+
+class ReproducePapers(_Experiments):
+    """Run both papers' experiments, and write one report with their figures beside ours."""
+
+    _written = False
+
+    def complete(self) -> bool:
+        """The report takes seconds, so every run writes it."""
+        return self._written
+
+    def run(self) -> Iterator[Any]:
+        from relext_core.report import require_report_folder
+
+        plan = self.plan()
+        require_libraries()
+        require_report_folder(plan.out)
+        yield [self.clone(Study, number=number) for number in range(len(plan.studies))]
+        from relext_core.papers.comparison import write_comparison
+
+        console.say(f"Wrote {storage.shown(write_comparison(plan))}")
+        self._written = True
