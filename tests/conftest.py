@@ -4,6 +4,7 @@ import signal
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from guard.sitecustomize import require_loopback
 from hypothesis import HealthCheck, settings
@@ -24,6 +25,7 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     NO_GCE_CHECK="true",
 )
+WORDS = sorted(set(re.findall(r"\w+|\S", (EXAMPLE / "train.tsv").read_text("utf-8").lower())))
 pytest_plugins = ["buckets"]
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -68,14 +70,22 @@ def model(model_folder):
 
 
 @pytest.fixture(scope="session")
+def word2vec(tmp_path_factory):
+    """A file of random vectors for the bundled example's words."""
+    path, random = tmp_path_factory.mktemp("vectors") / "vectors.txt", np.random.default_rng(0)
+    rows = (" ".join([word, *map(str, random.standard_normal(32).round(3))]) for word in WORDS)
+    path.write_text("\n".join(rows), encoding="utf-8")
+    return str(path)
+
+
+@pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     """A tiny untrained BERT that knows the bundled example's words."""
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
 
     folder = tmp_path_factory.mktemp("encoder")
-    words = sorted(set(re.findall(r"\w+|\S", (EXAMPLE / "train.tsv").read_text("utf-8").lower())))
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "@", "#", *words]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "@", "#", *WORDS]
     BertTokenizer(vocab={piece: at for at, piece in enumerate(pieces)}).save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}

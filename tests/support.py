@@ -21,7 +21,9 @@ from relext_core.inputs import input_files
 from relext_core.progress import Reporter
 from relext_core.reading.detect import sources_of
 from relext_core.reading.formats import read_pairs
-from relext_core.reading.pairs import Tally
+from relext_core.reading.pairs import Tally, form_pairs
+from relext_core.reading.source import Lines
+from relext_core.reading.text_files import tagged_sentences
 from relext_core.settings import PRESETS, ModelOptions, ReadOptions, Schedule, Shape, TrainOptions
 from relext_core.training.job import Training
 
@@ -85,6 +87,11 @@ def read(path, labelled=True, **options):
         [row for batch in batches for row in batch.rejects.to_pylist()],
         tally,
     )
+
+
+def pairs_of(sentences):
+    lines = Lines(np.arange(len(sentences)), pa.array(sentences, pa.string()), {})
+    return next(form_pairs(tagged_sentences(lines), "")).pairs
 
 
 class Remarks(Reporter):

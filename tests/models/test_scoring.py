@@ -1,7 +1,15 @@
+from dataclasses import astuple
+
+import numpy as np
 import pytest
 
+from relext_core.evaluation import evaluate
+from relext_core.labelled import read_labelled
 from relext_core.labels import parse_label
+from relext_core.models.card import Card, Classes
+from relext_core.models.model import Model
 from relext_core.scoring import score
+from relext_core.settings import ReadOptions
 
 
 def answers(path):
@@ -31,3 +39,23 @@ def test_the_wrong_direction_is_wrong_and_none_is_not_scored():
     a, reverse, b = {("a", False)}, {("a", True)}, {("b", False)}
     scores = score([(a, a), (a, reverse), (b, set()), (set(), set())])
     assert (scores.macro_f1, scores.accuracy, scores.micro.f1) == (25, 50, 40)
+
+
+def test_slices_show_none_and_adjacent_entities(write):
+    rows = {
+        "<e1>a</e1>-<e2>b</e2>,r": 1,
+        "<e2>a</e2> <e1>b</e1>,r": 1,  # the wrong way round
+        "<e1>a</e1> 的 <e2>b</e2>,none": 0,
+        "<e1>a</e1> 7 <e2>b</e2>,none": 2,
+        "<e1>a</e1> c <e2>b</e2>,r": 0,
+    }
+    data = read_labelled(write("\n".join(["text,label", *rows])), ReadOptions())
+    classes = Classes(relations=("r",), has_none=True, multi_label=False)
+    card = Card(classes=classes, types=(), origin=None)
+    result = evaluate(Model(card, lambda _: 9 * np.eye(3, dtype="f")[list(rows.values())]), data)
+    assert {name: astuple(one) for name, one in result.slices.items()} == {
+        "none": (2, 50, 50),
+        "related": pytest.approx((3, 100 / 3, 100 / 3)),
+        "adjacent": (2, 50, 0),
+        "apart": pytest.approx((3, 100 / 3, 200 / 3)),
+    }
