@@ -31,9 +31,12 @@ def measured(scores: ndarray, pairs: pa.RecordBatch, classes: Classes) -> Calibr
     return Calibration(classes, outcomes, round(scored.micro.f1, 2))
 
 
-def calibrate(scores: ndarray, pairs: pa.RecordBatch, classes: Classes) -> Calibration:
-    found = measured(scores, pairs, _likeliest(torch.tensor(scores), pairs, classes))
-    for _ in range(3):
+def calibrate(
+    scores: ndarray, pairs: pa.RecordBatch, classes: Classes, *, keep_answers: bool = False
+) -> Calibration:
+    """With `keep_answers`, only confidences change, and the likeliest class stays the answer."""
+    found = measured(scores, pairs, _likeliest(torch.tensor(scores), pairs, classes, keep_answers))
+    for _ in range(0 if keep_answers else 3):
         # Honest confidences give their best F1 at a threshold of half that F1.
         threshold = round(max(found.f1 / 200, _LEAST_THRESHOLD), 3)
         found = measured(scores, pairs, replace(found.classes, threshold=threshold))
@@ -50,14 +53,16 @@ def _false_alarms(decisions: Decisions, outcomes: Outcomes, classes: Classes) ->
     return tuple(((wrong + 1) / np.maximum(decisions.pairs[-1] + 3 - right, 2)).round(4).tolist())
 
 
-def _likeliest(scores: torch.Tensor, pairs: pa.RecordBatch, classes: Classes) -> Classes:
+def _likeliest(
+    scores: torch.Tensor, pairs: pa.RecordBatch, classes: Classes, unbiased: bool
+) -> Classes:
     """Find the scale, and the bias of "none", under which the labels are most likely."""
     targets = targets_of(pairs, classes)
     if not classes.has_none:  # the other direction will not compete
         scores = scores.masked_fill(other_way(scores, targets), -1e3)
     log_scale, bias = settings = [torch.zeros((), requires_grad=True) for _ in range(2)]
     optimiser = torch.optim.LBFGS(settings, max_iter=50, line_search_fn="strong_wolfe")
-    is_none = torch.arange(scores.shape[1]) == 0
+    is_none = (torch.arange(scores.shape[1]) == 0) & (not unbiased)
 
     def objective() -> torch.Tensor:
         optimiser.zero_grad()

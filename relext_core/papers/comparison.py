@@ -49,7 +49,7 @@ def _findings(f1: dict[str, list[float]]) -> list[Finding]:
 def _measures(result: Scored, average: str | None, classes: list[str]) -> Any:
     """Precision, recall and F1."""
     return precision_recall_fscore_support(
-        result.truths, result.plain_answers, labels=classes, average=average, zero_division=0
+        result.truths, result.answers, labels=classes, average=average, zero_division=0
     )[:3]
 
 
@@ -63,7 +63,7 @@ def write_comparison(plan: Plan) -> str:
     clusters = {key: Clustered(**one) for key, one in result_of(plan, "clusters", first).items()}
     ranking = result_of(plan, "ranking", plan.first("tree all"))
     classes = sorted(set(whole.truths), key=lambda name: (name == "Other", name))
-    shares = confusion_matrix(whole.truths, whole.plain_answers, labels=classes, normalize="true").T
+    shares = confusion_matrix(whole.truths, whole.answers, labels=classes, normalize="true").T
     pictures = {
         "tsne": plots.tsne_plots(clusters, classes),
         "confusions": plots.confusion_plot(shares, classes),

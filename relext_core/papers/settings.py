@@ -35,11 +35,11 @@ class Paper:
     entities: str = _choice("context", "vector", "none")  # ESE, ESE1
     optimiser: str = _choice(*OPTIMISERS)
     pattern_filters: int = _number(300, 1, 4000)
-    pattern_width: int = _number(3, 1, 9)
+    pattern_width: int = _number(5, 1, 9)
     entity_filters: int = _number(300, 1, 4000)
     entity_scales: int = _number(5, 1, 9)
-    dropout: float = _number(0.5, 0, 0.9)
-    vector_dropout: float = _number(0.3, 0, 0.9)
+    dropout: float = _number(0.25, 0, 0.9)
+    vector_dropout: float = _number(0.4, 0, 0.9)
     epochs: int = _number(10, 1, 1000)
     least_steps: int = _number(300, 1, 100_000)  # a tiny set gets more epochs
 

@@ -1,6 +1,6 @@
 """What is measured on a trained model. Each result is a JSON file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,8 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from relext_core import storage
-from relext_core.evaluation import Slice, evaluate, judge, predicted_answers
+from relext_core.evaluation import Slice, evaluate, predicted_answers
 from relext_core.labelled import read_labelled, true_answers
-from relext_core.models.decisions import decide
 from relext_core.models.folder import load
 from relext_core.models.loading import scorer_of
 from relext_core.models.model import Model
@@ -38,10 +37,9 @@ REPRESENTATIONS = {"words": "v(e1) − v(e2)", "ese": "ESE(e1) − ESE(e2)"}
 
 @dataclass(frozen=True)
 class Scored:
-    macro_f1: float  # what `relext evaluate` gives
-    plain_macro_f1: float  # of the likeliest class, with no calibration, as the papers decide
+    macro_f1: float
     truths: list[str]
-    plain_answers: list[str]
+    answers: list[str]
     slices: dict[str, Slice]
     features: list[str]
 
@@ -66,15 +64,12 @@ def _classes(pairs: pa.RecordBatch) -> list[str]:
 
 def _scores(plan: Plan, trial: Trial) -> Scored:
     stored, data = load(trial.folder), read_labelled(plan.test, ReadOptions())
-    scorer, classes = scorer_of(stored), stored.card.classes
-    scores = scorer(data.pairs)
-    result = evaluate(Model(stored.card, lambda _: scores), data)
-    plain = decide(scores, data.pairs, replace(classes, scale=1, none_bias=0, threshold=0.5))
+    model = Model(stored.card, scorer := scorer_of(stored))
+    result = evaluate(model, data)
     return Scored(
         macro_f1=result.scores.macro_f1,
-        plain_macro_f1=judge(plain, data.pairs, classes.relations)[0].macro_f1,
-        truths=[class_name(one) for one in true_answers(data.pairs, classes.relations)],
-        plain_answers=[class_name(one) for one in predicted_answers(plain, classes.relations)],
+        truths=[class_name(one) for one in true_answers(data.pairs, model.relations)],
+        answers=[class_name(one) for one in predicted_answers(result.decisions, model.relations)],
         slices=result.slices,
         features=scorer.names if isinstance(scorer, FeatureScorer) else [],
     )

@@ -20,7 +20,7 @@ from relext_core.models.folder import Stored
 from relext_core.models.loading import scorer_of
 from relext_core.models.mixcnn import MixCNN
 from relext_core.progress import Reporter, listed
-from relext_core.settings import Recipe, Schedule, Teaching
+from relext_core.settings import PUBLISHED, Recipe, Schedule, Teaching
 from relext_core.text.vectors import Vectors
 from relext_core.text.windows import Windows, join_windows, take_windows, windows_of
 from relext_core.training.examples import Examples, Trainer
@@ -93,13 +93,17 @@ def fitted(
         return fit(network, inputs, loss, f1 if mask.any() else None, schedule, advance, checkpoint)
 
 
-def calibrated(model: Stored, pairs: pa.RecordBatch, device: str = "auto") -> Stored:
+def calibrated(
+    model: Stored, pairs: pa.RecordBatch, device: str = "auto", *, keep_answers: bool = False
+) -> Stored:
     """By the scores of the model as it is run, in 8 bits."""
     card = model.card
     if not len(pairs):
         classes = replace(card.classes, scale=_UNCALIBRATED_SCALE)
         return replace(model, card=replace(card, classes=classes))
-    found = calibrate(scorer_of(model, device)(pairs), pairs, card.classes)
+    found = calibrate(
+        scorer_of(model, device)(pairs), pairs, card.classes, keep_answers=keep_answers
+    )
     origin = replace(card.origin, held_out_pairs=len(pairs), held_out_f1=found.f1, calibrated=True)
     card = replace(card, classes=found.classes, origin=origin)
     return replace(model, card=card, outcomes={"own": found.outcomes})
@@ -181,7 +185,8 @@ def train(trained: Trainer, examples: Examples, sample: pa.RecordBatch | None = 
     """`sample` takes the place of the held-out pairs in calibration."""
     if sample is not None:
         return calibrated(trained("Training", not examples.is_small), sample)
-    model = calibrated(trained("Training", True), examples.pairs.filter(examples.held_out))
+    model, pairs = trained("Training", True), examples.pairs.filter(examples.held_out)
+    model = calibrated(model, pairs, keep_answers=model.card.kind in PUBLISHED)  # as papers decide
     if examples.is_small and examples.held_out.any():
         # A small set can spare no rows for good, and is quick to train on twice.
         whole = trained("Training on all pairs", False)
