@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from relext_core import strings
+from relext_core.jit import kernel, u
+
 
 class Groups(NamedTuple):
-    of_row: ndarray  # groups are numbered in key order
+    of_row: ndarray  # groups are numbered as they first appear
     members: ndarray  # some row of each group
 
     def sums(self, values: ndarray) -> ndarray:
@@ -15,15 +18,28 @@ class Groups(NamedTuple):
         return np.bincount(self.of_row, values, len(self.members)).astype(np.int64)
 
 
+@kernel
+def _number(keys: ndarray, slots: ndarray, out: Groups) -> int:
+    """`slots` is a hash table of group numbers, plus one."""
+    count, mask = 0, u(len(slots) - 1)
+    for row in range(len(keys)):
+        slot = strings.mix(keys[row]) & mask
+        while slots[slot] and keys[u(out.members[u(slots[slot] - 1)])] != keys[row]:
+            slot = (slot + u(1)) & mask
+        if not slots[slot]:
+            out.members[u(count)] = row
+            count += 1
+            slots[slot] = count
+        out.of_row[row] = slots[slot] - 1
+    return count
+
+
 def group(keys: ndarray) -> Groups:
-    """Like `numpy.unique`, without the slow stable sort that it uses to find first rows."""
-    order = np.argsort(keys)
-    ordered = keys[order]
-    starts = np.ones(len(keys), bool)
-    starts[1:] = ordered[1:] != ordered[:-1]
-    of_row = np.empty(len(keys), np.int64)
-    of_row[order] = np.cumsum(starts) - 1
-    return Groups(of_row, order[starts])
+    """Several times as fast as sorting, or as Arrow's dictionaries."""
+    out = Groups(*np.empty((2, len(keys)), np.int64))
+    slots = np.zeros(4 << len(keys).bit_length(), np.int32)
+    count = _number(strings.numbers(keys, np.uint64), slots, out)
+    return Groups(out.of_row, out.members[:count])
 
 
 def leaders(groups: Groups, rows: ndarray, merits: ndarray, out: ndarray) -> ndarray:

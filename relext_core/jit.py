@@ -7,6 +7,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from relext_core.kernel_cache import cached
+
 # Kernels index with this: an unsigned index spares Numba's check for negative ones.
 u: Any = np.uint64
 
@@ -17,7 +19,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     With no allocation there is no need for reference counts, which are atomic and would
     dominate the small functions that kernels call.
     """
-    return numba.njit(function, nogil=True, cache=True, error_model="numpy", _nrt=False)
+    return cached(numba.njit(function, nogil=True, error_model="numpy", _nrt=False))
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,3 +17,7 @@ class Reporter:
     @contextmanager
     def task(self, name: str, total: int | None = None) -> Iterator[Advance]:
         yield lambda done, note: None
+
+
+def on_compiling() -> None:
+    """Called before a kernel is compiled. A command replaces it, to explain the wait."""

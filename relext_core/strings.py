@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
+from relext_core.byte_lanes import WIDTH, move
 from relext_core.jit import inline, kernel, u
 
 HEX = np.frombuffer(b"0123456789ABCDEF", np.uint8)
@@ -92,7 +93,13 @@ def copy(data: ndarray, start: int, end: int, out: ndarray, at: int) -> int:
 def _gather(data: ndarray, starts: ndarray, ends: ndarray, out: ndarray) -> None:
     at = 0
     for row in range(len(starts)):
-        at = copy(data, starts[row], ends[row], out, at)
+        start, length = starts[row], ends[row] - starts[row]
+        if start + length + WIDTH <= len(data) and at + length + WIDTH <= len(out):
+            for step in range(0, length, WIDTH):  # what it copies too much is overwritten next
+                move(data, start + step, out, at + step)
+        else:
+            copy(data, start, start + length, out, at)
+        at += length
 
 
 def gather(data: ndarray, starts: ndarray, ends: ndarray) -> pa.Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from relext_core.schemas import PREDICTIONS, batch_of
 Scorer = Callable[[pa.RecordBatch], ndarray]  # a row a pair, a column a class
 
 _MOST_SCORES = 1 << 20  # held at once, however many relations there are
+_SENTENCES_AT_ONCE = 16_384
 
 
 class Side(NamedTuple):
@@ -161,16 +163,27 @@ class Model:
         return pa.Table.from_batches(batches, schema)
 
 
+def _arrays_of(sentences: Iterable[str]) -> Iterator[pa.Array]:
+    """A part at a time, which stays in the processor's cache."""
+    rest = iter(sentences)
+    while some := list(islice(rest, _SENTENCES_AT_ONCE)):
+        try:
+            yield pa.array(some, pa.large_string())
+        except UnicodeError as error:
+            raise RelextError(f"A sentence is not valid Unicode: {error}.") from None
+
+
 def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterator[Lines]:
     if isinstance(sentences, str | bytes):
         raise TypeError("predict takes many sentences. Put a single one in a list.")
-    if not isinstance(sentences, pa.Array | pa.ChunkedArray):
-        try:
-            sentences = pa.array(sentences, pa.large_string())
-        except UnicodeError as error:
-            raise RelextError(f"A sentence is not valid Unicode: {error}.") from None
+    if isinstance(sentences, pa.Array | pa.ChunkedArray):
+        chunks = getattr(sentences, "chunks", [sentences])
+    elif hasattr(sentences, "__array__"):  # as a data frame's column, whose gaps Arrow knows
+        chunks = pa.chunked_array(pa.array(sentences, pa.large_string())).chunks
+    else:
+        chunks = _arrays_of(sentences)
     done = 0
-    for chunk in getattr(sentences, "chunks", [sentences]):
+    for chunk in chunks:
         size = max(1, BLOCK_BYTES * len(chunk) // max(chunk.nbytes, 1))
         for start in range(0, len(chunk), size):
             texts = chunk[start : start + size]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core import storage, strings
+from relext_core.byte_lanes import WIDTH, first_within
 from relext_core.errors import RelextError
 from relext_core.jit import kernel, u
 from relext_core.settings import ReadOptions
@@ -62,21 +63,19 @@ class Block(NamedTuple):
 @kernel
 def _find_line_ends(data: ndarray, out: ndarray) -> int:
     """Count LF, CRLF and CR, and note where each ends as far as `out` has room."""
-    count = 0
-    for chunk in range(0, len(data), 32):
-        size = min(32, len(data) - chunk)
-        if size == 32:
-            found = False
-            for step in range(32):
-                found |= data[u(chunk + step)] <= 13
-            if not found:
+    count = at = 0
+    while at < len(data):
+        if at + WIDTH <= len(data):
+            plain = first_within(data, at, 10, 13)
+            at += plain
+            if plain == WIDTH:
                 continue
-        for at in range(chunk, chunk + size):
-            byte = data[u(at)]
-            if byte == 10 or (byte == 13 and (at + 1 == len(data) or data[u(at + 1)] != 10)):
-                if count < len(out):
-                    out[u(count)] = at
-                count += 1
+        byte = data[u(at)]
+        if byte == 10 or (byte == 13 and (at + 1 == len(data) or data[u(at + 1)] != 10)):
+            if count < len(out):
+                out[u(count)] = at
+            count += 1
+        at += 1
     return count
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy import ndarray
 
 from relext_core import strings
+from relext_core.byte_lanes import WIDTH, first_within, move
 from relext_core.jit import inline, kernel, u
 from relext_core.reading.sentences import Mentions
 
@@ -93,6 +94,12 @@ def _strip_row(
     """Returns the size of `out`, the count of mentions, and a fault with its tag."""
     base, count = size, 0
     while at < end:
+        if at + WIDTH <= len(data) and size + WIDTH <= len(out):
+            move(data, at, out, size)
+            plain = min(first_within(data, at, 60, 60), end - at)
+            at, size = at + plain, size + plain
+            if plain == WIDTH or at == end:
+                continue
         byte = data[u(at)]
         at += 1
         number, closing, after = _read_tag(data, at, end) if byte == 60 else (-1, False, at)
