@@ -1,6 +1,5 @@
 """Beam, imported without the parts that a build never uses."""
 
-import gc
 import logging
 import sys
 
@@ -13,15 +12,11 @@ _blocked = sys.modules.setdefault(_MANAGER, None) is None  # type: ignore[arg-ty
 # Beam warns on import about cloud libraries that are missing.
 _level = logging.root.manager.disable
 logging.disable(logging.WARNING)
-_collecting = gc.isenabled()
-gc.disable()  # imports make many objects and no garbage
 try:
     import apache_beam as beam
     from apache_beam.ml.inference.base import ModelHandler, RunInference
     from apache_beam.options.pipeline_options import PipelineOptions
 finally:
     logging.disable(_level)
-    if _collecting:
-        gc.enable()
     if _blocked:
         del sys.modules[_MANAGER]

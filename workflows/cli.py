@@ -14,6 +14,7 @@ from kb.server.settings import ServeOptions
 from relext_core import RelextError
 from relext_core.settings import ModelOptions, ReadOptions, TrainOptions, require_choice
 from workflows import console
+from workflows.process import set_up_process
 
 app = typer.Typer(
     help="Train and try relation classifiers, and query knowledge bases. "
@@ -190,6 +191,7 @@ def serve(folder: BaseFolder, options: ServeOptions) -> None:
 
 
 def main() -> None:
+    set_up_process()
     try:
         app()
     except RelextError as error:

@@ -25,6 +25,12 @@ def say_once(message: str) -> None:
     say(message)
 
 
+def say_if_watched(message: str) -> None:
+    """Once, and not into a log."""
+    if sys.stderr.isatty():
+        say_once(message)
+
+
 def fail(message: str) -> None:
     say(f"Error: {message}")
 

@@ -14,6 +14,7 @@ from luigi.retcodes import retcode
 from relext_core import storage
 from relext_core.errors import RelextError
 from workflows import console
+from workflows.process import set_up_process
 
 _hidden: dict[str, str] = {}
 
@@ -127,5 +128,7 @@ def set_defaults() -> None:
     for name in ("task_failed", "missing_data", "scheduling_error", "not_run", "already_running"):
         getattr(retcode, name)._default = 1
     logging.getLogger("luigi-interface").addFilter(_is_unexpected)
-    if sys.excepthook is sys.__excepthook__ and "luigi" in sys.argv[0]:
-        sys.excepthook = _quiet_interrupt
+    if "luigi" in sys.argv[0]:  # and not a program of the user's own
+        set_up_process()
+        if sys.excepthook is sys.__excepthook__:
+            sys.excepthook = _quiet_interrupt

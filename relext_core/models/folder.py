@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass, field
 
-import orjson
 import safetensors.numpy
 from numpy import ndarray
 
@@ -84,14 +83,8 @@ def load(folder: str) -> Stored:
     if not card.borrowed_vectors:
         description = _read(folder, DESCRIPTIONS[card.kind], digests)
         return Stored(card, arrays, description, load_outcomes(folder))
-    from relext_core.text.vectors import load_vectors
+    from relext_core.models.borrowed import borrowed_vectors
 
-    vectors = load_vectors(card.origin.vectors, [], 0)
-    if vectors.digest != card.borrowed_vectors:
-        raise RelextError(
-            f"The vectors of {card.origin.vectors} are not the ones that this model was trained "
-            "with. Remove that model from the Hugging Face cache, so that it is downloaded again."
-        )
+    pieces, rows = borrowed_vectors(card.origin.vectors, card.borrowed_vectors)
     arrays = {name: one.astype("f") if one.dtype == "e" else one for name, one in arrays.items()}
-    pieces = orjson.dumps(vectors.vocabulary.pieces)
-    return Stored(card, arrays | {"vectors": vectors.rows}, pieces, load_outcomes(folder))
+    return Stored(card, arrays | {"vectors": rows}, pieces, load_outcomes(folder))

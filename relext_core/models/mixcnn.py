@@ -14,6 +14,7 @@ from relext_core.settings import Dropout, Recipe
 from relext_core.text.pieces import PADDING
 from relext_core.text.windows import TAGS, Windows, trait_rows
 
+_MARKS = 32  # TAGS, rounded up to suit the matrix kernels
 _NO_DROPOUT = Dropout(vectors=0, words=0, features=0, hidden=0, types=0)
 
 
@@ -56,9 +57,10 @@ class MixCNN(Network):
         tags = torch.as_tensor(windows.tags, device=device).long()
         traits = torch.as_tensor(windows.traits, device=device).long()
         rates = self.recipe.dropout if self.training else _NO_DROPOUT
-        # As a product, the lookup's gradient is much faster than an embedding's.
-        tagged = drop(vectors, rates.vectors) + functional.one_hot(tags, TAGS).float() @ self.tags
-        pattern = strongest_responses(tagged, self.pattern, bounds[:, 0], bounds[:, -1])
+        marks = functional.one_hot(tags, _MARKS).to(vectors.dtype)
+        tagged = torch.cat([drop(vectors, rates.vectors), marks], dim=1)
+        taps = self._reading_tags(self.pattern.to(tagged.dtype))
+        pattern = strongest_responses(tagged, taps, bounds[:, 0], bounds[:, -1])
         features = torch.cat([pattern, self._entities(tagged, bounds)], dim=1)
         traits = hide_types(traits, self.types, rates.types)
         features = features + functional.embedding(traits, self.traits).sum(dim=1)
@@ -67,17 +69,27 @@ class MixCNN(Network):
             features = drop(self.hidden(features).relu(), rates.hidden)
         return self.output(features).float()
 
+    def _reading_tags(self, filters: Tensor) -> Tensor:
+        """Filters for a vector with its tag's mark beside it, as if the tag's vector were added.
+
+        The tokens then need no gradient, which would be a third of the work.
+        """
+        tags = functional.pad(self.tags, (0, 0, 0, _MARKS - TAGS))
+        return torch.cat([filters, filters @ tags.T], dim=-1)
+
     def _entities(self, tokens: Tensor, bounds: Tensor) -> Tensor:
         reach = range(1, self.recipe.shape.entity_scales + 1)
         spread = mentions_in_context(tokens, bounds, len(reach))
+        by_scale = self._reading_tags(self.entity.to(tokens.dtype)).split(
+            [2 * scale + 1 for scale in reach], dim=1
+        )
+        # With the filters on the left, their gradient needs no slow transposing.
         scales = [
-            spread[:, :, len(reach) - scale : len(reach) + scale + 1].flatten(2)
-            @ weights.transpose(2, 3).flatten(1, 2)
-            for scale, weights in zip(
-                reach, self.entity.split([2 * s + 1 for s in reach], dim=1), strict=True
-            )
+            filters.transpose(1, 2).flatten(2)
+            @ spread[:, :, len(reach) - scale : len(reach) + scale + 1].flatten(2).mT
+            for scale, filters in zip(reach, by_scale, strict=True)
         ]
-        return torch.stack(scales).amax(dim=0).transpose(0, 1).flatten(1)
+        return torch.stack(scales).amax(dim=0).flatten(0, 1).T
 
     def arrays(self) -> dict[str, ndarray]:
         arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
