@@ -17,7 +17,7 @@ kb: .venv/installed
 	$(BIN)/relext query out '$(QUERY)'
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 test-flink: .venv/installed-dev $(CLUSTER)/installed
 	RELEXT_FLINK=$(CLUSTER) $(BIN)/pytest tests/clusters/test_flink.py

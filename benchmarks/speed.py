@@ -64,13 +64,23 @@ def run(command, out=os.devnull):
 
 def time_predict(model, files):
     chunks = pa.chunked_array([pa.array(lines_of(file)) for file in files])
-    for name, sentences in (("an Arrow array", chunks), ("a list", chunks[:1_000_000].to_pylist())):
-        loaded = load_model(model)
+    for name, convert in (
+        ("an Arrow array", pa.chunked_array),
+        ("a list", pa.ChunkedArray.to_pylist),
+    ):
+        loaded, sentences = load_model(model), convert(chunks)
         with one_core():
-            loaded.predict(sentences[:1])  # loads the compiled kernels
+            loaded.predict(sentences[:2], skip_bad=True)  # loads the compiled kernels
             start = time.perf_counter()
-            loaded.predict(sentences)
+            loaded.predict(sentences, skip_bad=True)
             report(f"predict, {name}, one core", len(sentences), time.perf_counter() - start)
+
+
+def time_command(model, corpus, scratch):
+    with one_core():
+        cost = run([BIN / "relext", "predict", model, corpus], scratch / "out.jsonl")
+    sentences = sum(file.read_bytes().count(b"\n") for file in corpus.iterdir())
+    report("relext predict to a file, one core", sentences, *cost)
 
 
 def time_build(name, model, corpus, scratch, extra=("--assume-related", "--min-confidence", "0")):
@@ -138,13 +148,7 @@ def main():
         if "predict" in only:
             time_predict(args.model, files)
         if "command" in only:
-            with one_core():
-                cost = run(
-                    [BIN / "relext", "predict", args.model, args.corpus], scratch / "out.jsonl"
-                )
-            report(
-                "relext predict to a file, one core", sum(len(lines_of(f)) for f in files), *cost
-            )
+            time_command(args.model, args.corpus, scratch)
         if "build" in only:
             time_build("tagged text", args.model, args.corpus, scratch)
         for table in filter(only.__contains__, TABLES):

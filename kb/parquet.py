@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,29 +11,43 @@ from relext_core import storage
 from relext_core.errors import RelextError
 
 _FEW_VALUES = ("relation", "subject_type", "object_type", "type", "source", "document", "reason")
+_SEARCHED = ("confidence", "pair_hash")
+
+
+class _Sink:
+    """A file that Arrow cannot close: that would publish half of it on an object store."""
+
+    closed = False
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, data: bytes) -> None:
+        if not self._file.closed:  # after a failure, Arrow tries again when it is collected
+            self._file.write(data)
+
+    def flush(self) -> None:
+        pass
+
+    close = flush
 
 
 @contextmanager
 def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
-    repetitive = [name for name in schema.names if name in _FEW_VALUES]
     with storage.writing(path) as file:
         # Unbuffered, each page and header would take the GIL.
-        buffered = pa.BufferedOutputStream(pa.PythonFile(file, "w"), 1 << 20)
-        try:
-            with pq.ParquetWriter(
-                buffered,
-                schema,
-                compression="zstd",
-                compression_level=1,
-                use_dictionary=repetitive,
-                write_statistics=[
-                    name for name in schema.names if name in ("confidence", "pair_hash")
-                ],
-                write_batch_size=4096,
-            ) as writer:
-                yield writer
-        finally:
-            buffered.detach()  # or it would close the file, which publishes it on an object store
+        buffered = pa.BufferedOutputStream(pa.PythonFile(_Sink(file), "w"), 1 << 20)
+        with pq.ParquetWriter(
+            buffered,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=[name for name in schema.names if name in _FEW_VALUES],
+            write_statistics=[name for name in schema.names if name in _SEARCHED],
+            write_batch_size=4096,
+        ) as writer:
+            yield writer
+        buffered.close()
 
 
 def write_table(path: str, batch: pa.RecordBatch) -> None:

@@ -6,6 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from relext_core.lanes import spread
+
 WIDTH = 32
 _BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 _LONG = ir.IntType(64)
@@ -33,14 +35,7 @@ def first_within(_: Any, data: Any, start: Any, low: Any, high: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         values = builder.load(_address(context, builder, data, *args[:2]), align=1)
-        lows, highs = (
-            builder.shuffle_vector(
-                builder.insert_element(_BYTES(None), limit, _LONG(0)),
-                _BYTES(None),
-                ir.VectorType(ir.IntType(32), WIDTH)(None),
-            )
-            for limit in args[2:]
-        )
+        lows, highs = (spread(builder, limit, _BYTES) for limit in args[2:])
         found = builder.icmp_unsigned("<=", builder.sub(values, lows), builder.sub(highs, lows))
         bits = builder.bitcast(found, ir.IntType(WIDTH))
         return builder.zext(builder.cttz(bits, ir.IntType(1)(0)), _LONG)

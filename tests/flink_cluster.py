@@ -78,7 +78,7 @@ class Cluster(contextlib.ExitStack):
 
     def _flink(self, entry):
         path = ":".join(str(jar) for jar in self._home.glob("lib/*") if jar.name[:5] != "beam-")
-        return self._start("java", *_JAVA, "-cp", path, f"org.apache.flink.runtime.{entry}", "--configDir", self._folder)  # fmt: skip
+        return self._start("java", *_JAVA, f"-Djava.io.tmpdir={self._folder}", "-cp", path, f"org.apache.flink.runtime.{entry}", "--configDir", self._folder)  # fmt: skip
 
     def start(self):
         self._flink("entrypoint.StandaloneSessionClusterEntrypoint")

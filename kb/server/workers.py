@@ -26,9 +26,7 @@ def _kill(process: BaseProcess) -> None:
 
 class _Worker:
     def __init__(self, base: KnowledgeBase) -> None:
-        context = multiprocessing.get_context(
-            "spawn"
-        )  # a fork would copy the server's threads' locks
+        context = multiprocessing.get_context("spawn")  # a fork would copy other threads' locks
         self._connection, theirs = context.Pipe()
         process = context.Process(
             target=answer_questions, args=(theirs, base.folder, base.manifest), daemon=True

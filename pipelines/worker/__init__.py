@@ -12,6 +12,8 @@ import relext_core
 from kb.settings import Build
 from relext_core.models.card import read_card
 
+_LIBRARIES = {"encoder": ["torch>=2.6", "transformers>=5"], "paper": ["torch>=2.6"]}
+
 
 def requirements(build: Build, locations: Iterable[str]) -> list[str]:
     """What this build's workers import besides Beam."""
@@ -19,10 +21,7 @@ def requirements(build: Build, locations: Iterable[str]) -> list[str]:
     schemes = {location.partition("://")[0] for location in locations}
     needed += ["boto3"] * ("s3" in schemes) + ["google-cloud-storage>=3"] * ("gs" in schemes)
     kind = "encoder" if build.using.escalate else read_card(build.model)[0].kind
-    needed += ["torch>=2.6"] * (kind in ("encoder", "paper")) + ["transformers>=5"] * (
-        kind == "encoder"
-    )
-    return needed
+    return needed + _LIBRARIES.get(kind, [])
 
 
 def _listing(name: str, content: bytes) -> str:

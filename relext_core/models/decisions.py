@@ -97,9 +97,7 @@ def _chance_of_none(scores: ndarray, side: int, rule: _Rule) -> float:
 def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) -> int:
     """A pair's likeliest relation comes first."""
     bar = max(rule.threshold, rule.floor)
-    further = max(
-        rule.threshold if rule.threshold else 0.5, rule.floor
-    )  # for a pair's other relations
+    further = max(rule.threshold if rule.threshold else 0.5, rule.floor)  # for other relations
     first, least = np.log(bar / (1 - bar)), np.log(further / (1 - further))
     count = 0
     for pair in range(len(scores)):
@@ -130,9 +128,8 @@ def decide(
     floor = max(floor - 0.00005, 0)  # confidences are rounded
     rule = _Rule(*map(float, (classes.scale, classes.none_bias, threshold, floor)))
     choose = _sigmoid_choice if classes.multi_label else _softmax_choice
-    out = np.empty(
-        (scores.size if classes.multi_label else len(scores), 3)
-    )  # pair, class, confidence
+    most = scores.size if classes.multi_label else len(scores)
+    out = np.empty((most, 3))  # pair, class, confidence
     out = out[: choose(scores, allowed_sides(pairs), rule, out)]
     rows, chosen = out[:, 0].astype(np.int64), out[:, 1].astype(np.int64)
     later_is_subject = (chosen - 1) & 1 == LATER

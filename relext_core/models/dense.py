@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from relext_core.jit import aligned, kernel, u
-from relext_core.models.lanes import SUMS, add_products, no_sums, store
+from relext_core.lanes import SUMS, add_products, no_sums, store
 
 
 @kernel

@@ -13,9 +13,7 @@ import pyarrow as pa
 from numpy import int16, ndarray
 
 from relext_core.jit import aligned, inline, kernel, u
-from relext_core.models.dense import Dense
-from relext_core.models.folder import Stored
-from relext_core.models.lanes import (
+from relext_core.lanes import (
     LANES,
     filled,
     larger,
@@ -26,6 +24,8 @@ from relext_core.models.lanes import (
     smaller,
     store,
 )
+from relext_core.models.dense import Dense
+from relext_core.models.folder import Stored
 from relext_core.settings import Shape
 from relext_core.text.pieces import Vocabulary
 from relext_core.text.windows import FIRST, SECOND, Windows, windows_of

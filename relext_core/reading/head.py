@@ -1,6 +1,5 @@
 """The first lines of a file, from which its format is told."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,4 +38,5 @@ def read_head(source: Source) -> tuple[Source, Head]:
     if not data.startswith(b"PAR1") and data.count(0) > max(16, len(data) // 4):
         raise RelextError(f"{source.name} is not UTF-8 text. Save it as UTF-8, or leave it out.")
     text = data.decode("utf-8-sig", "replace")
-    return source, Head(text, re.split(r"\r\n|\r|\n", text, maxsplit=2000)[:2000])
+    lines = text.replace("\r\n", "\n").replace("\r", "\n")
+    return source, Head(text, lines.split("\n", 2000)[:2000])

@@ -24,6 +24,7 @@ from relext_core.settings import ReadOptions
 
 LONGEST_SENTENCE = 64 << 10  # bytes
 _BATCH_BYTES = 8 << 20  # of text, once each pair has its own copy as evidence
+_NO_REJECTS = batch_of(REJECTS)
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,8 @@ def _problems(sentences: pa.RecordBatch, mentions: Mentions, capped: bool) -> pa
 
 
 def _rejects(sentences: pa.RecordBatch, problems: pa.Array, source: str) -> pa.RecordBatch:
+    if problems.null_count == len(problems):
+        return _NO_REJECTS
     bad = np.flatnonzero(problems.is_valid())
     lines, firsts = np.unique(sentences["line"].to_numpy()[bad], return_index=True)
     return batch_of(
@@ -141,9 +144,8 @@ def _word_positions(texts: pa.Array, mentions: Mentions) -> tuple[ndarray, ndarr
     data = data[offsets[0] : offsets[-1]]
     marks = np.flatnonzero((data == 32) | ((data >= 0xE3) & (data <= 0xE9)))
     base = offsets[mentions.rows] - offsets[0]
-    return np.searchsorted(marks, base + mentions.starts), np.searchsorted(
-        marks, base + mentions.ends
-    )
+    starts, ends = (np.searchsorted(marks, base + at) for at in (mentions.starts, mentions.ends))
+    return starts, ends
 
 
 def _couples(reach: ndarray) -> tuple[ndarray, ndarray]:

@@ -97,12 +97,9 @@ def _is_negative(pairs: pa.RecordBatch) -> ndarray:
 
 def _luck(pairs: pa.RecordBatch, seed: int) -> ndarray:
     """A random number for each negative that depends on the pair alone; 0 for a positive."""
-    where = pairs["e1_start"].to_numpy().astype(np.uint64) << 16 ^ pairs[
-        "e2_start"
-    ].to_numpy().astype(np.uint64)
-    return strings.hashes(
-        pairs["text"].dictionary_decode(), where << 32 | np.uint64(seed)
-    ) * _is_negative(pairs)
+    first, second = (pairs[f"{side}_start"].to_numpy().astype(np.uint64) for side in ("e1", "e2"))
+    seeds = (first << 16 ^ second) << 32 | np.uint64(seed)
+    return strings.hashes(pairs["text"].dictionary_decode(), seeds) * _is_negative(pairs)
 
 
 def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.RecordBatch, int]:

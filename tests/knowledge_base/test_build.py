@@ -1,6 +1,8 @@
 import gzip
 import json
 import os
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -176,3 +178,18 @@ def test_a_bad_file_of_one_row_is_a_reject_and_a_longer_one_an_error(write, mode
     write("<e1>open\n<e1>too", "c/b.txt")
     with pytest.raises(RelextError, match=r"Every row of .*b\.txt"):
         build(tmp_path / "c", model_folder, tmp_path / "c")
+
+
+@pytest.mark.parametrize("rows", [10, 400_000])
+def test_a_full_disk_is_one_error_and_leaves_no_file(rows, tmp_path):
+    script = (
+        "import resource, signal, numpy, pyarrow; from kb.parquet import write_table\n"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))\n"
+        f"try: write_table('t.parquet', pyarrow.record_batch({{'a': numpy.random.rand({rows})}}))\n"
+        "except ValueError as error: print(error)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-Bc", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("Cannot write t.parquet: File too large.\n", "")
+    assert not list(tmp_path.iterdir())

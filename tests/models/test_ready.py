@@ -7,6 +7,7 @@ from support import BORN, build
 from relext_core import RelextError, load_model
 from relext_core.evaluation import evaluate
 from relext_core.labelled import read_labelled
+from relext_core.models import borrowed
 from relext_core.models.card import READY, locate
 from relext_core.settings import ReadOptions
 
@@ -48,3 +49,15 @@ def test_they_are_small_and_other_vectors_are_refused(tmp_path, monkeypatch):
     assert locate("general") == "general"
     with pytest.raises(RelextError, match="not the ones that this model was trained with"):
         load_model("general")
+
+
+def test_a_damaged_cache_of_vectors_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(borrowed, "user_cache_dir", lambda _: str(tmp_path))
+    sentences = [BORN.format("Ada", "Oslo")]
+    first = load_model("wikidata").predict(sentences)
+    (cached,) = (tmp_path / "vectors").iterdir()
+    whole = cached.read_bytes()
+    assert load_model("wikidata").predict(sentences) == first
+    cached.write_bytes(whole[:-999] + bytes(999))
+    assert load_model("wikidata").predict(sentences) == first
+    assert cached.read_bytes() == whole

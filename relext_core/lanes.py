@@ -44,14 +44,14 @@ def _pick(builder: Any, values: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(values, values, ir.VectorType(_INT, len(lanes))(list(lanes)))
 
 
-def _spread(builder: Any, value: Any, form: Any) -> Any:
+def spread(builder: Any, value: Any, form: Any) -> Any:
     first = builder.insert_element(form(None), builder.trunc(value, form.element), _INT(0))
     return _pick(builder, first, [0] * form.count)
 
 
 @intrinsic
 def filled(_: Any, value: Any) -> Any:
-    return _LANES(types.int64), lambda _, builder, __, args: _spread(builder, args[0], _NARROW)
+    return _LANES(types.int64), lambda _, builder, __, args: spread(builder, args[0], _NARROW)
 
 
 @intrinsic
@@ -101,7 +101,7 @@ def smaller(_: Any, one: Any, other: Any) -> Any:
 @intrinsic
 def shifted(_: Any, values: Any, bits: Any) -> Any:
     return _LANES(_LANES, types.int64), lambda _, b, __, args: b.shl(
-        args[0], _spread(b, args[1], _NARROW)
+        args[0], spread(b, args[1], _NARROW)
     )
 
 
@@ -110,7 +110,7 @@ def scaled(_: Any, values: Any, share: Any) -> Any:
     """Each value times `share` / 32768, rounded."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        product = builder.mul(builder.sext(args[0], _WIDE), _spread(builder, args[1], _WIDE))
+        product = builder.mul(builder.sext(args[0], _WIDE), spread(builder, args[1], _WIDE))
         return builder.trunc(builder.ashr(builder.add(product, _WIDE(16384)), _WIDE(15)), _NARROW)
 
     return _LANES(_LANES, types.int64), generate
@@ -128,7 +128,7 @@ def add_products(_: Any, sums: Any, weights: Any, row: Any, couple: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * SUMS) for bits in (16, 32))
         address = _address(context, builder, weights, narrow, *args[1:3], cgutils.intp_t(0))
-        inputs = builder.bitcast(_spread(builder, args[3], _TOTALS), narrow)
+        inputs = builder.bitcast(spread(builder, args[3], _TOTALS), narrow)
         products = builder.mul(
             *(builder.sext(v, wide) for v in (builder.load(address, align=1), inputs))
         )
