@@ -62,8 +62,11 @@ def folder(write, tmp_path, model_folder):
     facts = {(s, label, o) for _, s, o, label in labelled if label != "none"}
     table("facts.csv", [["subject", "relation", "object"]], sorted(facts))
     write("".join(f'[ rdfs:label "{s}" ] <urn:x/{label}> "{o}" .\n' for s, label, o in sorted(facts)).join(["@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .\n", ""]), "facts.ttl")  # fmt: skip
-    for name in ("corpus.txt", "corpus/a.txt"):
-        write(corpus, name)
+    write(
+        re.sub("\t.*", "", (EXAMPLE / "train.tsv").read_text("utf-8")).partition("\n")[2],
+        "corpus.txt",
+    )
+    write(corpus, "corpus/a.txt")
     write(gzip.compress(corpus), "corpus/b.txt.gz")
     for name in ("articles.txt", "articles/a.txt"):
         write("\n".join(row[0] for row in labelled), name)
