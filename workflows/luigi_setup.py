@@ -17,6 +17,7 @@ from workflows import console
 from workflows.process import set_up_process
 
 _hidden: dict[str, str] = {}
+_PROGRAM = re.compile(r"(^|[/\\])luigi(\.exe|[/\\]__main__\.py)?$")
 
 
 class Text(luigi.Parameter):
@@ -128,7 +129,7 @@ def set_defaults() -> None:
     for name in ("task_failed", "missing_data", "scheduling_error", "not_run", "already_running"):
         getattr(retcode, name)._default = 1
     logging.getLogger("luigi-interface").addFilter(_is_unexpected)
-    if "luigi" in sys.argv[0]:  # and not a program of the user's own
+    if _PROGRAM.search(sys.argv[0]):  # and not one of the user's own
         set_up_process()
         if sys.excepthook is sys.__excepthook__:
             sys.excepthook = _quiet_interrupt

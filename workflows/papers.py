@@ -24,7 +24,9 @@ class _Experiments(parameters_of(TrainOptions, only=("vectors", "device")), Plai
         if not self.data:
             raise RelextError(f"{self.task_family} needs --data FOLDER, with SemEval-2010 task 8.")
         effort = SMALL if self.small else FULL
-        return Plan(data=self.data, out=self.out, vectors=self.vectors, effort=effort)
+        return Plan(
+            data=self.data, out=self.out, vectors=self.vectors, device=self.device, effort=effort
+        )
 
 
 class Study(_Experiments):

@@ -54,7 +54,7 @@ def _false_alarms(decisions: Decisions, outcomes: Outcomes, classes: Classes) ->
 
 
 def _likeliest(
-    scores: torch.Tensor, pairs: pa.RecordBatch, classes: Classes, unbiased: bool
+    scores: torch.Tensor, pairs: pa.RecordBatch, classes: Classes, keep_answers: bool
 ) -> Classes:
     """Find the scale, and the bias of "none", under which the labels are most likely."""
     targets = targets_of(pairs, classes)
@@ -62,7 +62,7 @@ def _likeliest(
         scores = scores.masked_fill(other_way(scores, targets), -1e3)
     log_scale, bias = settings = [torch.zeros((), requires_grad=True) for _ in range(2)]
     optimiser = torch.optim.LBFGS(settings, max_iter=50, line_search_fn="strong_wolfe")
-    is_none = (torch.arange(scores.shape[1]) == 0) & (not unbiased)
+    is_none = (torch.arange(scores.shape[1]) == 0) & (not keep_answers)
 
     def objective() -> torch.Tensor:
         optimiser.zero_grad()

@@ -1,6 +1,7 @@
 """A model as it is stored: JSON and safetensors, with nothing pickled."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import safetensors.numpy
@@ -43,9 +44,13 @@ def save(model: Stored, folder: str) -> None:
         OUTCOMES: safetensors.numpy.save(outcomes) if outcomes else b"",
     }
     digests = {name: _digest(data) for name, data in files.items() if data}
+    replaced: dict[str, str] = {}
+    with suppress(RelextError):
+        replaced = read_card(folder)[1]
     for name in digests:
         storage.write_bytes(storage.join(folder, name), files[name])
     write_card(model.card, digests, curve_table(model.outcomes["own"]) if outcomes else [], folder)
+    storage.remove(folder, sorted(replaced.keys() - digests.keys()))
 
 
 def copy(source: str, folder: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -163,27 +163,26 @@ class Model:
         return pa.Table.from_batches(batches, schema)
 
 
-def _arrays_of(sentences: Iterable[str]) -> Iterator[pa.Array]:
-    """A part at a time, which stays in the processor's cache."""
-    rest = iter(sentences)
-    while some := list(islice(rest, _SENTENCES_AT_ONCE)):
-        try:
+def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
+    """Of a list, a part at a time, which stays in the processor's cache."""
+    if isinstance(sentences, str | bytes):
+        raise TypeError("predict takes many sentences. Put a single one in a list.")
+    try:
+        if hasattr(sentences, "__array__"):  # Arrow's own, or a data frame's column with its gaps
+            is_arrow = isinstance(sentences, pa.Array | pa.ChunkedArray)
+            whole = sentences if is_arrow else pa.array(sentences, pa.large_string())
+            yield from getattr(whole, "chunks", [whole])
+            return
+        rest = iter(sentences)
+        while some := list(islice(rest, _SENTENCES_AT_ONCE)):
             yield pa.array(some, pa.large_string())
-        except UnicodeError as error:
-            raise RelextError(f"A sentence is not valid Unicode: {error}.") from None
+    except UnicodeEncodeError as error:
+        raise RelextError(f"A sentence is not valid Unicode: {error}.") from None
 
 
 def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterator[Lines]:
-    if isinstance(sentences, str | bytes):
-        raise TypeError("predict takes many sentences. Put a single one in a list.")
-    if isinstance(sentences, pa.Array | pa.ChunkedArray):
-        chunks = getattr(sentences, "chunks", [sentences])
-    elif hasattr(sentences, "__array__"):  # as a data frame's column, whose gaps Arrow knows
-        chunks = pa.chunked_array(pa.array(sentences, pa.large_string())).chunks
-    else:
-        chunks = _arrays_of(sentences)
     done = 0
-    for chunk in chunks:
+    for chunk in _arrays_of(sentences):
         size = max(1, BLOCK_BYTES * len(chunk) // max(chunk.nbytes, 1))
         for start in range(0, len(chunk), size):
             texts = chunk[start : start + size]

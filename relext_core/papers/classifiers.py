@@ -10,6 +10,7 @@ from relext_core.jit import kernel
 from relext_core.papers.settings import FeatureMethod
 
 _LEAST_CHANCE = 0.002  # a pure leaf is not that sure
+BAYES_SCALE = 0.3  # the features overlap, so Naive Bayes counts its evidence several times
 
 
 class Trees(NamedTuple):
@@ -31,12 +32,17 @@ class Codes(NamedTuple):
     sizes: ndarray
     ordered: ndarray
 
+    @property
+    def columns(self) -> ndarray:
+        """Where each feature starts among the `questions`, and their number."""
+        return strings.offsets_of(np.where(self.ordered, 1, self.sizes))
+
 
 def questions(codes: Codes) -> Any:
     """For trees: a sparse column for each ordered feature, and for each value of the others."""
     from scipy import sparse
 
-    starts = strings.offsets_of(np.where(codes.ordered, 1, codes.sizes))
+    starts = codes.columns
     rows, width = codes.values.shape
     data = np.where(codes.ordered, codes.values, 1).astype(np.float32).ravel()
     columns = (starts[:-1] + codes.values * ~codes.ordered).ravel()
@@ -66,7 +72,11 @@ def arrays_of(classifier: Any, codes: Codes, classes: int) -> dict[str, ndarray]
     table[:, classifier.classes_] = np.hstack(classifier.feature_log_prob_).T
     prior[classifier.classes_] = classifier.class_log_prior_
     starts = strings.offsets_of(codes.sizes)[:-1]
-    return {"table": table.astype(np.float32), "prior": prior, "starts": starts}
+    return {
+        "table": (BAYES_SCALE * table).astype("f"),
+        "prior": BAYES_SCALE * prior,
+        "starts": starts,
+    }
 
 
 def _trees_of(classifier: Any, codes: Codes) -> Trees:
@@ -77,7 +87,7 @@ def _trees_of(classifier: Any, codes: Codes) -> Trees:
         for name in ("children_left", "children_right", "feature", "threshold")
     )
     root = np.repeat(roots, [tree.node_count for tree in trees])
-    starts = strings.offsets_of(np.where(codes.ordered, 1, codes.sizes))
+    starts = codes.columns
     feature = np.searchsorted(starts, np.maximum(column, 0), side="right") - 1
     low = np.where(codes.ordered[feature], np.floor(threshold) + 1, column - starts[feature])
     high = np.where(codes.ordered[feature], codes.sizes[feature], low)
@@ -110,7 +120,7 @@ def _vote(trees: Trees, codes: ndarray, out: ndarray) -> None:
 
 
 def scores_of(arrays: dict[str, ndarray], codes: ndarray, classes: int) -> ndarray:
-    """Logarithms of each class's chance, give or take a constant."""
+    """Logarithms of each class's chance, to be calibrated."""
     if "table" in arrays:
         logs = sum(
             (arrays["table"][rows] for rows in (codes + arrays["starts"]).T), arrays["prior"]

@@ -31,18 +31,19 @@ class Effort(NamedTuple):
     clusterings: int
     points: int  # in a t-SNE plot
     ranked: int  # the pairs that ReliefF reads
-    paper: str = ""  # added to each variant
-    features: str = ""
+    variants: dict[str, str]  # for each preset, what is added to its variants
 
 
-FULL = Effort(seeds=3, clusterings=100, points=2000, ranked=4000)
+FULL = Effort(seeds=3, clusterings=100, points=2000, ranked=4000, variants={})
 SMALL = Effort(
     seeds=1,
     clusterings=3,
     points=100,
     ranked=250,
-    paper="pattern_filters=32,entity_filters=16,entity_scales=2,epochs=3,least_steps=20",
-    features="trees=10,clusters=8",
+    variants={
+        "paper": "pattern_filters=32,entity_filters=16,entity_scales=2,epochs=3,least_steps=20",
+        "features": "trees=10,clusters=8",
+    },
 )
 
 
@@ -59,6 +60,7 @@ class Plan:
     data: str
     out: str
     vectors: str
+    device: str
     effort: Effort
 
     def _file(self, name: str) -> str:
@@ -80,7 +82,7 @@ class Plan:
         return self._file("TEST_FILE_FULL.TXT")
 
     def _trial(self, name: str, preset: str, variant: str, seed: int = 0) -> Trial:
-        variant = ",".join(filter(None, [variant, getattr(self.effort, preset)]))
+        variant = ",".join(filter(None, [variant, self.effort.variants.get(preset)]))
         options = TrainOptions(preset=preset, variant=variant, seed=seed, vectors=self.vectors)
         job = Training(data=self.train, reading=ReadOptions(), options=options)
         return Trial(name, job, storage.join(self.out, "models", job.fingerprint))

@@ -8,7 +8,8 @@ import orjson
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core.errors import missing_extra
+from relext_core import strings
+from relext_core.errors import RelextError, missing_extra
 from relext_core.models.card import Card, Origin
 from relext_core.models.folder import Stored
 from relext_core.papers.classifiers import Codes, arrays_of, fitted_classifier, scores_of
@@ -19,9 +20,19 @@ from relext_core.papers.settings import FeatureMethod
 from relext_core.papers.whole_words import stored_vectors, vector_arrays
 from relext_core.progress import Reporter
 from relext_core.text.vectors import Vectors
+from relext_core.text.windows import spans_in_order
 from relext_core.training.examples import Examples, Trainer
 
 _PAIRS_AT_ONCE = 4096
+_MOST_VOTES = 400_000_000  # pairs times classes times trees, at about 10 bytes each
+
+
+def _turned_round(examples: Examples) -> ndarray:
+    """Pairs that are unrelated one way round and related the other. They have the same features."""
+    pairs, related = examples.pairs, examples.targets.classes[:, 0] > 0
+    texts = strings.hashes(pairs["text"].dictionary_decode()).view(np.int64)
+    owners = np.unique([texts, *spans_in_order(pairs)[1]], axis=1, return_inverse=True)[1].ravel()
+    return ~related & np.isin(owners, owners[related])
 
 
 def feature_trainer(
@@ -29,14 +40,24 @@ def feature_trainer(
 ) -> Trainer:
     if not find_spec("sklearn"):
         raise missing_extra("The feature classifier", "papers")
-    extractor = Extractor(method.parser, vectors)
+    most = _MOST_VOTES // (len(examples.pairs) * len(examples.classes))
+    if method.classifier != "bayes" and most < (
+        method.trees if method.classifier == "forest" else 1
+    ):
+        raise RelextError(
+            f"With this many pairs and relations, there is memory for {most} trees. Pass "
+            "--variant trees=N with a lower N, or classifier=bayes, or train on a sample."
+        )
+    extractor = Extractor(method.parser, vectors, examples.types)
     with reporter.task("Parsing the training data"):
         features = extractor(examples.pairs)
     origin = replace(origin, pairs=len(examples.pairs))
-    card = Card(kind="features", classes=examples.classes, types=(), origin=origin)
+    competing = replace(examples.classes, multi_label=False)
+    card = Card(kind="features", classes=competing, types=examples.types, origin=origin)
+    usable = ~_turned_round(examples)
 
     def trained(name: str, hold_out: bool) -> Stored:
-        kept = np.flatnonzero(~(examples.held_out & hold_out))
+        kept = np.flatnonzero(usable & ~(examples.held_out & hold_out))
         # A pair with several relations is an example of each.
         classes = examples.targets.classes[kept]
         rows, labels = np.unique([kept.repeat(classes.shape[1]), classes.ravel()], axis=1)
@@ -65,7 +86,7 @@ class FeatureScorer:
         self.names: list[str] = description["features"]
         self.coding = Coding(description["words"], arrays["edges"], arrays["centres"])
         vectors = stored_vectors(arrays, description["pieces"])
-        self._extractor = Extractor(description["method"]["parser"], vectors)
+        self._extractor = Extractor(description["method"]["parser"], vectors, stored.card.types)
         self._arrays, self._classes = arrays, len(stored.card.classes)
 
     def codes(self, pairs: pa.RecordBatch) -> ndarray:

@@ -10,8 +10,10 @@ import pyarrow as pa
 from numpy import ndarray
 
 from relext_core import strings
+from relext_core.entity_types import closest_type, standard_type
 from relext_core.errors import RelextError, missing_extra
 from relext_core.papers.whole_words import mean_vectors, stretches_of
+from relext_core.reading.spacy_entities import documents
 from relext_core.text.vectors import Vectors
 from relext_core.text.windows import BETWEEN, FIRST, SECOND, spans_in_order
 
@@ -42,7 +44,8 @@ class Features(NamedTuple):
 class Extractor:
     """Safe to share between threads."""
 
-    def __init__(self, parser: str, vectors: Vectors) -> None:
+    def __init__(self, parser: str, vectors: Vectors, types: tuple[str, ...] = ()) -> None:
+        """A type is read as the closest of `types`, those of the training data."""
         try:
             import spacy
         except ImportError:
@@ -56,7 +59,7 @@ class Extractor:
             ) from None
         if not self._nlp.has_pipe("parser"):
             raise RelextError(f"The spaCy model {parser} has no parser, which the features need.")
-        self._vectors, self._lock = vectors, threading.Lock()
+        self._vectors, self._types, self._lock = vectors, types, threading.Lock()
 
     def __call__(self, pairs: pa.RecordBatch) -> Features:
         stretches = stretches_of(pairs, self._vectors.vocabulary.characters)
@@ -83,16 +86,27 @@ class Extractor:
         for row, owner in enumerate(owners.tolist()):
             rows_of.setdefault(owner, []).append(row)
         with self._lock, self._nlp.memory_zone():  # or its vocabulary grows with the corpus
-            docs = self._nlp.pipe((texts[owner].as_py() for owner in rows_of), batch_size=256)
+            docs = documents(self._nlp, [texts[owner].as_py() for owner in rows_of])
             for doc, rows in zip(docs, rows_of.values(), strict=True):
                 for row in rows:
                     start1, end1, start2, end2 = spans[row].tolist()
                     type1, type2 = types[row][:: -1 if swap[row] else 1]
-                    parsed = _grammar(doc, start1, end1, type1) + _grammar(doc, start2, end2, type2)
+                    parsed = self._grammar(doc, start1, end1, type1)
+                    parsed += self._grammar(doc, start2, end2, type2)
                     between = (
                         end1 <= one.start_char and one.end_char <= start2 for one in doc.ents
                     )
                     yield row, parsed, sum(between)
+
+    def _grammar(self, doc: Any, start: int, end: int, given_type: str | None) -> list[str]:
+        """A mention's type, the word that it depends on, how, and the tags of the two."""
+        mention = doc.char_span(start, end, alignment_mode="expand")
+        if not mention:
+            return [""] * 5
+        root = mention.root
+        kind = given_type or standard_type(root.ent_type_) or ""
+        kind = closest_type(kind, self._types) or kind
+        return [kind, root.head.lower_, root.dep_, root.tag_, root.head.tag_]
 
 
 def _lexical(
@@ -108,12 +122,3 @@ def _lexical(
         *(word(several, 0), word(several, -1)),
         *(word(before, -1), word(before, -2), word(after, 0), word(after, 1)),
     ]
-
-
-def _grammar(doc: Any, start: int, end: int, given_type: str | None) -> list[str]:
-    """A mention's type, the word that it depends on, how, and the tags of the two."""
-    mention = doc.char_span(start, end, alignment_mode="expand")
-    if not mention:
-        return [given_type or "", "", "", "", ""]
-    root = mention.root
-    return [given_type or root.ent_type_, root.head.lower_, root.dep_, root.tag_, root.head.tag_]

@@ -55,7 +55,8 @@ class PaperScorer:
             network = PublishedMixCNN(self._method, none, len(stored.card.classes))
         weights = arrays | {"tuning": none}
         network.load_state_dict({key: torch.tensor(weights[key]) for key in network.state_dict()})
-        self._network = network.eval().to(device_named(device))
+        # In double precision, so that a batch's shape cannot change a confidence.
+        self._network = network.eval().to(device_named(device), torch.double)
 
     @torch.inference_mode()
     def _run(self, step: Callable[[Windows, Tensor], Tensor], pairs: pa.RecordBatch) -> ndarray:
@@ -65,8 +66,8 @@ class PaperScorer:
             windows, words = word_windows(some, characters, self._method.margin)
             tuning = self._tuning[[self._tuned.get(word, 0) for word in words]]
             table = word_vectors(words, self.vectors) + tuning
-            tokens = torch.tensor(table[windows.pieces], device=self._network.vectors.device)
-            parts.append(step(windows, tokens).cpu().numpy())
+            tokens = torch.tensor(table[windows.pieces]).to(self._network.vectors)
+            parts.append(step(windows, tokens).float().cpu().numpy())
         return np.concatenate(parts)
 
     def __call__(self, pairs: pa.RecordBatch) -> ndarray:

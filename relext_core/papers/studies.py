@@ -64,7 +64,7 @@ def _classes(pairs: pa.RecordBatch) -> list[str]:
 
 def _scores(plan: Plan, trial: Trial) -> Scored:
     stored, data = load(trial.folder), read_labelled(plan.test, ReadOptions())
-    model = Model(stored.card, scorer := scorer_of(stored))
+    model = Model(stored.card, scorer := scorer_of(stored, plan.device))
     result = evaluate(model, data)
     return Scored(
         macro_f1=result.scores.macro_f1,
@@ -99,7 +99,7 @@ def _clustered(points: ndarray, names: list[str], plan: Plan) -> Clustered:
 
 def _clusters(plan: Plan, trial: Trial) -> dict[str, Clustered]:
     """By data set and representation."""
-    scorer, results = PaperScorer(load(trial.folder), "auto"), {}
+    scorer, results = PaperScorer(load(trial.folder), plan.device), {}
     for part, path in (("training", plan.train), ("test", plan.test)):
         pairs = read_labelled(path, ReadOptions()).pairs
         stretches = stretches_of(pairs, scorer.vectors.vocabulary.characters)

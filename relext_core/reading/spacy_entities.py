@@ -2,6 +2,9 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,14 @@ from relext_core.reading.span_repair import Span, repaired
 from relext_core.reading.spans import byte_positions
 
 _GRAMMAR = ("tagger", "morphologizer", "parser", "attribute_ruler")
+_BATCH_CHARACTERS = 30_000
+
+
+def documents(nlp: Any, texts: list[str]) -> Iterator[Any]:
+    """`nlp.pipe` in batches of bounded length: a word takes about 20 KB while it is parsed."""
+    batches = np.cumsum([len(text) + 1 for text in texts]) // _BATCH_CHARACTERS
+    for _, batch in groupby(zip(batches, texts, strict=True), itemgetter(0)):
+        yield from nlp.pipe([text for _, text in batch], batch_size=_BATCH_CHARACTERS)
 
 
 class SpacyEntities:
@@ -58,7 +69,7 @@ class SpacyEntities:
 
     def find(self, texts: pa.Array) -> Mentions:
         with self._lock, self._nlp.memory_zone():  # or its vocabulary grows with the corpus
-            docs = self._nlp.pipe(texts.to_pylist(), batch_size=256)
+            docs = documents(self._nlp, texts.to_pylist())
             found = [(row, *span) for row, doc in enumerate(docs) for span in self._spans(doc)]
         rows, starts, ends = np.array([span[:3] for span in found], np.int32).reshape(-1, 3).T
         return Mentions(

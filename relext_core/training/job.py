@@ -144,7 +144,9 @@ class Training:
         """Of the inputs as they first were, so that an edit meanwhile cannot mix two runs."""
         sample = self.options.calibrate_on and fingerprints.by_content(self.options.calibrate_on)
         recipe = self.method or replace(self.recipe, teaching=None)
-        return fingerprints.fingerprint(self._lessons_fingerprint, recipe, sample)
+        parser = getattr(self.method, "parser", "")
+        made_with = [fingerprints.of_location(parser)] if parser else []
+        return fingerprints.fingerprint(self._lessons_fingerprint, recipe, sample, *made_with)
 
     def teacher_folder(self, folder: str) -> str:
         """One that is there, if it will do. A new one replaces the model's own only at the end."""

@@ -8,7 +8,14 @@ from relext_core import RelextError, load_model
 from relext_core.evaluation import evaluate
 from relext_core.labelled import read_labelled
 from relext_core.papers import published
-from relext_core.papers.classifiers import Codes, arrays_of, fitted_classifier, questions, scores_of
+from relext_core.papers.classifiers import (
+    BAYES_SCALE,
+    Codes,
+    arrays_of,
+    fitted_classifier,
+    questions,
+    scores_of,
+)
 from relext_core.papers.features import NAMES, Extractor
 from relext_core.papers.selection import cfs_subset, relieff_scores
 from relext_core.papers.settings import FeatureMethod
@@ -63,7 +70,10 @@ def test_the_arrays_give_scikit_learns_chances(seed, kind):
     classifier = fitted_classifier(
         FeatureMethod(classifier=kind, trees=3), known, labels[:100], seed
     )
-    chances = np.exp(scores_of(arrays_of(classifier, known, 7), new.values, 7))
+    chances = np.exp(
+        scores_of(arrays_of(classifier, known, 7), new.values, 7)
+        / (BAYES_SCALE if kind == "bayes" else 1)
+    )
     expected = np.zeros_like(chances)
     expected[:, classifier.classes_] = classifier.predict_proba(
         new.values if kind == "bayes" else questions(new)
@@ -103,3 +113,31 @@ def test_a_missing_parser_is_explained(word2vec, tmp_path):
             variant="parser=xx_none",
             vectors=word2vec,
         )
+
+
+def test_a_pair_turned_round_or_with_two_labels_does_not_mislead_it(word2vec, write, tmp_path):
+    pytest.importorskip("en_core_web_sm")
+    rows = ["text,subject,object,label"]
+    for n in range(30):
+        for verb, labels in (("founded", ["founded"]), ("leads", ["leads", "works_for"])):
+            rows += [f"Ann{n} {verb} Acme{n}.,Ann{n},Acme{n},{label}" for label in labels]
+            rows.append(f"Ann{n} {verb} Acme{n}.,Acme{n},Ann{n},none")
+    train(
+        write("\n".join(rows)),
+        tmp_path / "m",
+        preset="paper",
+        variant="epochs=1,least_steps=1",
+        vectors=word2vec,
+    )
+    train(
+        tmp_path / "input.txt",
+        tmp_path / "m",
+        preset="features",
+        variant="classifier=tree",
+        vectors=word2vec,
+    )
+    assert not (tmp_path / "m/paper.json").exists()
+    found = load_model(tmp_path / "m").predict(
+        ["<e1>Bo</e1> founded <e2>Zed</e2>.", "<e1>Bo</e1> leads <e2>Zed</e2>."]
+    )
+    assert found["relation"].to_pylist() in (["founded", "leads"], ["founded", "works_for"])

@@ -127,7 +127,7 @@ def test_a_pairs_scores_do_not_depend_on_its_batch(folder):
         read_labelled(str(EXAMPLE / "train.tsv"), ReadOptions()).pairs,
         PaperScorer(load(folder), "cpu"),
     )
-    np.testing.assert_allclose(scorer(pairs)[300:305], scorer(pairs[300:305]), atol=1e-4)
+    np.testing.assert_allclose(scorer(pairs)[300:305], scorer(pairs[300:305]), atol=1e-7)
     odd = pairs_of(
         [
             "<e1>a <e2>b</e2></e1>",
