@@ -12,11 +12,15 @@ from relext_core import load_model
 VERSIONS = sorted((ROOT / "tests/stored").iterdir())
 
 
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-def test_a_stored_model_predicts_as_it_did(folder):
-    sentences = (folder / "corpus.txt").read_text(encoding="utf-8").splitlines()
-    expected = json.loads((folder / "predictions.json").read_text(encoding="utf-8"))
-    found = load_model(folder / "model").predict(sentences, skip_bad=True).to_pylist()
+@pytest.mark.parametrize("name", ["1/model", "2/model", "2/paper", "2/bayes", "2/forest"])
+def test_a_stored_model_predicts_as_it_did(name):
+    model = ROOT / "tests/stored" / name
+    if (model / "features.json").exists():
+        pytest.importorskip("en_core_web_sm", minversion="3.8")
+    sentences = model.with_name("corpus.txt").read_text(encoding="utf-8").splitlines()
+    answers = model.with_name(f"{model.name}-predictions.json".removeprefix("model-"))
+    expected = json.loads(answers.read_text(encoding="utf-8"))
+    found = load_model(model).predict(sentences, skip_bad=True).to_pylist()
     assert found == [
         row | {"confidence": pytest.approx(row["confidence"], abs=0.005)} for row in expected
     ]
