@@ -34,5 +34,12 @@ def _explanation(sparql: str, known: dict[str, str], error: Exception) -> str:
     for prefix in re.findall(r"(?<![\w:%-])([\w-]*):", code):
         if prefix not in declared:
             return f"The query uses the prefix {prefix}: without declaring it."
-    detail = textwrap.shorten(str(error), 160, placeholder=" …")
-    return f"The query is not a valid SELECT, ASK, CONSTRUCT or DESCRIBE: {detail}"
+    problem = "The query is not a valid SELECT, ASK, CONSTRUCT or DESCRIBE"
+    if code.count("{") != code.count("}"):
+        return f"{problem}: it has {code.count('{')} of {{ and {code.count('}')} of }}."
+    # The parser's list of what it expected is of its grammar's insides, so show the place.
+    if (found := re.match(r"error at (\d+):(\d+)", str(error))) and sparql.strip():
+        line, column = map(int, found.groups())
+        near = "".join(sparql.split("\n")[line - 1 : line])[max(column - 40, 0) : column + 20]
+        return f"{problem}. The fault is at or before line {line}, column {column}: {near.strip()}"
+    return f"{problem}: {textwrap.shorten(str(error), 160, placeholder=' …')}"

@@ -1,5 +1,6 @@
 """A published knowledge base, from Python."""
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,9 @@ class KnowledgeBase:
     ) -> None:
         self.manifest = manifest or read_manifest(folder)
         self.folder = storage.absolute(folder)
+        build = os.path.realpath(self.folder) if storage.is_local(folder) else self.folder
+        if build.rstrip("/").endswith(inner := f"/builds/{self.manifest.fingerprint}"):
+            self.folder = build.rstrip("/").removesuffix(inner)  # as where `current` leads
         self._reporter = reporter or Reporter()
         lease(self, self.folder, self.manifest.fingerprint)
 

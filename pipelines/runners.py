@@ -63,7 +63,7 @@ class Places:
 class Runner:
     """In this process, on threads: Beam's own local workers listen on every interface."""
 
-    name, routine = "FnApiRunner", "RelextError"
+    name, routine = "FnApiRunner", "RelextError|KeyboardInterrupt"
 
     def __init__(self, beam_args: str) -> None:
         try:
@@ -127,6 +127,10 @@ class Runner:
                 pipeline.run().wait_until_finish()
             except RelextError as error:
                 raise RelextError(re.sub(r" \[while running '.*'\]$", "", str(error))) from None
+            except RuntimeError as error:
+                if str(error).startswith("KeyboardInterrupt"):  # Beam wraps what a step raises
+                    raise KeyboardInterrupt from None
+                raise
 
 
 class Service(Runner):

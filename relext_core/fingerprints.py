@@ -12,7 +12,7 @@ import orjson
 from relext_core import storage
 from relext_core.inputs import input_files
 
-REVISION = 1  # raise it when a change to the code changes what the same inputs give
+REVISION = 2  # raise it when a change to the code changes what the same inputs give
 FINGERPRINT = re.compile("[0-9a-f]{20}")
 
 

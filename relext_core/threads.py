@@ -17,6 +17,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def stop_if_cancelled() -> None:
+    """For long work on a thread of `in_order`, so that Ctrl-C need not wait for its end."""
+    if (stop := getattr(_local, "stop", None)) and stop.is_set():
+        raise CancelledError
+
+
 def in_order(
     function: Callable[[A], B], items: Iterable[A], threads: int, *, ahead: int = 0
 ) -> Iterator[B]:
@@ -24,14 +30,12 @@ def in_order(
 
     When it fails or is interrupted, any `in_order` that its threads are running stops too.
     """
-    outer = getattr(_local, "stop", threading.Event())
     stop = threading.Event()
     waiting: deque[Future[B]] = deque()
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_local, "stop", stop))
     try:
         for item in items:
-            if outer.is_set():
-                raise CancelledError
+            stop_if_cancelled()
             if threads == 1:
                 yield function(item)
                 continue

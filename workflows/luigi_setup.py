@@ -10,7 +10,9 @@ from typing import Any
 
 import luigi
 from luigi.retcodes import retcode
+from luigi.task_register import TaskClassNotFoundException
 
+import workflows
 from relext_core import storage
 from relext_core.errors import RelextError
 from workflows import console
@@ -56,6 +58,7 @@ class PlainTask(luigi.Task):
 
 
 def _parameter(name: str, default: Any, description: str) -> Any:
+    description += f" Default: {default}." if default else ""
     significant = name != "device"  # the same task, on whichever machine
     if isinstance(default, str):
         text = CommandLine if name == "beam_args" else Text
@@ -112,13 +115,14 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], RelextError))
 
 
-def _quiet_interrupt(kind: type[BaseException], *rest: Any) -> None:
+def _explain(kind: type[BaseException], error: BaseException, trace: Any) -> None:
     if issubclass(kind, KeyboardInterrupt):
-        print(
-            "Interrupted. Finished work is kept; run the command again to go on.", file=sys.stderr
-        )
+        console.say("Interrupted. Finished work is kept; run the command again to go on.")
+    elif issubclass(kind, TaskClassNotFoundException):
+        cause = str(error).partition(". ")[0]
+        console.fail(f"{cause}. Those of relext are: {', '.join(workflows.__all__)}.")
     else:
-        sys.__excepthook__(kind, *rest)
+        sys.__excepthook__(kind, error, trace)
 
 
 def set_defaults() -> None:
@@ -132,4 +136,4 @@ def set_defaults() -> None:
     if _PROGRAM.search(sys.argv[0]):  # and not one of the user's own
         set_up_process()
         if sys.excepthook is sys.__excepthook__:
-            sys.excepthook = _quiet_interrupt
+            sys.excepthook = _explain

@@ -3,15 +3,21 @@
 import atexit
 import gc
 import os
+import sys
 
 from relext_core import progress
 from workflows import console
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # whose compiler reports all that is left as leaks
+        gc.freeze()
+
+
 def set_up_process() -> None:
     # Imports make a million objects and no garbage. Searching them took a quarter of a start.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # PyTorch's idle threads otherwise spin, which slows training tenfold on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     progress.on_compiling = lambda: console.say_if_watched(

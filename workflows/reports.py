@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from relext_core.models.card import Card
 
 _QUERY = """SELECT ?subject ?relation ?object ?confidence WHERE {
-    ?fact rdf:subject ?subject ; rdf:predicate ?relation ; rdf:object ?object ;
-          kb:confidence ?confidence .
+    ?fact rdf:subject ?subject ; rdf:predicate/rdfs:label ?relation ;
+          rdf:object ?object ; kb:confidence ?confidence .
   } ORDER BY DESC(?confidence) LIMIT 10"""
 
 
@@ -44,7 +44,7 @@ def up_to_date(out: str) -> str:
     return f"{storage.shown(out)} is up to date. {_invitation(out)}"
 
 
-def built(manifest: Manifest, out: str) -> str:
+def built(manifest: Manifest, previous: Manifest | None, out: str) -> str:
     counts = manifest.counts
     lines = [
         f"Read {_count(counts['rows_read'], 'row')} in {_count(counts['files'], 'file')}: "
@@ -52,6 +52,9 @@ def built(manifest: Manifest, out: str) -> str:
         f"{counts['rows_rejected']:,} rejected.",
         *manifest.remarks,
     ]
+    if kept := previous and len(set(previous.shards) & set(manifest.shards)):
+        parts = _count(len(manifest.shards), "part")
+        lines.insert(1, f"Kept the last build's results for {kept:,} of the corpus's {parts}.")
     dropped = counts["facts_below_min_confidence"]
     below = f"{dropped:,} fell below confidence {manifest.min_confidence:g}"
     if wrong := counts["facts_of_wrong_types"]:

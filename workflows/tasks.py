@@ -216,6 +216,14 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             self.reading("train"),
         )
 
+    def on_failure(self, exception: BaseException) -> str:
+        if isinstance(exception, RelextError) and self.train and "--columns" in str(exception):
+            exception = RelextError(
+                f"{exception} Here --columns is for both inputs; for one, pass --train-columns or "
+                "--corpus-columns."
+            )
+        return super().on_failure(exception)
+
     def complete(self) -> bool:
         try:
             done = lifecycle.is_published(self.plan(self.corpus_files()))
@@ -252,6 +260,7 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             )
             yield trainer
         build = lifecycle.prepared(self.plan(files), terminal)
+        previous = lifecycle.published(self.folder)
         manifest = lifecycle.build_and_publish(
             build, lambda: run_pipeline(build, files, runner, terminal), terminal
         )
@@ -261,4 +270,4 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             )
         if not self.corpus:
             console.say("The corpus was the bundled example. For your own: --corpus.")
-        console.say(reports.built(manifest, self.folder))
+        console.say(reports.built(manifest, previous, self.folder))

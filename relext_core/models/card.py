@@ -101,9 +101,8 @@ def _classes(content: dict[str, Any]) -> Classes:
 
 def read_card(folder: str) -> tuple[Card, dict[str, str]]:
     """The card, and the hash of each of the model's other files."""
-    content = read_versioned(
-        folder, CARD, FORMAT_VERSION, "model", "relext train FILE --out FOLDER"
-    )
+    command = "relext train FILE --out FOLDER. The ready models are general and wikidata."
+    content = read_versioned(folder, CARD, FORMAT_VERSION, "model", command)
     try:
         teacher = content.get("escalation")
         if content["kind"] not in DESCRIPTIONS:

@@ -1,6 +1,6 @@
 """The model that users load: pairs or tagged sentences in, relations out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -167,6 +167,8 @@ def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
     """Of a list, a part at a time, which stays in the processor's cache."""
     if isinstance(sentences, str | bytes):
         raise TypeError("predict takes many sentences. Put a single one in a list.")
+    if isinstance(sentences, Mapping) or hasattr(sentences, "columns"):
+        raise TypeError("predict takes one column of sentences, such as table['text'].")
     try:
         if hasattr(sentences, "__array__"):  # Arrow's own, or a data frame's column with its gaps
             is_arrow = isinstance(sentences, pa.Array | pa.ChunkedArray)

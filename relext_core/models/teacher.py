@@ -1,6 +1,5 @@
 """A teacher's encoder: fetched from Hugging Face, stored with its tokeniser, and run."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,13 +8,13 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import torch
-from huggingface_hub import snapshot_download, try_to_load_from_cache
 from numpy import ndarray
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from relext_core.errors import RelextError
+from relext_core.hub import NotDownloaded, model_folder
 from relext_core.models.devices import device_named, fast_type
 from relext_core.models.encoder import MarkedEncoder
 from relext_core.models.folder import Stored
@@ -25,6 +24,7 @@ from relext_core.text.windows import Windows
 
 _FILES = "config.json", "model.safetensors", "tokenizer_config.json"
 _OPTIONAL_FILES = "tokenizer.json", "vocab.*", "merges.txt", "*.model", "model*.safetensors*"
+_WAY_ROUND = "or pass --preset quick, which has no teacher."
 _PEAKS = "peaks."
 _ATTENTION = "eager"  # on sentences, several times as fast as the fused kernel of a CPU
 
@@ -43,21 +43,11 @@ def _quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _files_of(name: str) -> str:
-    """The folder with an encoder's files. What the cache has needs no network."""
-    if os.path.isdir(path := os.path.expanduser(name)):
-        return path
-    files = [try_to_load_from_cache(name, file) for file in _FILES]
-    if all(isinstance(file, str) for file in files):
-        return os.path.dirname(str(files[0]))
-    return snapshot_download(name, allow_patterns=[*_FILES, *_OPTIONAL_FILES])
-
-
 def pretrained(name: str) -> tuple[Any, str]:
     """An encoder, and its tokeniser as JSON. None of the model's own code runs."""
     try:
         with _quietly():
-            folder = _files_of(name)
+            folder = model_folder(name, _FILES, _OPTIONAL_FILES)
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
             places = getattr(config, "max_position_embeddings", LONGEST_WINDOW)
             if config.is_encoder_decoder or places < LONGEST_WINDOW:
@@ -71,11 +61,12 @@ def pretrained(name: str) -> tuple[Any, str]:
                 attn_implementation=_ATTENTION,
             )
             return encoder, tokeniser.backend_tokenizer.to_str()
-    except Exception as error:  # the client's network errors share no base class
+    except NotDownloaded as error:
+        raise RelextError(f"{error}, {_WAY_ROUND}") from error
+    except Exception as error:  # those of Transformers share no base class
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise RelextError(
-            f"Cannot load the teacher {name}: {reason}. "
-            "Check the name and the network, or pass --preset quick, which has no teacher."
+            f"Cannot load the teacher {name}: {reason}. Name another, {_WAY_ROUND}"
         ) from error
 
 

@@ -15,6 +15,7 @@ from relext_core.errors import RelextError, missing_extra
 from relext_core.reading.sentences import Mentions
 from relext_core.reading.span_repair import Span, repaired
 from relext_core.reading.spans import byte_positions
+from relext_core.threads import stop_if_cancelled
 
 _GRAMMAR = ("tagger", "morphologizer", "parser", "attribute_ruler")
 _BATCH_CHARACTERS = 30_000
@@ -24,6 +25,7 @@ def documents(nlp: Any, texts: list[str]) -> Iterator[Any]:
     """`nlp.pipe` in batches of bounded length: a word takes about 20 KB while it is parsed."""
     batches = np.cumsum([len(text) + 1 for text in texts]) // _BATCH_CHARACTERS
     for _, batch in groupby(zip(batches, texts, strict=True), itemgetter(0)):
+        stop_if_cancelled()
         yield from nlp.pipe([text for _, text in batch], batch_size=_BATCH_CHARACTERS)
 
 
@@ -32,7 +34,9 @@ class SpacyEntities:
         try:
             import spacy
         except ImportError:
-            raise missing_extra(f'There is no file "{name}", and a spaCy model', "spacy") from None
+            raise missing_extra(
+                f'--entities "{name}" is no file. As a spaCy model, it', "spacy"
+            ) from None
         unused = ["lemmatizer", "senter", *(() if noun_chunks else _GRAMMAR)]
         try:
             self._nlp = spacy.load(os.path.expanduser(name), exclude=unused)

@@ -14,6 +14,7 @@ from numpy import ndarray
 
 from relext_core import storage
 from relext_core.errors import RelextError
+from relext_core.hub import NotDownloaded, model_folder
 from relext_core.text.pieces import CONTINUES, FIRST_PIECE, Vocabulary
 from relext_core.text.words import character_table, split_words
 
@@ -21,6 +22,7 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_WORDS = 250_000  # the most frequent; each can cost 3 KB once it is folded
 _LENGTH = 5.0
 _GOOD_COVERAGE = 0.9
+_ENCODER_FILES = "tokenizer.json", "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -84,28 +86,24 @@ def _prepare(pieces: Sequence[str], rows: ndarray) -> Vectors:
     )
 
 
-def _encoder_file(model: str, name: str) -> str:
-    if os.path.isdir(model):
-        if not os.path.isfile(path := os.path.join(model, name)):
-            raise RelextError(f"{model} has no {name}, so it is not a Hugging Face model.")
-        return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+def _encoder_files(model: str) -> list[str]:
     try:
-        cached = try_to_load_from_cache(model, name)
-        return cached if isinstance(cached, str) else hf_hub_download(model, name)
-    except Exception as error:  # the client's network errors share no base class
-        raise RelextError(
-            f"Cannot download {name} of {model} from huggingface.co ({type(error).__name__}). "
-            "Check the name and the network, or pass --vectors FILE or --vectors corpus."
-        ) from error
+        folder = model_folder(model, _ENCODER_FILES)
+    except NotDownloaded as error:
+        advice = "A ready model needs it once; to train without it, pass --vectors corpus."
+        raise RelextError(f"{error}. {advice}") from error
+    for name in _ENCODER_FILES:
+        if not os.path.isfile(os.path.join(folder, name)):
+            raise RelextError(f"{model} has no {name}, which --vectors needs of an encoder.")
+    return [os.path.join(folder, name) for name in _ENCODER_FILES]
 
 
 def _read_encoder(model: str) -> tuple[list[str], ndarray]:
     """The input embeddings of a WordPiece or SentencePiece encoder. None of its code runs."""
     from safetensors import safe_open
 
-    tokeniser = orjson.loads(storage.read_bytes(_encoder_file(model, "tokenizer.json")))["model"]
+    tokeniser_path, weights_path = _encoder_files(model)
+    tokeniser = orjson.loads(storage.read_bytes(tokeniser_path))["model"]
     vocabulary = tokeniser["vocab"]
     if isinstance(vocabulary, list):
         pieces = [p[1:] if p.startswith("▁") else CONTINUES + p for p, _ in vocabulary]
@@ -121,7 +119,7 @@ def _read_encoder(model: str) -> tuple[list[str], ndarray]:
             f"{model} has neither a WordPiece nor a SentencePiece vocabulary. "
             f"Use a BERT-style model, such as {MULTILINGUAL}"
         )
-    with safe_open(_encoder_file(model, "model.safetensors"), "np") as weights:
+    with safe_open(weights_path, "np") as weights:
         names = [name for name in weights.keys() if name.endswith("word_embeddings.weight")]  # noqa: SIM118
         if not names or weights.get_slice(names[0]).get_dtype() not in ("F16", "F32"):
             raise RelextError(f"{model} has no float32 or float16 word embeddings, as BERT has.")

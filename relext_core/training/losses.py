@@ -16,20 +16,21 @@ def other_way(scores: Tensor, targets: Targets) -> Tensor:
     return (sides != EITHER) & (numbers > 0) & ((numbers - 1) % 2 != sides)
 
 
-def loss_of(scores: Tensor, targets: Targets, classes: Classes) -> Tensor:
+def loss_of(scores: Tensor, targets: Targets, classes: Classes, benefit: float = 1) -> Tensor:
+    """That a pair is unrelated one way round leaves the other way open.
+
+    A relation that way counts as right by the share `benefit`. At 1, nothing would stop a model
+    from learning each such pair as a relation turned round, and then stating that of a corpus.
+    """
     numbers = torch.as_tensor(targets.classes, device=scores.device)
     held = torch.zeros_like(scores).scatter_(1, numbers, 1.0)
-    # That a pair is unrelated one way round leaves the other way open.
-    open_question = other_way(scores, targets) & (numbers[:, :1] == 0)
+    credit = held + benefit * (other_way(scores, targets) & (numbers[:, :1] == 0))
     if classes.multi_label:
-        losses = functional.binary_cross_entropy_with_logits(
-            scores - scores[:, :1], held, reduction="none"
-        )
-        return losses.masked_fill(open_question, 0)[:, 1:].sum()
+        margins = scores - scores[:, :1]
+        yes, no = functional.logsigmoid(margins) + credit.log(), functional.logsigmoid(-margins)
+        return -torch.where(held.bool(), yes, torch.logaddexp(yes, no))[:, 1:].sum()
     skip = 0 if classes.has_none else 1
-    logs = scores[:, skip:].log_softmax(dim=1)
-    right = logs.masked_fill(~(held.bool() | open_question)[:, skip:], -torch.inf).logsumexp(dim=1)
-    return -right.sum()
+    return -(scores[:, skip:].log_softmax(dim=1) + credit[:, skip:].log()).logsumexp(dim=1).sum()
 
 
 def lesson_loss(scores: Tensor, taught: Tensor, classes: Classes, temperature: float) -> Tensor:

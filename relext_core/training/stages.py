@@ -74,6 +74,8 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
     for remark in data.remarks():
         reporter.remark(remark)
     examples, sample = examples_of(data.pairs, job.recipe.held_out, options.seed), None
+    if repeats := len(data.pairs) - len(examples.pairs):
+        reporter.remark(f"Pairs that repeat an earlier one, and are joined with it: {repeats:,}.")
     if options.calibrate_on:
         sample = read_sample(options.calibrate_on, job.reading, examples.classes, reporter)
     if options.transfer:

@@ -30,6 +30,7 @@ from relext_core.training.losses import lesson_loss, loss_of
 _UNCALIBRATED_SCALE = 0.5  # about what models of 40 pairs turn out to need
 _MINILM_SIZE = 384 * 6  # width times depth
 _LABELLED_SHARE = 0.08  # of a student's examples
+_BENEFIT = 0.5  # the least at which listing each pair both ways round costs no confidence
 
 
 class Lessons(NamedTuple):
@@ -77,7 +78,8 @@ def fitted(
     def loss(scores: Tensor, batch: ndarray) -> Tensor:
         own = batch < len(rows)
         labelled = torch.as_tensor(own, device=scores.device)
-        total = loss_of(scores[labelled], examples.targets.take(rows[batch[own]]), classes)
+        targets = examples.targets.take(rows[batch[own]])
+        total = loss_of(scores[labelled], targets, classes, _BENEFIT)
         if extra:
             total = total + extra[1](scores[~labelled], batch[~own] - len(rows))
         return total / len(batch)

@@ -3,10 +3,12 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 
 import pytest
-from support import BIN, BORN, EXAMPLE
+from servers import free_port, wait_for
+from support import BIN, BORN, EXAMPLE, start_build
 
 from relext_core import storage
 
@@ -162,3 +164,40 @@ def test_every_command_works_in_a_bucket_and_keeps_no_secret(run, bucket, monkey
     files = storage.sizes_under(bucket.url)
     assert "report/index.html" in files
     assert not any(b"hunter2" in storage.read_bytes(f"{bucket}/{name}") for name in files)
+
+
+def test_the_usual_mistakes_are_one_line(run, write, model_folder, tmp_path, monkeypatch):
+    write("Satz,subject,object,label\na likes b,a,b,r\na saw b,a,b,none", "t.csv")
+    write(BORN.format("Ada", "Oslo"), "c.txt")
+    write("Plain text.", "plain.txt")
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    for name in ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "empty"))
+    for command, message in {
+        "luigi --module workflows BuildKb": "No task BuildKb. Those of relext are: BuildKB",
+        f"{BUILD} --train t.csv --corpus plain.txt --columns text=Satz": "--train-columns",
+        "relext predict wikdata c.txt": "general and wikidata",
+        "relext predict wikidata c.txt": "Cannot download sentence-transformers",
+    }.items():
+        (line,) = run(command, 1).stderr.splitlines()
+        assert message in line
+
+
+def test_an_update_says_what_it_kept_and_current_can_be_queried(run, write, model_folder):
+    for name, kept in (("a", False), ("b", True)):
+        write(BORN.format(name, "Oslo"), f"corpus/{name}.txt")
+        said = run(f"{BUILD} --model {model_folder} --corpus corpus").stderr
+        assert ("results for 1 of the corpus's 2 parts" in said) == kept
+    assert run("relext query out/current 'ASK { ?s rel:born_in ?o }'").stdout == "true\n"
+
+
+def test_ctrl_c_while_classifying_is_one_line(write, model_folder, tmp_path):
+    corpus = write((BORN.format("Ada", "Oslo") + "\n") * 500_000)
+    for number in range(8):
+        os.link(corpus, tmp_path / f"{number}.txt")
+    process = start_build(tmp_path / "?.txt", model_folder, tmp_path / "kb")
+    wait_for(lambda: (tmp_path / "kb/shards").exists(), 120)
+    process.send_signal(signal.SIGINT)
+    assert process.communicate()[1].splitlines() == [
+        "Interrupted. Finished work is kept; run the command again to go on."
+    ]

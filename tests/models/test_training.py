@@ -171,3 +171,26 @@ def test_what_cannot_train_is_explained(write, tmp_path):
 def test_vectors_learn_from_untagged_text_too(write, tmp_path):
     train(table(write, ROWS), tmp_path / "model", corpus=write("Plain words about zebras."))
     assert {"zebras", "owns"} <= set(load_model(tmp_path / "model").scores.vocabulary.pieces)
+
+
+@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize("both_ways", [False, True])
+def test_directed_rows_of_none_are_not_learned_as_a_relation_turned_round(
+    write, tmp_path, word2vec, several, both_ways
+):
+    rows = ["text,subject,object,label"]
+    for n in range(12):
+        for verb, labels in (
+            ("founded", ["a", "b"][: 1 + several]),
+            ("was born in", ["c"]),
+            ("visited", ["none"]),
+        ):
+            rows += [f"p{n} {verb} q{n},p{n},q{n},{label}" for label in labels]
+            rows += [f"p{n} {verb} q{n},q{n},p{n},none"] * (both_ways and verb == "founded")
+    train(write("\n".join(rows)), tmp_path / "model", vectors=word2vec)
+    found = load_model(tmp_path / "model").predict(
+        ["<e1>p1</e1> visited <e2>q2</e2>", "<e1>p1</e1> founded <e2>q2</e2>"]
+    )
+    assert found["relation"][0].as_py() is None
+    assert sorted(found["relation"][1:].to_pylist()) == ["a", "b"][: 1 + several]
+    assert set(found["subject"].to_pylist()) == {"p1"}
