@@ -22,7 +22,10 @@ def model_folder(name: str, needed: Sequence[str], optional: Sequence[str] = ())
             return os.path.dirname(str(files[0]))
         # A download would try again for half a minute, and say so each time.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, needed[0]))
-        return hub.snapshot_download(name, allow_patterns=[*needed, *optional])
+        if optional:
+            return hub.snapshot_download(name, allow_patterns=[*needed, *optional])
+        paths = [hub.hf_hub_download(name, file) for file in needed]  # which shows no bar in a log
+        return os.path.dirname(paths[0])
     except Exception as error:  # the client's network errors share no base class
         raise NotDownloaded(
             f"Cannot download {name} from {storage.shown(hub.constants.ENDPOINT)} "
