@@ -53,7 +53,7 @@ def write_namings(
         NAMINGS,
         id=ids.take(chosen),
         name=names.take(chosen),
-        type=types.take(chosen),
+        type=strings.take(types, chosen),
         mentions=alike.sums(np.tile(evidence["mentions"].to_numpy(), 2)[rows])[order],
     )
     with SpreadWriter(build, f"{build.folder}/scratch/namings{bucket:05}", top) as writer:

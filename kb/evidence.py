@@ -38,7 +38,9 @@ class _Ranged(NamedTuple):
 
 def _by_role(pairs: pa.RecordBatch, decisions: Decisions, detail: str) -> list[pa.Array]:
     """The subjects' and the objects' types or ids."""
-    first, second = (pairs[f"{mention}_{detail}"].take(decisions.pairs) for mention in ("e1", "e2"))
+    first, second = (
+        strings.take(pairs[f"{one}_{detail}"], decisions.pairs) for one in ("e1", "e2")
+    )
     if first.null_count == second.null_count == len(first):
         return [first, second]
     return [
@@ -72,8 +74,8 @@ def _classify(
     taken, origins = pa.array(rows), pa.array(decisions.pairs[rows])
     evidence = batch_of(
         EVIDENCE,
-        **{name: column.take(taken) for name, column in columns.items()},
-        **{name: pairs[name].take(origins) for name in ("line", "document")},
+        **{name: strings.take(column, taken) for name, column in columns.items()},
+        **{name: strings.take(pairs[name], origins) for name in ("line", "document")},
         pair_hash=both[rows],
         sentence_hash=sentence_hashes[rows],
         sentence=texts.take(sentences[rows]),

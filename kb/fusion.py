@@ -65,7 +65,11 @@ def fuse(weighed: Weighed, classes: Classes, min_confidence: float) -> Fusion:
     kept = np.flatnonzero(passed)
     kept = kept[np.argsort(best[kept])]  # reading the evidence in order is kinder to the cache
     rows = pa.array(best[kept])
-    shared = {n: evidence[n].take(rows) for n in FACTS.names if n not in ("confidence", "support")}
+    shared = {
+        n: strings.take(evidence[n], rows)
+        for n in FACTS.names
+        if n not in ("confidence", "support")
+    }
     return Fusion(
         batch_of(FACTS, **shared, confidence=fused[kept], support=bags.support[kept]),
         best[kept],

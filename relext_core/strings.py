@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core.byte_lanes import WIDTH, move
+from relext_core.byte_lanes import WIDTH, first_within, move
 from relext_core.jit import inline, kernel, u
 
 HEX = np.frombuffer(b"0123456789ABCDEF", np.uint8)
@@ -118,21 +118,23 @@ def slices(texts: pa.Array, rows: ndarray, starts: ndarray, ends: ndarray) -> pa
 
 
 @kernel
-def _count_points(data: ndarray, starts: ndarray, lengths: ndarray, out: ndarray) -> None:
+def _count_points(data: ndarray, starts: ndarray, positions: ndarray) -> None:
     for row in range(len(starts)):
-        count = np.int32(0)
-        for step in range(lengths[row]):
-            count = np.int32(count + (data[u(starts[row] + step)] & 0xC0 != 0x80))
-        out[row] = count
+        start, length, plain = starts[row], positions[row], 0
+        while plain < length and start + plain + WIDTH <= len(data):
+            ascii_bytes = first_within(data, start + plain, 0x80, 0xFF)
+            plain += ascii_bytes
+            if ascii_bytes < WIDTH:
+                break
+        for step in range(plain, length):
+            length -= data[u(start + step)] & 0xC0 == 0x80
+        positions[row] = length
 
 
 def code_points(texts: pa.Array, rows: ndarray, positions: ndarray) -> ndarray:
     """Byte positions in `texts[rows]` as code point positions."""
-    data, offsets = view(texts)
-    foreign = np.flatnonzero(np.asarray(pc.invert(pc.string_is_ascii(texts)))[rows])
-    counted, out = np.empty(len(foreign), np.int32), positions.astype(np.int32)
-    _count_points(data, numbers(offsets[rows[foreign]]), numbers(positions[foreign]), counted)
-    out[foreign] = counted
+    (data, offsets), out = view(texts), positions.astype(np.int32)
+    _count_points(data, numbers(offsets[rows]), out)
     return out
 
 
@@ -230,9 +232,16 @@ def contents(array: pa.Array) -> memoryview:
 
 def map_distinct(array: pa.Array, function: Callable[[str], Any], kind: Any = None) -> pa.Array:
     """Apply a Python function once for each distinct value. Nulls stay."""
+    if array.null_count == len(array):
+        return pa.nulls(len(array), kind or pa.string())
     encoded = array.dictionary_encode()
     mapped = [function(value) for value in encoded.dictionary.to_pylist()]
     return pa.array(mapped, kind or pa.string()).take(encoded.indices)
+
+
+def take(array: pa.Array, rows: ndarray | pa.Array) -> pa.Array:
+    """Arrow's own is slow on a column that has only nulls, as those of types and ids often do."""
+    return pa.nulls(len(rows), array.type) if array.null_count == len(array) else array.take(rows)
 
 
 def blank_to_null(array: pa.Array) -> pa.Array:

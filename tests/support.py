@@ -89,21 +89,6 @@ def read(path, labelled=True, **options):
     )
 
 
-def as_semeval(rows):
-    records = []
-    for number, row in enumerate(rows, 1):
-        text = row["text"].encode()
-        mentions = sorted((row[f"{m}_start"], row[f"{m}_end"], m) for m in ("e1", "e2"))
-        for tag, (start, end, _) in zip((b"e2", b"e1"), reversed(mentions), strict=True):
-            text = b"%b<%b>%b</%b>%b" % (text[:start], tag, text[start:end], tag, text[end:])
-        label = "Other"
-        for one in row["labels"]:
-            turned = one["e2_is_subject"] != (mentions[0][2] == "e2")
-            label = f"{one['relation']}({'e2,e1' if turned else 'e1,e2'})"
-        records.append(f'{number}\t"{text.decode()}"\r\n{label}\r\nComment:\r\n\r\n')
-    return "".join(records)
-
-
 def pairs_of(sentences):
     lines = Lines(np.arange(len(sentences)), pa.array(sentences, pa.string()), {})
     return next(form_pairs(tagged_sentences(lines), "")).pairs

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 import requests
-from support import BIN, EXAMPLE, ROOT, as_semeval, build, read
+from support import BIN, EXAMPLE, ROOT, build, read
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(r"(\w+=\S+ )?(relext|luigi|python|pip|make|docker|gcloud|\.) ")
@@ -19,7 +19,6 @@ NOT_RUN = re.compile(r"pip |python -m spacy download|make |docker |gcloud |\. \.
 CHANGES = {
     "/shared/": "$PWD/",
     " --device cuda": " --device cpu",
-    "--data semeval": "--data semeval --small --vectors $VECTORS",
     "optimiser=adamw": "optimiser=adamw,epochs=1,least_steps=1",
     "serve my-kb": "serve my-kb --port 0",
 }
@@ -70,8 +69,6 @@ def folder(write, tmp_path, model_folder):
     write(gzip.compress(corpus), "corpus/b.txt.gz")
     for name in ("articles.txt", "articles/a.txt"):
         write("\n".join(row[0] for row in labelled), name)
-    write(as_semeval(rows.rows[::4]), "semeval/TRAIN_FILE.TXT")
-    write(as_semeval(rows.rows[1::10]), "semeval/TEST_FILE_FULL.TXT")
     write('#!/bin/sh\nshift\nexec "$@"\n', "bin/ssh")
     (tmp_path / "bin/ssh").chmod(0o755)
     for name in ("benchmarks", "scripts"):
@@ -93,14 +90,14 @@ def run_server(command, **settings):
 
 @pytest.mark.downloads
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, folder, word2vec, request):
+def test_the_examples_run(page, folder, request):
     examples, text = list(examples_in(page)), page.read_text(encoding="utf-8")
     assert examples
     if "spacy download" in text:
         pytest.importorskip("en_core_web_sm")
     bucket = "s3://my-bucket" in text and request.getfixturevalue("s3_bucket").url
     env = {"PATH": f"{folder}/bin:{BIN}:{os.environ['PATH']}", "PYTHONPATH": f"{ROOT}/tests/hasty"}
-    settings = {"cwd": folder, "env": os.environ | env | {"VECTORS": word2vec}, "text": True}
+    settings = {"cwd": folder, "env": os.environ | env, "text": True}
     for language, code in examples:
         if language == "python":
             subprocess.run([sys.executable, "-c", code], check=True, **settings)
@@ -109,8 +106,14 @@ def test_the_examples_run(page, folder, word2vec, request):
             code = code.replace(old, new)
         if found := re.match(r"python (\w+)/(\w+)\.py", code):  # their inputs are gigabytes
             code = f"cd {found[1]} && python -c 'import {found[2]}'"
-        elif "--runner" in code:  # tests/clusters runs the jobs
-            code += " --help"
+        elif re.search("--runner|ReproducePapers", code):  # tests/clusters and /papers run these
+            helped = subprocess.run(f"{code} --help", shell=True, capture_output=True, **settings)
+            flags = set(re.findall(r"--[\w-]+", re.sub('".*"', "", code))) - {
+                "--module",
+                "--workers",
+            }
+            assert flags <= set(re.findall(r"--[\w-]+", helped.stdout))
+            continue
         if "relext serve" in code:
             run_server(code, **settings)
         elif not NOT_RUN.match(code):

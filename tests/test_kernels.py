@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,3 +82,10 @@ def test_a_cache_that_others_can_write_is_not_used(compiles, tmp_path):
     shared.chmod(0o777)
     compiles()
     assert not list(shared.iterdir())
+
+
+@given(st.lists(STRETCHES.map("".join) | st.text(), min_size=1, max_size=3), st.data())
+def test_byte_positions_become_code_points(texts, data):
+    points = [data.draw(st.integers(0, len(text))) for text in texts]
+    positions = np.array([len(text[:at].encode()) for text, at in zip(texts, points, strict=True)])
+    assert strings.code_points(pa.array(texts), np.arange(len(texts)), positions).tolist() == points

@@ -163,6 +163,10 @@ class Model:
         return pa.Table.from_batches(batches, schema)
 
 
+def _chunks(array: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    return getattr(array, "chunks", [array])
+
+
 def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
     """Of a list, a part at a time, which stays in the processor's cache."""
     if isinstance(sentences, str | bytes):
@@ -172,12 +176,11 @@ def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
     try:
         if hasattr(sentences, "__array__"):  # Arrow's own, or a data frame's column with its gaps
             is_arrow = isinstance(sentences, pa.Array | pa.ChunkedArray)
-            whole = sentences if is_arrow else pa.array(sentences, pa.large_string())
-            yield from getattr(whole, "chunks", [whole])
+            yield from _chunks(sentences if is_arrow else pa.array(sentences, pa.string()))
             return
         rest = iter(sentences)
         while some := list(islice(rest, _SENTENCES_AT_ONCE)):
-            yield pa.array(some, pa.large_string())
+            yield from _chunks(pa.array(some, pa.string()))
     except UnicodeEncodeError as error:
         raise RelextError(f"A sentence is not valid Unicode: {error}.") from None
 

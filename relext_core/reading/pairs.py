@@ -201,17 +201,15 @@ def _pair_up(
         apart = (starts[first] != starts[second]) | (ends[first] != ends[second])
         first, second = first[apart], second[apart]
     owners = pa.array(rows[first])
-    columns = {name: sentences[name].take(owners) for name in ("line", "document", "directed")}
+    columns = {
+        name: strings.take(sentences[name], owners) for name in ("line", "document", "directed")
+    }
     assert mentions.types is not None and mentions.ids is not None  # noqa: PT018
     for name, chosen in (("e1", first), ("e2", second)):
-        columns[f"{name}_start"], columns[f"{name}_end"] = (
-            mentions.starts[chosen],
-            mentions.ends[chosen],
-        )
-        columns[f"{name}_type"], columns[f"{name}_id"] = (
-            mentions.types.take(chosen),
-            mentions.ids.take(chosen),
-        )
+        columns[f"{name}_start"] = mentions.starts[chosen]
+        columns[f"{name}_end"] = mentions.ends[chosen]
+        columns[f"{name}_type"] = strings.take(mentions.types, chosen)
+        columns[f"{name}_id"] = strings.take(mentions.ids, chosen)
     if sentences["links"].null_count < len(sentences):
         columns["labels"] = _labels(sentences["links"], mentions, first, second)
     texts = pa.DictionaryArray.from_arrays(owners, sentences["text"], safe=False)

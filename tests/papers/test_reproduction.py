@@ -3,10 +3,25 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import EXAMPLE, LUIGI, as_semeval, read
+from support import EXAMPLE, LUIGI, read
 
 from relext_core.papers.comparison import finding
 from relext_core.papers.studies import cluster_accuracy
+
+
+def as_semeval(rows):
+    records = []
+    for number, row in enumerate(rows, 1):
+        text = row["text"].encode()
+        mentions = sorted((row[f"{m}_start"], row[f"{m}_end"], m) for m in ("e1", "e2"))
+        for tag, (start, end, _) in zip((b"e2", b"e1"), reversed(mentions), strict=True):
+            text = b"%b<%b>%b</%b>%b" % (text[:start], tag, text[start:end], tag, text[end:])
+        label = "Other"
+        for one in row["labels"]:
+            turned = one["e2_is_subject"] != (mentions[0][2] == "e2")
+            label = f"{one['relation']}({'e2,e1' if turned else 'e1,e2'})"
+        records.append(f'{number}\t"{text.decode()}"\r\n{label}\r\nComment:\r\n\r\n')
+    return "".join(records)
 
 
 def test_the_small_version_runs_and_resumes(word2vec, write, tmp_path):
