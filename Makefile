@@ -1,5 +1,6 @@
-PYTHON ?= python3
 BIN := .venv/bin
+# An environment of another Python lacks this file, and is made anew.
+VENV := .venv/python-$(shell cat .python-version)
 QUERY := SELECT ?founder ?company ?confidence WHERE { \
   ?fact rdf:subject/rdfs:label ?founder ; rdf:predicate rel:founded ; \
         rdf:object/rdfs:label ?company ; kb:confidence ?confidence \
@@ -7,19 +8,19 @@ QUERY := SELECT ?founder ?company ?confidence WHERE { \
 
 # Beam's Java and Python must be of one version.
 BEAM := 2.77.0
-FLINK := 1.20.3
+FLINK := 2.1.3
 CLUSTER := .venv/flink-$(FLINK)-beam-$(BEAM)
 
-.PHONY: kb test test-flink lint
+.PHONY: kb test test-flink lint word2vec
 
 kb: .venv/installed
 	$(BIN)/luigi --module workflows BuildKB
 	$(BIN)/relext query out '$(QUERY)'
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv/installed-gensim
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-test-flink: .venv/installed-dev $(CLUSTER)/installed
+test-flink: .venv/installed-dev .venv/installed-gensim $(CLUSTER)/installed
 	RELEXT_FLINK=$(CLUSTER) $(BIN)/pytest tests/clusters/test_flink.py
 
 lint: .venv/installed-dev
@@ -28,23 +29,32 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# INTO names the Python of another environment.
+word2vec: $(if $(INTO),,.venv/installed-gensim)
+	$(if $(INTO),'$(INTO)' scripts/build_gensim.py)
 
-.venv/installed: pyproject.toml | $(BIN)/python
+$(VENV):
+	@python=$$(sh scripts/find_python.sh '$(PYTHON)') && "$$python" -m venv --clear .venv
+	touch $@
+
+.venv/installed: pyproject.toml $(VENV)
 	$(BIN)/python -m pip install --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
+.venv/installed-dev: pyproject.toml $(VENV)
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@ .venv/installed
 
+.venv/installed-gensim: scripts/build_gensim.py | .venv/installed
+	$(BIN)/python $<
+	touch $@
+
 # The driver needs no PyTorch for a trained model. The test gives the worker what a job would.
-$(CLUSTER)/installed: tests/clusters/pom.xml pipelines/worker/requirements.txt
-	mvn --quiet --batch-mode --file $< dependency:copy-dependencies \
+$(CLUSTER)/installed: tests/clusters/pom.xml pipelines/worker/requirements.txt $(VENV)
+	mvn --quiet --batch-mode --file $< package \
 	  -Dbeam=$(BEAM) -Dflink=$(basename $(FLINK)) -Dflink.patch=$(FLINK) \
-	  -DoutputDirectory=$(abspath $(CLUSTER))/lib
-	for role in worker driver; do $(PYTHON) -m venv $(CLUSTER)/$$role; done
+	  -Dlib=$(abspath $(CLUSTER))/lib
+	for role in worker driver; do $(BIN)/python -m venv $(CLUSTER)/$$role; done
 	$(CLUSTER)/worker/bin/pip install --quiet apache-beam==$(BEAM)
 	$(CLUSTER)/driver/bin/pip install --quiet apache-beam==$(BEAM) luigi boto3 \
 	  --requirement pipelines/worker/requirements.txt

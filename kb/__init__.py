@@ -1,7 +1,5 @@
 """The knowledge base: entities, fusion, RDF and queries. `open` is the way in."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

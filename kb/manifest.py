@@ -53,6 +53,6 @@ def read_manifest(folder: str) -> Manifest:
         inside = not any(".." in path.split("/") for path in manifest.paths)
         if inside and manifest.fingerprint.isalnum():
             return manifest
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         pass
     raise RelextError(f"{storage.shown(folder)}: {MANIFEST} is damaged or not ours.")

@@ -34,7 +34,7 @@ class KnowledgeBase:
         self._reporter = reporter or Reporter()
         lease(self, self.folder, self.manifest.fingerprint)
 
-    def table(self, name: str, columns: list[str] | None = None) -> "pa.Table":
+    def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         import pyarrow as pa
 
         from kb.parquet import parquet_reader
@@ -45,19 +45,19 @@ class KnowledgeBase:
                 parts.append(parquet.read(columns, use_threads=False))
         return pa.concat_tables(parts)
 
-    def facts(self) -> "pa.Table":
+    def facts(self) -> pa.Table:
         return self.table("facts")
 
-    def entities(self) -> "pa.Table":
+    def entities(self) -> pa.Table:
         return self.table("entities")
 
-    def evidence(self) -> "pa.Table":
+    def evidence(self) -> pa.Table:
         return self.table("evidence")
 
-    def rejects(self) -> "pa.Table":
+    def rejects(self) -> pa.Table:
         return self.table("rejects")
 
-    def _empty_graph(self) -> "rdflib.Graph":
+    def _empty_graph(self) -> rdflib.Graph:
         from kb.local_graph import LocalGraph
 
         graph = LocalGraph()
@@ -65,7 +65,7 @@ class KnowledgeBase:
             graph.bind(name, iri, replace=True)
         return graph
 
-    def graph(self, *, statements: bool = True) -> "rdflib.Graph":
+    def graph(self, *, statements: bool = True) -> rdflib.Graph:
         """All triples, in memory. Without `statements`, only the plain graph."""
         graph = self._empty_graph()
         for path in self.manifest.rdf:
@@ -83,7 +83,7 @@ class KnowledgeBase:
         check_query(sparql, self.manifest.base_iri)
         return self.store.query(sparql, prefixes=prefixes(self.manifest.base_iri))
 
-    def query(self, sparql: str) -> "pa.Table | bool | rdflib.Graph":
+    def query(self, sparql: str) -> pa.Table | bool | rdflib.Graph:
         """A table of plain values for SELECT, a bool for ASK, and otherwise a graph."""
         import pyarrow as pa
 
@@ -100,7 +100,7 @@ class KnowledgeBase:
             values = [plain_value(row[at]) for row in rows]
             try:
                 columns[name] = pa.array(values)
-            except (pa.ArrowException, OverflowError):  # numbers and text in one column
+            except pa.ArrowException, OverflowError:  # numbers and text in one column
                 columns[name] = pa.array(
                     [None if value is None else str(value) for value in values]
                 )

@@ -59,8 +59,8 @@ class Build:
     corpus_bytes: int  # an estimate, uncompressed
     shard_bytes: int = SHARD_BYTES
     # What `using` and --relations come to, once the build starts.
-    tuning: "Tuning | None" = None
-    relations: "tuple[Relation, ...]" = ()
+    tuning: Tuning | None = None
+    relations: tuple[Relation, ...] = ()
     copy_fingerprint: str = ""  # of `model`, if that is a copy made for remote workers
     revision: int  # of the code that planned the build
 

@@ -1,7 +1,5 @@
 """Readers, tokens, models, training and storage. `load_model` is the way in."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

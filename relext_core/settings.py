@@ -115,7 +115,7 @@ class Recipe:
     teaching: Teaching | None = None
     held_out: float = 0.1
 
-    def with_context(self, context: int) -> "Recipe":
+    def with_context(self, context: int) -> Recipe:
         """And with no wider one to choose."""
         teaching = self.teaching and replace(self.teaching, wide_context=context)
         return replace(self, shape=replace(self.shape, context=context), teaching=teaching)

@@ -5,16 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 _local = threading.local()
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def stop_if_cancelled() -> None:
@@ -23,7 +19,7 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
-def in_order(
+def in_order[A, B](
     function: Callable[[A], B], items: Iterable[A], threads: int, *, ahead: int = 0
 ) -> Iterator[B]:
     """`map` on threads, at most `ahead` items (by default two a thread) before its consumer.

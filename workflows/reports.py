@@ -1,7 +1,5 @@
 """What the commands print."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kb import lifecycle
 from kb.settings import Build, BuildOptions
@@ -31,7 +31,6 @@ from workflows.luigi_setup import (
     set_defaults,
 )
 
-T = TypeVar("T")
 EXAMPLE = Path(__file__).parent / "example"
 SHOWING_SECONDS = 70
 
@@ -51,7 +50,7 @@ class _Task(parameters_of(ReadOptions, TrainOptions), PlainTask):  # type: ignor
     train_columns = Text("--columns for the training data alone.")
     train_on = train_on_parameter()
 
-    def options(self, kind: type[T]) -> T:
+    def options[T](self, kind: type[T]) -> T:
         return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
 
     def reading(self, role: str) -> ReadOptions:
@@ -81,7 +80,7 @@ class _Stage(_Task):
     def is_done(self, job: Training) -> bool:
         raise NotImplementedError
 
-    def earlier(self) -> "_Stage | None":
+    def earlier(self) -> _Stage | None:
         return None
 
     def work(self, job: Training) -> None:

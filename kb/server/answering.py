@@ -125,7 +125,7 @@ def answer_questions(connection: Connection, folder: str, manifest: Manifest) ->
             connection.send(_answer(base, connection.recv()))
         except RelextError as error:
             connection.send(Answer(400, str(error)))
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             return
         except (OSError, RuntimeError) as error:
             connection.send(Answer(500, f"The query failed: {error}"))

@@ -40,7 +40,7 @@ class _Worker:
         try:
             while isinstance(message := self._connection.recv(), float):
                 advance(round(100 * message), "")
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return Answer(500, "The query store's process ended while it loaded. Is memory short?")
         return message
 

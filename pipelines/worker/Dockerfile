@@ -1,6 +1,6 @@
 # Beam's worker image with the libraries that relext classifies with. Each job brings relext itself.
 # PYTHON and BEAM must be the versions that submit the job.
-ARG PYTHON=3.11
+ARG PYTHON=3.14
 ARG BEAM=2.79.0
 FROM apache/beam_python${PYTHON}_sdk:${BEAM}
 

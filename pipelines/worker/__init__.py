@@ -12,14 +12,14 @@ import relext_core
 from kb.settings import Build
 from relext_core.models.card import read_card
 
-_LIBRARIES = {"encoder": ["torch>=2.6", "transformers>=5"], "paper": ["torch>=2.6"]}
+_LIBRARIES = {"encoder": ["torch>=2.16", "transformers>=5.27"], "paper": ["torch>=2.16"]}
 
 
 def requirements(build: Build, locations: Iterable[str]) -> list[str]:
     """What this build's workers import besides Beam."""
     needed = Path(__file__).with_name("requirements.txt").read_text(encoding="utf-8").split()
     schemes = {location.partition("://")[0] for location in locations}
-    needed += ["boto3"] * ("s3" in schemes) + ["google-cloud-storage>=3"] * ("gs" in schemes)
+    needed += ["boto3"] * ("s3" in schemes) + ["google-cloud-storage>=3.18"] * ("gs" in schemes)
     kind = "encoder" if build.using.escalate else read_card(build.model)[0].kind
     return needed + _LIBRARIES.get(kind, [])
 

@@ -20,7 +20,7 @@ class Outcomes(NamedTuple):
     right: ndarray
     labels: ndarray  # how many relations the pair truly has, in its first row
 
-    def where(self, mask: ndarray) -> "Outcomes":
+    def where(self, mask: ndarray) -> Outcomes:
         return Outcomes(*(column[mask] for column in self))
 
 

@@ -23,7 +23,7 @@ class Decisions(NamedTuple):
     e2_is_subject: ndarray
     confidences: ndarray
 
-    def take(self, rows: ndarray) -> "Decisions":
+    def take(self, rows: ndarray) -> Decisions:
         return Decisions(*(column[rows] for column in self))
 
 

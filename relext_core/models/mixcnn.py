@@ -96,7 +96,7 @@ class MixCNN(Network):
         return arrays | {"vectors": self.vectors.cpu().numpy().astype(np.float16)}
 
     @classmethod
-    def from_stored(cls, model: Stored) -> "MixCNN":
+    def from_stored(cls, model: Stored) -> MixCNN:
         card = model.card
         assert card.shape
         network = cls(

@@ -32,7 +32,7 @@ class Coding:
         for known, words in zip(self.words, features.words.T, strict=True):
             numbers = {word: number for number, word in enumerate(known, 1)}
             columns.append([numbers.get(word, 0) for word in words])
-        columns += map(np.searchsorted, self.edges, features.numbers.T)
+        columns += map(np.searchsorted, self.edges, features.numbers.T, strict=True)
         for centres, vectors in zip(self.centres, features.vectors.swapaxes(0, 1), strict=True):
             # In double precision, so that a batch's shape cannot tip a close call.
             centres = centres.astype(np.float64)

@@ -37,7 +37,7 @@ class Features(NamedTuple):
     numbers: ndarray
     vectors: ndarray
 
-    def take(self, rows: ndarray) -> "Features":
+    def take(self, rows: ndarray) -> Features:
         return Features(*(part[rows] for part in self))
 
 

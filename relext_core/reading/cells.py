@@ -62,7 +62,7 @@ class Rows:
             column = column.to_pylist() if isinstance(column, pa.Array) else column
             try:
                 column = pa.array(column, pa.binary())
-            except (pa.ArrowException, UnicodeError):
+            except pa.ArrowException, UnicodeError:
                 column = pa.array(
                     [self._bytes(name, *cell) for cell in enumerate(column)], pa.binary()
                 )
@@ -83,7 +83,7 @@ class Rows:
             column = self.columns[names[0]]
             column = column if isinstance(column, pa.Array) else pa.array(column)
             values = column.cast(pa.int32()) if len(names) == 1 else None
-        except (pa.ArrowException, OverflowError, UnicodeError):
+        except pa.ArrowException, OverflowError, UnicodeError:
             values = None
         if values is None:
             values = strings.map_distinct(self.texts(names), _whole_number, pa.int32())
@@ -126,6 +126,6 @@ def as_list(cell: Any) -> list[Any] | None:
                 cell = ast.literal_eval(
                     cell.strip() if "," in cell else re.sub(r"'\s+'", "','", cell.strip())
                 )
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 return None
     return cell if isinstance(cell, list) else None

@@ -75,7 +75,7 @@ def _with_nan(line: bytes) -> Any:
             if re.search(b"NaN|Infinity", line)
             else {}
         )
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 
@@ -117,7 +117,7 @@ def _uniform_rows(lines: Lines) -> Rows | None:
             pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
         table.validate(full=True)
-    except (pa.ArrowException, OverflowError, RecursionError):
+    except pa.ArrowException, OverflowError, RecursionError:
         return None
     columns = {name: table[name].combine_chunks() for name in sorted(schema.names)}
     return Rows(numbers, columns) if len(table) == len(texts) else None

@@ -38,7 +38,7 @@ class Tally:
     pairs_too_many: int = 0  # dropped by --max-pairs
     relations_across_sentences: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(
             *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
         )

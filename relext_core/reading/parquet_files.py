@@ -35,7 +35,7 @@ def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
             for name, about in features.items()
             if isinstance(about, dict) and about.get("_type") == "ClassLabel"
         }
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return {}
 
 

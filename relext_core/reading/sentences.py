@@ -37,7 +37,7 @@ class Mentions(NamedTuple):
         return pa.ListArray.from_arrays(pa.array(self.offsets, pa.int32()), values)
 
     @classmethod
-    def of(cls, column: pa.Array) -> "Mentions":
+    def of(cls, column: pa.Array) -> Mentions:
         offsets = column.offsets.to_numpy()
         starts, ends, types, ids = column.values[offsets[0] : offsets[-1]].flatten()
         return cls(offsets - offsets[0], starts.to_numpy(), ends.to_numpy(), types, ids)

@@ -139,7 +139,7 @@ class Lines(NamedTuple):
     texts: pa.Array
     problems: dict[int, str]  # by position
 
-    def select(self, keep: ndarray) -> "Lines":
+    def select(self, keep: ndarray) -> Lines:
         places = np.cumsum(keep) - 1
         problems = {int(places[row]): why for row, why in self.problems.items() if keep[row]}
         return Lines(self.numbers[keep], self.texts.filter(keep), problems)

@@ -120,7 +120,8 @@ def unpacking(
         if compression is None:
             yield raw
             return
-        from backports import zstd
+        from compression import zstd
+
         from isal import igzip, isal_zlib  # three times as fast as zlib
 
         codec: Any = {".gz": igzip, ".bz2": bz2, ".zst": zstd}[compression]

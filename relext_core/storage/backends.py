@@ -106,7 +106,7 @@ class Local(Backend):
     def stat(self, path: str) -> File | None:
         try:
             found = os.stat(system_path(path))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         if stat.S_ISDIR(found.st_mode):
             return None

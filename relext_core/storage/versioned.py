@@ -17,7 +17,7 @@ def read_versioned(folder: str, name: str, newest: int, what: str, command: str)
     try:
         content = orjson.loads(storage.read_bytes(path))
         newer = content["format_version"] > newest
-    except (orjson.JSONDecodeError, KeyError, TypeError):
+    except orjson.JSONDecodeError, KeyError, TypeError:
         raise RelextError(f"{shown} is not a {what}: its {name} is damaged or not ours.") from None
     if newer:
         raise RelextError(

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import orjson
@@ -126,16 +128,26 @@ def _read_encoder(model: str) -> tuple[list[str], ndarray]:
         return pieces, weights.get_tensor(names[0])[ids]
 
 
-def _read_word2vec(path: str) -> tuple[list[str], ndarray]:
-    from gensim.models import KeyedVectors
+def _gensim_models(purpose: str) -> Any:
+    try:
+        from gensim import models
+    except ImportError:
+        raise RelextError(
+            f'{purpose} needs gensim, the "word2vec" extra. In a checkout, run: '
+            f"make word2vec INTO={shlex.quote(sys.executable)}"
+        ) from None
+    return models
 
+
+def _read_word2vec(path: str) -> tuple[list[str], ndarray]:
+    models = _gensim_models("A file of vectors")
     with storage.unpacking(path, storage.compression_of(path)) as file:
         first, second = file.readline(1 << 16), file.readline(1 << 16)
     has_header = re.fullmatch(rb"\d+ \d+\s*", first) is not None
     binary = has_header and not re.fullmatch(rb"\S+( [-+.\deE]+)+\s*", second)
     try:
         # Cased files list several spellings of a word, so read more than are kept.
-        loaded = KeyedVectors.load_word2vec_format(
+        loaded = models.KeyedVectors.load_word2vec_format(
             path, binary=binary, no_header=not has_header, limit=2 * MOST_WORDS
         )
     except (ValueError, EOFError, TypeError) as error:
@@ -148,8 +160,7 @@ def _read_word2vec(path: str) -> tuple[list[str], ndarray]:
 
 
 def _train_word2vec(texts: Iterable[pa.Array], seed: int) -> tuple[list[str], ndarray]:
-    from gensim.models import Word2Vec
-
+    models = _gensim_models("--vectors corpus")
     sentences: list[list[str]] = []
     words = 0
     for batch in texts:
@@ -158,7 +169,7 @@ def _train_word2vec(texts: Iterable[pa.Array], seed: int) -> tuple[list[str], nd
         words += sum(map(len, split))
         if words > 20_000_000:
             break
-    trained = Word2Vec(
+    trained = models.Word2Vec(
         sentences,
         vector_size=128,
         sg=1,

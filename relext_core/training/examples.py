@@ -30,7 +30,7 @@ class Targets(NamedTuple):
     classes: ndarray  # a row a pair: its classes, repeated to fill the row
     sides: ndarray
 
-    def take(self, rows: ndarray) -> "Targets":
+    def take(self, rows: ndarray) -> Targets:
         return Targets(self.classes[rows], self.sides[rows])
 
 

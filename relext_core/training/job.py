@@ -25,7 +25,7 @@ UNFINISHED = ".unfinished"  # the folder that holds the stages' results until th
 LESSONS_DONE = "done"
 
 
-def corpus_pairs(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
+def corpus_pairs(pattern: str, options: ReadOptions) -> Iterator[Batch]:
     from relext_core.reading.detect import detect
     from relext_core.reading.formats import read_pairs
 
@@ -33,7 +33,7 @@ def corpus_pairs(pattern: str, options: ReadOptions) -> "Iterator[Batch]":
         yield from read_pairs(detect(file.path, options, labelled=False))
 
 
-def corpus_texts(pattern: str, options: ReadOptions) -> "Iterator[pa.Array]":
+def corpus_texts(pattern: str, options: ReadOptions) -> Iterator[pa.Array]:
     from relext_core.reading.detect import identify
     from relext_core.reading.formats import FORMATS
 
@@ -96,7 +96,7 @@ class Training:
         return recipe
 
     @cached_property
-    def method(self) -> "Method | None":
+    def method(self) -> Method | None:
         """The settings of a preset that follows a paper."""
         if self.preset not in PUBLISHED:
             return None
@@ -180,7 +180,7 @@ class Training:
     def is_done(self, folder: str) -> bool:
         return holds_model(folder, self.fingerprint)
 
-    def labelled(self) -> "Labelled":
+    def labelled(self) -> Labelled:
         from relext_core.labelled import read_labelled
         from relext_core.training.distant import label_by_facts
         from relext_core.training.seed_facts import read_seed_facts

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from relext_core.settings import Schedule
 from relext_core.text.windows import Windows, take_windows
 from relext_core.training.checkpoint import Checkpoint
 
-N = TypeVar("N", bound=Network)
 Loss = Callable[[Tensor, ndarray], Tensor]  # of a batch's scores and row numbers
 
 _SORTED_BATCHES = 12
@@ -64,7 +62,7 @@ def _learn_from(network: Network, batch: Windows, rows: ndarray, loss: Loss, nud
         backward(torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None].to(kind)))
 
 
-def fit(
+def fit[N: Network](
     network: N,
     windows: Windows,
     loss: Loss,

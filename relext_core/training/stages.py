@@ -3,8 +3,6 @@
 Luigi imports this to build with a finished model too, so what is slow to import comes late.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple

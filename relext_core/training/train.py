@@ -19,12 +19,13 @@ from relext_core.models.folded import feature_steps
 from relext_core.models.folder import Stored
 from relext_core.models.loading import scorer_of
 from relext_core.models.mixcnn import MixCNN
+from relext_core.models.network import Network
 from relext_core.progress import Reporter, listed
 from relext_core.settings import PUBLISHED, Recipe, Schedule, Teaching
 from relext_core.text.vectors import Vectors
 from relext_core.text.windows import Windows, join_windows, take_windows, windows_of
 from relext_core.training.examples import Examples, Trainer
-from relext_core.training.loop import Loss, N, fit, steps_of
+from relext_core.training.loop import Loss, fit, steps_of
 from relext_core.training.losses import lesson_loss, loss_of
 
 _UNCALIBRATED_SCALE = 0.5  # about what models of 40 pairs turn out to need
@@ -53,7 +54,7 @@ def seeded(run: Run) -> Iterator[None]:
         yield
 
 
-def fitted(
+def fitted[N: Network](
     network: N,
     examples: Examples,
     windows: Windows,

@@ -52,8 +52,8 @@ def parts_of(pairs: pa.RecordBatch, context: int) -> Iterator[Parts]:
 
 
 def pairs_of(parts: list[Parts]) -> pa.RecordBatch:
-    ends = np.array([[len(text.encode()) for text in one[:4]] for one in parts], np.int32)
-    ends = ends.reshape(-1, 4).cumsum(axis=1).T
+    lengths = np.array([[len(text.encode()) for text in one[:4]] for one in parts], np.int32)
+    ends = lengths.reshape(-1, 4).cumsum(axis=1).T
     texts = pa.array(["".join(one.texts) for one in parts], pa.string())
     return batch_of(
         PAIRS,

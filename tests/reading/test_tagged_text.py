@@ -1,9 +1,9 @@
 import bz2
 import gzip
+from compression import zstd
 
 import pytest
 import smart_open
-from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 from support import Pair, read
