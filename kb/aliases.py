@@ -28,11 +28,11 @@ from relext_core.identity import (
     entity_ids,
     entity_keys,
     given_ids,
-    normal_names,
     pair_hashes,
 )
 from relext_core.reading.columns import vocabulary
 from relext_core.reading.lookup_tables import read_lookup_table
+from relext_core.text.spelling import normal_names
 
 MOST_ALIASES = 5_000_000
 _COLUMNS = vocabulary(

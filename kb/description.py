@@ -6,10 +6,10 @@ import pyarrow as pa
 from rdflib import DCTERMS, OWL, RDF, RDFS, VOID, XSD, Graph, Literal, Namespace, URIRef
 
 from kb.prefixes import prefixes
-from kb.relations import properties_of, symmetric_of
 from kb.settings import Build
 from kb.terms import term_names
 from kb.turtle import gzipped
+from relext_core.relations import properties_of, symmetric_of
 
 _TERMS = {
     "confidence": (XSD.decimal, "How likely the fact is to be right, from 0 to 1."),

@@ -1,5 +1,6 @@
 """The entities of the kept facts, with their names and types."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -25,9 +26,12 @@ from kb.schemas import ENTITIES, NAMINGS
 from kb.settings import Build
 from kb.terms import are_literals
 from relext_core import strings
+from relext_core.identity import TYPE_BITS, entity_keys
 from relext_core.schemas import batch_of, concat
+from relext_core.text.spelling import plain_text
 
 _FEWER_BITS = 2  # namings are far smaller than the evidence they come from
+_MANY_NAMES, _MOST_SUSPECTS = 5, 1000
 
 
 def _entity_bits(bits: int) -> int:
@@ -104,6 +108,31 @@ def entities_of(namings: pa.RecordBatch) -> pa.RecordBatch:
     )
 
 
+def _unlike_names(names: list[str]) -> int:
+    """Count the names that have no word in common with an earlier one, nor are its initials."""
+    seen: set[str] = set()
+    count = 0
+    for name in names:
+        words = re.findall(r"\w+", plain_text(name).casefold())
+        keys = {word for word in words if word[1:]} | {"".join(word[0] for word in words)}
+        count += seen.isdisjoint(keys)
+        seen |= keys
+    return count
+
+
+def crowded_ids(entities: pa.RecordBatch) -> list[str]:
+    """Return the given ids that join so many unlike names that they may be placeholders."""
+    counts = entities["other_names"].value_lengths().to_numpy() + 1
+    rows = np.flatnonzero(counts >= _MANY_NAMES)
+    rows = rows[entity_keys(entities["id"].take(rows)) & TYPE_BITS == 0]
+    suspects = entities.take(rows[np.argsort(-counts[rows], kind="stable")[:_MOST_SUSPECTS]])
+    return [
+        row["id"]
+        for row in suspects.to_pylist()
+        if _unlike_names([row["name"], *row["other_names"]]) >= _MANY_NAMES
+    ]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Described:
     bucket: int
@@ -111,6 +140,7 @@ class Described:
     rdf: list[str]
     entities: int
     entities_by_type: dict[str, int]
+    crowded_ids: list[str]
 
 
 def describe_bucket(
@@ -132,5 +162,10 @@ def _write_entities(namings: pa.RecordBatch, bucket: int, build: Build) -> Descr
     turtle.write_entities(entities, build.path(rdf), base=build.options.base_iri)
     by_type = strings.counts(entities["types"].flatten())
     return Described(
-        bucket=bucket, table=table, rdf=[rdf], entities=len(entities), entities_by_type=by_type
+        bucket=bucket,
+        table=table,
+        rdf=[rdf],
+        entities=len(entities),
+        entities_by_type=by_type,
+        crowded_ids=crowded_ids(entities),
     )

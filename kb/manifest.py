@@ -29,6 +29,8 @@ class Manifest:
     properties: dict[str, str] = field(default_factory=dict)  # the IRIs that --relations gave
     symmetric: list[str] = field(default_factory=list)
     merged: dict[str, str] = field(default_factory=dict)  # evidence's relation to the facts'
+    model_folder: str | None = None  # below `models`, or "" if the model is elsewhere
+    training: str = ""  # see `Build.training`
 
     @property
     def paths(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from typing import Any, BinaryIO
 
 import pyoxigraph as ox
@@ -9,6 +10,9 @@ import pyoxigraph as ox
 from kb.prefixes import USUAL
 
 FORMATS = ("table", "json", "tsv", "csv")
+# A spreadsheet that is set to another separator starts a cell after these, even between quotes.
+_OTHER_SEPARATOR = re.compile(r"([;\t\r\n])")
+_FORMULA = re.compile(r"""[\s"]*[=+\-@＝＋－＠]""")
 _PARSERS: dict[str, Any] = {
     USUAL["xsd"] + "integer": int,
     USUAL["xsd"] + "boolean": lambda text: text in ("true", "1"),
@@ -31,10 +35,10 @@ def _cell(term: Any) -> Any:
     value = plain_value(term)
     if isinstance(value, float):  # which would lose digits
         return term.value
-    risky = isinstance(value, str) and (
-        value[:1] in ("\t", "\r") or value.lstrip()[:1] in tuple("=+-@")
-    )
-    return f"'{value}" if risky else value
+    if not isinstance(value, str):
+        return value
+    parts = (f"'{part}" if _FORMULA.match(part) else part for part in _OTHER_SEPARATOR.split(value))
+    return ("'" if value.startswith(("\t", "\r")) else "") + "".join(parts)
 
 
 def write_result(result: Any, format: str, out: BinaryIO) -> None:

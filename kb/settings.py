@@ -11,8 +11,8 @@ from relext_core.fingerprints import by_version, fingerprint
 from relext_core.settings import ModelOptions, ReadOptions, option
 
 if TYPE_CHECKING:
-    from kb.relations import Relation
     from relext_core.models.model import Tuning
+    from relext_core.relations import Relation
 
 SHARD_BYTES = 64 << 20
 
@@ -25,6 +25,14 @@ class BuildOptions:
     aliases: str = option("", "A table of alias and name, which merges entities.", location=True)
     relations: str = option(
         "", "A table that gives relations their property, types and symmetry.", location=True
+    )
+    allow_missing: bool = option(
+        False, "Build even if much of the last build's corpus is gone.", significant=False
+    )
+    retrain: bool = option(
+        False,
+        "Train again if the model learns from the corpus, and that changed.",
+        significant=False,
     )
 
     def __post_init__(self) -> None:
@@ -62,6 +70,8 @@ class Build:
     tuning: Tuning | None = None
     relations: tuple[Relation, ...] = ()
     copy_fingerprint: str = ""  # of `model`, if that is a copy made for remote workers
+    training: str = ""  # the fingerprint of the model's training, apart from the corpus's content
+    arithmetic: str = ""  # a teacher's, which every worker must use
     revision: int  # of the code that planned the build
 
     @property

@@ -8,7 +8,7 @@ from relext_core import fingerprints, storage
 from relext_core.errors import RelextError
 from relext_core.models.card import TEACHER, model_fingerprint
 from relext_core.models.folder import copy, load, save
-from relext_core.models.loading import load_tuned
+from relext_core.models.loading import load_tuned, teacher_of
 from relext_core.models.model import Model
 
 
@@ -41,7 +41,7 @@ def _with_model(build: Build) -> Build:
     )
     save(replace(model, card=card), folder)
     if build.using.escalate:
-        copy(storage.join(build.model, TEACHER), storage.join(folder, TEACHER))
+        copy(teacher_of(build.model, model.card), storage.join(folder, TEACHER))
     return replace(build, model=folder, copy_fingerprint=model_fingerprint(folder))
 
 
@@ -53,6 +53,6 @@ def _require_unchanged(build: Build) -> None:
 def load_model(build: Build) -> Model:
     if build.revision != fingerprints.REVISION:
         raise RelextError("A worker has another version of relext. Install the same on all.")
-    model = load_tuned(build.model, build.tuning)
+    model = load_tuned(build.model, build.tuning, build.using.device, build.arithmetic)
     _require_unchanged(build)
     return model

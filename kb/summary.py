@@ -1,5 +1,6 @@
 """Close a build: describe it, and draft its manifest from its parts' own records."""
 
+import os
 from collections import Counter
 from dataclasses import asdict
 from itertools import groupby
@@ -10,13 +11,15 @@ from kb.fusion import Fused
 from kb.manifest import Manifest, write_manifest
 from kb.parquet import write_table
 from kb.records import Classified
-from kb.relations import merged_of, properties_of, symmetric_of
 from kb.schemas import ENTITIES, EVIDENCE, FACTS
 from kb.settings import Build
+from relext_core import storage
 from relext_core.entity_types import unknown_types_remarks
 from relext_core.errors import RelextError
 from relext_core.models.card import read_card
+from relext_core.progress import listed
 from relext_core.reading.pairs import Tally, require_sound_rows
+from relext_core.relations import merged_of, properties_of, symmetric_of
 from relext_core.schemas import REJECTS, batch_of
 
 
@@ -25,6 +28,20 @@ def _tally(shards: list[Classified], source: str, *, alone: bool) -> Tally:
     first = next(filter(None, (shard.first_reject for shard in shards)), "")
     require_sound_rows(source, tally, first, alone=alone)
     return tally
+
+
+def _crowded_remarks(described: list[Described]) -> list[str]:
+    ids = listed(sorted(f'"{one}"' for part in described for one in part.crowded_ids))
+    advice = 'If one stands for "no id", leave it empty in the input.'
+    return [f"Each of these ids joins many unlike names: {ids}. {advice}"] if ids else []
+
+
+def _model_folder(build: Build) -> str:
+    models, model = (
+        os.path.realpath(path) if storage.is_local(path) else path
+        for path in (build.path("models"), build.model)
+    )
+    return model[len(models) + 1 :].partition("/")[0] if model.startswith(f"{models}/") else ""
 
 
 def draft_manifest(
@@ -79,12 +96,17 @@ def draft_manifest(
         min_confidence=build.options.min_confidence,
         counts=counts,
         relations=dict(facts.most_common()),
-        remarks=first_reject + tally.remarks() + unknown_types_remarks(unknown),
+        remarks=first_reject
+        + tally.remarks()
+        + unknown_types_remarks(unknown)
+        + _crowded_remarks(described),
         tables=tables,
         shards=[shard.folder for shard in shards],
         properties=properties_of(build.relations),
         symmetric=symmetric_of(build.relations),
         merged=merged,
+        model_folder=_model_folder(build),
+        training=build.training,
         rdf=sorted(
             [description, *(p for one in (fused, described) for part in one for p in part.rdf)]
         ),

@@ -2,8 +2,10 @@
 
 import os
 import re
+import uuid
 import weakref
 from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +13,7 @@ from kb.manifest import Manifest, read_manifest
 from kb.settings import Build
 from relext_core import storage
 from relext_core.fingerprints import FINGERPRINT
+from relext_core.progress import Reporter, listed
 
 CURRENT = "current"
 _LEASE = ".readers"
@@ -23,7 +26,7 @@ _SCRATCH = r"(scratch/\w+-\d+|namings/part-\d+)\.parquet|scratch/inputs/[^/]+/[^
 _OURS = {
     "shards": re.compile(r"shard\.json|(evidence|unrelated|rejects)(-[0-9a-f]{8}-\d+)?\.parquet"),
     "builds": re.compile(
-        r"manifest\.json|\.readers|(facts|entities|evidence|rejects)/part-\d+\.parquet"
+        r"(manifest|corpus)\.json|\.readers|(facts|entities|evidence|rejects)/part-\d+\.parquet"
         r"|(graph|statements)/(description|(facts|entities)-\d+)\.ttl\.gz"
         rf"|store/(\.lock|oxigraph-[^/]+/.*)|{_SCRATCH}"
     ),
@@ -65,7 +68,16 @@ def current_is_stale(build: Build) -> bool:
     link = build.path(CURRENT)
     if not (storage.is_local(link) and _may_link(link)):
         return False
-    return not os.path.islink(link) or os.readlink(link) != build.folder
+    return os.readlink(link) != build.folder if os.path.islink(link) else _holds_links(build.out)
+
+
+def _holds_links(folder: str) -> bool:
+    try:
+        os.symlink(CURRENT, probe := os.path.join(folder, f".{uuid.uuid4().hex}.link"))
+    except OSError:
+        return False
+    os.remove(probe)
+    return True
 
 
 def link_tables(build: Build, manifest: Manifest) -> None:
@@ -118,19 +130,37 @@ def _remove_empty_folders(out: Path, used: set[str]) -> None:
                         os.rmdir(parent)
 
 
-def remove_superseded(build: Build, kept: list[Manifest], hold: storage.Hold) -> None:
-    """The previous build stays for readers such as DuckDB, and any other that we have open."""
-    out, is_local = Path(build.out), storage.is_local(build.out)
+def remove_superseded(out: str, kept: list[Manifest], hold: storage.Hold) -> int:
+    """Remove the files of all builds but these and any that are open. Return the bytes freed."""
+    is_local, freed = storage.is_local(out), 0
     if is_local:
-        being_read = filter(_is_being_read, (out / "builds").glob("*"))
+        being_read = filter(_is_being_read, Path(out, "builds").glob("*"))
         kept = kept + [read_manifest(str(folder)) for folder in being_read]
     used = {"/".join(path.split("/")[:2]) for one in kept for path in one.paths + one.shards}
     for kind in _OURS:
-        names = [n for n in storage.sizes_under(build.path(kind)) if _is_doomed(kind, n, used)]
-        for start in range(0, len(names), _REMOVED_AT_ONCE):
+        sizes = storage.sizes_under(folder := storage.join(out, kind))
+        names = [name for name in sizes if _is_doomed(kind, name, used)]
+        for some in batched(names, _REMOVED_AT_ONCE, strict=False):
             hold.confirm()  # had we lost the lock, these might be another build's files
-            storage.remove(build.path(kind), names[start : start + _REMOVED_AT_ONCE])
+            storage.remove(folder, some)
+        freed += sum(sizes[name] for name in names)
     if is_local:
-        _remove_empty_folders(out, used)
-        for draft in out.glob(".manifest.json.*.tmp"):
+        _remove_empty_folders(Path(out), used)
+        for draft in Path(out).glob(".manifest.json.*.tmp"):
             draft.unlink()
+    return freed
+
+
+def remove_models(out: str, manifest: Manifest, reporter: Reporter) -> int:
+    """Remove the models that earlier builds made. Return the bytes freed."""
+    others = set(storage.names_in(storage.join(out, "models"))) - {manifest.model_folder}
+    if others and manifest.model_folder is None:
+        reporter.remark("This build does not say which model is its own, so all of them stay.")
+        return 0
+    freed = 0
+    for name in filter(FINGERPRINT.fullmatch, others):
+        freed += sum(storage.sizes_under(folder := storage.join(out, "models", name)).values())
+        storage.remove_folder(folder)
+    if named := sorted(name for name in others if not FINGERPRINT.fullmatch(name)):
+        reporter.remark(f"What you put in models yourself stays: {listed(named)}.")
+    return freed

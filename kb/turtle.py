@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from isal import isal_zlib
 
 from kb.prefixes import prefixes
-from kb.relations import properties_of, symmetric_of
 from kb.settings import Build
 from kb.terms import entity_terms, object_terms, relation_terms, term_names
 from relext_core import storage, strings
 from relext_core.prediction import confidence_text
+from relext_core.relations import properties_of, symmetric_of
 
 _ROWS = 4096
 _BYTES = 16 << 20

@@ -14,10 +14,11 @@ from kb.buckets import Rows, bits_for, size_of, subdivide
 from kb.evidence import unrelated_pair_hashes
 from kb.grouping import Groups, combined, group, leaders
 from kb.records import load_of
-from kb.relations import Relation, apply_relations
+from kb.relations import apply_relations
 from kb.schemas import UNRELATED
 from kb.settings import Build
 from relext_core import schemas, strings
+from relext_core.relations import Relation
 
 UNITS = 10_000  # of confidence. Whole numbers add up to the same in any order.
 _NAMING = "subject", "object", "subject_type", "object_type"

@@ -42,7 +42,7 @@ class Dataflow(Service):
         """With none, Beam would make a bucket of its own."""
         return self.option("staging_location") or storage.join(out, ".dataflow")
 
-    def defaults(self, out: str) -> list[str]:
+    def defaults(self, out: str, shards: int = 1) -> list[str]:
         return [f"--temp_location={self._default_temp(out)}"]
 
     def check(self, places: Places) -> None:

@@ -12,6 +12,7 @@ from relext_core import storage
 from relext_core.errors import RelextError
 
 _ENDED = "FINISHED", "FAILED", "CANCELED"
+_MOST_UNSEEN_SLOTS = 16
 _POLL_SECONDS, _MOST_SILENT_POLLS = 1, 300  # a job manager may fail over
 
 
@@ -63,12 +64,15 @@ class Flink(Service):
                 'Name the Flink cluster, as in: --beam-args="--flink_master=flink.example.org:8081"'
             )
 
-    def defaults(self, out: str) -> list[str]:
-        # Without it Beam starts a job server here, which takes jobs from anyone on the network.
-        flags = ["--flink_submit_uber_jar"]
-        if self._master and (slots := self._ask("GET", "overview").get("slots-available")):
-            flags.append(f"--parallelism={slots}")  # by default, one slot would do all the work
-        return flags
+    def defaults(self, out: str, shards: int = 1) -> list[str]:
+        # By default one slot would do all the work. A session may start its slots only on demand.
+        slots = self._ask("GET", "overview") if self._master else {}
+        parallelism = slots.get("slots-available") or slots.get("slots-total")
+        # Without the first, Beam starts a job server here that takes jobs from anyone.
+        return [
+            "--flink_submit_uber_jar",
+            f"--parallelism={parallelism or min(shards, _MOST_UNSEEN_SLOTS)}",
+        ]
 
     def describe(self, result: Any, job: str) -> str:
         return f"Submitted the job {job} to {storage.shown(self._master) or 'Flink'}."

@@ -19,6 +19,7 @@ from kb.settings import Build
 from kb.staging import staged
 from pipelines import worker
 from pipelines.lean_beam import PipelineOptions, beam
+from pipelines.loopback import loopback_only
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.progress import Reporter
@@ -148,7 +149,7 @@ class Service(Runner):
         """Whether the user prepared the workers' image or machines."""
         raise NotImplementedError
 
-    def defaults(self, out: str) -> list[str]:
+    def defaults(self, out: str, shards: int = 1) -> list[str]:
         raise NotImplementedError
 
     def describe(self, result: Any, job: str) -> str:
@@ -192,10 +193,13 @@ class Service(Runner):
                     build = staged(build)
                 wheel = worker.write_wheel(folder, worker.requirements(build, [build.out, *paths]))
                 flags.append(f"--extra_package={wheel}")
+            shards = max(len(paths), build.stored_bytes // build.shard_bytes)
             for attempt in range(1, _ATTEMPTS + 1):
                 # No other job has this name, so ours can be cancelled before its id is known.
                 job = f"{self.option('job_name') or 'relext'}-{uuid.uuid4().hex[:12]}"
-                options = self.options(self.defaults(build.out), [*flags, f"--job_name={job}"])
+                options = self.options(
+                    self.defaults(build.out, shards), [*flags, f"--job_name={job}"]
+                )
                 graph(pipeline := self.pipeline(options), build, 1)
                 try:
                     self._submit(pipeline, job, reporter)
@@ -216,7 +220,7 @@ class Service(Runner):
     def _submit(self, pipeline: Any, job: str, reporter: Reporter) -> None:
         result = None
         try:
-            with reporter.task(f"Submitting the job to {self.title}"):
+            with reporter.task(f"Submitting the job to {self.title}"), loopback_only():
                 result = pipeline.run()
             reporter.remark(self.describe(result, job))
             with reporter.task(f"Building on {self.title}"):

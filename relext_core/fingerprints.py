@@ -12,7 +12,7 @@ import orjson
 from relext_core import storage
 from relext_core.inputs import input_files
 
-REVISION = 2  # raise it when a change to the code changes what the same inputs give
+REVISION = 3  # raise it when a change to the code changes what the same inputs give
 FINGERPRINT = re.compile("[0-9a-f]{20}")
 
 
@@ -37,18 +37,22 @@ def by_content(pattern: str) -> str:
 
 
 def by_version(file: storage.File) -> str:
-    """For files too large to read for this: their place, size, and time or ETag."""
+    """For files too large to read for this: their place, size, and times or ETag."""
     names = storage.shown(file.path), os.fsencode(storage.absolute(file.path)).hex()
-    return fingerprint(names, file.size, file.version)
+    return fingerprint(names, file.size, file.version, file.changed)
 
 
-def _installed(name: str) -> str | None:
-    """The version of a spaCy model, which is a package."""
-    if not name.isidentifier():
+def _installed(name: str) -> object:
+    """Describe the spaCy model that is installed under this name, and the spaCy that runs it."""
+    from importlib import metadata, util
+
+    package = util.find_spec(name) if name.isidentifier() else None
+    if not (package and package.origin):
         return None
-    from importlib import metadata
-
-    return next((found.version for found in metadata.distributions(name=name)), None)
+    # Its own meta.json is what spaCy reads, and a copied model has no metadata besides.
+    about = storage.stat(os.path.join(os.path.dirname(package.origin), "meta.json"))
+    found = (one for package in (name, "spacy") for one in metadata.distributions(name=package))
+    return about and _digest(about), [one.version for one in found]
 
 
 def of_location(value: str) -> object:
@@ -62,6 +66,8 @@ def of_location(value: str) -> object:
 def of_options(options: Any) -> str:
     values = asdict(options)
     for field in fields(options):
-        if field.metadata["location"]:
+        if not field.metadata["significant"]:
+            del values[field.name]
+        elif field.metadata["location"]:
             values[field.name] = of_location(values[field.name])
     return fingerprint(values)

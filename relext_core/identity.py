@@ -1,7 +1,5 @@
 """Which mentions are the same entity: those with one id, or else with one name and type."""
 
-import unicodedata
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +8,7 @@ from numpy import ndarray
 from relext_core import strings
 from relext_core.jit import inline, kernel, u
 from relext_core.literals import DATE_TYPES, NUMBER_TYPES, value_id
+from relext_core.text.spelling import normal_names
 
 UNTYPED = "name"
 TYPE_PREFIX = "^(name:|[^a-z:]+:(?:[^a-z:]*[A-Z][^a-z:]*:)*)"  # a type may hold colons
@@ -18,45 +17,18 @@ TYPE_BITS = np.uint64(0xFFFF)
 _UNTYPED = np.frombuffer(f"{UNTYPED}:".encode(), np.uint8)
 _VALUE_TYPES = pa.array([*DATE_TYPES, *NUMBER_TYPES])
 _WIKIDATA_ITEM = r"^(?:wd:|https?://(?:www\.)?wikidata\.org/(?:entity|wiki)/)(Q[1-9]\d*)$"
-_LONGEST_ACRONYM = 3  # US and WHO are not us and who, but OSLO is Oslo
-_NO_ID = pa.array(["NIL", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL", "None", "-", "-1"])
-
-
-@kernel
-def _fold_ascii(data: ndarray, offsets: ndarray, out: ndarray, ends: ndarray) -> None:
-    at = 0
-    for row in range(len(offsets) - 1):
-        start, end = offsets[row], offsets[row + 1]
-        acronym = 1 < end - start <= _LONGEST_ACRONYM
-        for index in range(start, end if acronym else start):
-            acronym &= not 97 <= data[u(index)] <= 122
-        shift, after_space = 0 if acronym else 32, True
-        for index in range(start, end):
-            byte = data[u(index)]
-            space = (byte == 32) | (u(byte - 9) < u(5))
-            out[u(at)] = 32 if space else byte + shift * (u(byte - 65) < u(26))
-            at += not (space & after_space)
-            after_space = space
-        ends[row + 1] = at
-
-
-def _fold_unicode(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name.casefold()).split())
-
-
-def normal_names(names: pa.Array) -> pa.Array:
-    """Trimmed names without their differences in case, spacing and Unicode composition."""
-    foreign = pc.invert(pc.string_is_ascii(names))
-    if foreign.true_count:
-        folded = strings.map_distinct(names.filter(foreign), _fold_unicode)
-        names = pc.replace_with_mask(names, foreign, folded)
-    return strings.rewrite(names, _fold_ascii, 1)
+_PLACEHOLDERS = "nil none null nan na n/a #n/a <na> unknown unk undefined --nme-- --oov-- - -- ? -1"
+_NO_ID = pa.array(_PLACEHOLDERS.split())
 
 
 def given_ids(ids: pa.Array) -> pa.Array:
     """Ids without the words that linkers and data frames write where there is none."""
     ids = strings.blank_to_null(ids)
-    return pc.if_else(pc.is_in(ids, _NO_ID), None, ids) if ids.null_count < len(ids) else ids
+    return (
+        ids
+        if ids.null_count == len(ids)
+        else pc.if_else(pc.is_in(pc.ascii_lower(ids), _NO_ID), None, ids)
+    )
 
 
 def entity_ids(names: pa.Array, types: pa.Array, ids: pa.Array) -> pa.Array:

@@ -11,7 +11,7 @@ _OURS = re.compile(r"(?<![^/])(builds|shards|models)/[0-9a-f]{20}/")
 
 def input_files(pattern: str) -> list[storage.File]:
     """What a pattern matches, less any knowledge base that a folder or a glob took in."""
-    files = storage.find(pattern)
+    files = storage.find(pattern, is_optional=_OURS.search)
     if re.search(r"(?<![^/])(builds|shards)/.*\.parquet$", pattern):  # asked for by name
         return files
     ours = {file.path: found.start() for file in files if (found := _OURS.search(file.path))}

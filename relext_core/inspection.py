@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 from relext_core import strings
 from relext_core.entity_types import is_usual
 from relext_core.errors import RelextError
+from relext_core.label_meanings import meanings_of
+from relext_core.labelled import relabelled
 from relext_core.labels import relation_key
 from relext_core.reading.detect import sources_of
 from relext_core.reading.formats import read_pairs
 from relext_core.reading.pairs import Batch, Tally, describe_reject
+from relext_core.schemas import PAIRS, batch_of
 from relext_core.settings import ReadOptions
 from relext_core.text.vectors import coverage_advice, load_vectors
 
@@ -36,7 +39,7 @@ class Inspection:
     labels: Counter[str] = field(default_factory=Counter)
     types: Counter[str] = field(default_factory=Counter)
     coverage: float | None = None
-    examples: list[dict[str, Any]] = field(default_factory=list)
+    first_pairs: pa.RecordBatch = field(default_factory=lambda: batch_of(PAIRS))
     problems: dict[str, Problem] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
@@ -44,13 +47,18 @@ class Inspection:
     def unknown_types(self) -> list[str]:
         return [name for name, _ in self.types.most_common() if not is_usual(name)]
 
+    @property
+    def examples(self) -> list[dict[str, Any]]:
+        return list(map(_example, self.first_pairs.to_pylist()))
+
     def add(self, batch: Batch) -> None:
         pairs = batch.pairs
         self.tally += batch.tally
         self.labels += strings.counts(pairs["labels"].flatten().field("relation"))
         self.labels += Counter(none=pc.equal(pairs["labels"].value_lengths(), 0).true_count)
         self.types += strings.counts(pairs["e1_type"]) + strings.counts(pairs["e2_type"])
-        self.examples += map(_example, pairs[: _SHOWN - len(self.examples)].to_pylist())
+        if room := _SHOWN - len(self.first_pairs):
+            self.first_pairs = pa.concat_batches([self.first_pairs, pairs[:room]])
         for reject in batch.rejects.to_pylist():
             kind = re.sub(r'".*"|(?<!UTF-)\d+', "…", reject["reason"], flags=re.DOTALL)
             problem = self.problems.setdefault(kind, Problem())
@@ -87,9 +95,13 @@ def inspect(pattern: str, options: ReadOptions, vectors: str) -> Inspection:
                 sample = pa.concat_arrays([sample, batch.pairs["text"].dictionary[:room]])
     usual: dict[str, str] = {}
     merged = Counter[str]()
+    related = {name: count for name, count in found.labels.items() if name != "none"}
+    changed, remarks = meanings_of(related, "none" in found.labels, options, {})
     for name, count in found.labels.most_common():
+        name = (changed[name].relation or "none") if name in changed else name
         merged[usual.setdefault(relation_key(name), name)] += count
-    found.labels, found.remarks = merged, found.tally.remarks()
+    found.labels, found.remarks = merged, found.tally.remarks() + remarks
+    found.first_pairs = relabelled(found.first_pairs, changed)
     if len(sample):
         try:
             found.coverage = load_vectors(vectors, [sample], 0).vocabulary.coverage(sample)

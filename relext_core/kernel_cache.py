@@ -2,15 +2,25 @@
 
 import hashlib
 import os
+import pickle
+import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching
+import llvmlite
+import numba
+import numpy as np
+from numba.core import caching, serialize
 
 from relext_core import progress
+from relext_core.storage.backends import Local
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
 @cache
@@ -37,17 +47,46 @@ class _Storage(caching.CompileResultCacheImpl):
     _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _TemporaryLocator)
 
 
+class _Files:
+    """Stores a kernel in one file, named by all that its code depends on.
+
+    Numba's own index is written before the numbered file that it names, so a failed write, or two
+    writers at once, would leave it pointing at other code.
+    """
+
+    def __init__(self, folder: str, function: Any) -> None:
+        own = Path(function.__code__.co_filename).read_bytes()
+        tools = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+        self._folder, self._name = Path(folder), f"{function.__module__}.{function.__qualname__}"
+        self._version = _digest(own, _shared_sources(), tools)
+
+    def _path(self, key: Any) -> Path:
+        return self._folder / f"{self._name}-{self._version}-{_digest(key)}.kernel"
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return pickle.loads(self._path(key).read_bytes())
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        for old in self._folder.glob(f"{self._name}-*.kernel"):
+            if self._version not in old.name:
+                old.unlink(missing_ok=True)
+        with Local().writer(str(self._path(key))) as file:
+            file.write(serialize.dumps(data))
+
+
 class _Cache(caching.FunctionCache):
     _impl_class = _Storage
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), _shared_sources()
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, function)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's own first imports the rest of its compiler, which takes half a second.
-        with suppress(OSError):
-            if found := self._load_overload(sig, target_context):
-                return found
+        if found := self._load_overload(sig, target_context):
+            return found
         progress.on_compiling()
         return None
 
@@ -57,6 +96,6 @@ class _Cache(caching.FunctionCache):
 
 
 def cached(kernel: Any) -> Any:
-    with suppress(RuntimeError):  # nowhere is writable, so each run compiles
+    with suppress(RuntimeError, OSError):  # nowhere is writable, so each run compiles
         kernel._cache = _Cache(kernel.py_func)
     return kernel

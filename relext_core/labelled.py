@@ -1,6 +1,6 @@
 """Labelled pairs, whole in memory, for training and evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from relext_core import storage, strings
 from relext_core.errors import RelextError
-from relext_core.labels import relation_key
+from relext_core.label_meanings import meanings_of
+from relext_core.labels import Label, relation_key
 from relext_core.reading.detect import sources_of
 from relext_core.reading.formats import read_pairs
 from relext_core.reading.pairs import Tally, describe_reject
@@ -23,6 +24,7 @@ class Labelled:
     pairs: pa.RecordBatch
     rejects: pa.RecordBatch
     tally: Tally
+    label_remarks: Sequence[str] = ()
 
     def remarks(self) -> list[str]:
         """What was left out."""
@@ -34,10 +36,13 @@ class Labelled:
             )
             title = f"Skipped {self.tally.rows_rejected:,} of {self.tally.rows_read:,} rows:"
             remarks.append("\n  ".join([title, *listed, *more]))
-        return remarks + self.tally.remarks()
+        return [*remarks, *self.tally.remarks(), *self.label_remarks]
 
 
-def read_labelled(pattern: str, options: ReadOptions) -> Labelled:
+def read_labelled(
+    pattern: str, options: ReadOptions, known: Mapping[str, str] | None = None
+) -> Labelled:
+    """Read labelled pairs. `known` gives a model's label for each of its relations' names."""
     sources = sources_of(pattern, options, labelled=True)
     for source in sources:
         if not source.labelled:
@@ -55,7 +60,27 @@ def read_labelled(pattern: str, options: ReadOptions) -> Labelled:
     if not tally.pairs:
         first = "".join(f" {describe_reject(reject)}" for reject in rejects[:1].to_pylist())
         raise RelextError(f"{name} holds no usable pair.{first}")
-    return Labelled(concat(PAIRS, [batch.pairs for batch in kept]), rejects, tally)
+    pairs = concat(PAIRS, [batch.pairs for batch in kept])
+    counts = strings.counts(pairs["labels"].flatten().field("relation"))
+    has_none = not pairs["labels"].value_lengths().to_numpy().all()
+    changed, remarks = meanings_of(counts, has_none, options, known or {})
+    return Labelled(relabelled(pairs, changed), rejects, tally, remarks)
+
+
+def relabelled(pairs: pa.RecordBatch, changed: Mapping[str, Label]) -> pa.RecordBatch:
+    """Return the pairs with some labels replaced. A new one may have a direction, or be none."""
+    if not changed:
+        return pairs
+    rows, directed = [], pairs["directed"].to_pylist()
+    for row, labels in enumerate(pairs["labels"].to_pylist()):
+        found: dict[tuple[str, bool], None] = {}
+        for label in labels or ():
+            relation, tags = changed.get(label["relation"], (label["relation"], None))
+            directed[row] &= tags is None
+            if relation:
+                found[relation, label["e2_is_subject"] != bool(tags and tags[0] > tags[1])] = None
+        rows.append(None if labels is None else list(found))
+    return replace(pairs, labels=rows, directed=directed)
 
 
 def usual_spellings(pairs: pa.RecordBatch) -> list[str]:

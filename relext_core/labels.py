@@ -1,9 +1,10 @@
 """What a label means, however it is spelled."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
+
+from relext_core.text.spelling import plain_text
 
 _NONE = frozenset(
     ["na", "none", "other", "norel", "norelation", "unrelated", "notrelated", "noneoftheabove"]
@@ -22,9 +23,10 @@ def parse_label(text: str) -> Label:
     tags = None
     if found := _DIRECTION.search(text):
         text, tags = text[: found.start()].rstrip(), (int(found[1]), int(found[2]))
-    return Label(None if re.sub(r"[\s_/-]", "", text.casefold()) in _NONE else text, tags)
+    return Label(None if relation_key(text).replace("/", "") in _NONE else text, tags)
 
 
 def relation_key(relation: str) -> str:
     """Equal for two spellings of one relation."""
-    return unicodedata.normalize("NFKC", relation).casefold().replace("_", " ")
+    words = re.sub(r"(?<=[^\W_])[ _-]+(?=[^\W_])", " ", plain_text(relation).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", words.strip("_"))  # 1-1 is not 11

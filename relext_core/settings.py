@@ -7,9 +7,14 @@ from typing import Any
 from relext_core.errors import RelextError
 
 
-def option(default: Any, help: str, *, location: bool = False) -> Any:
-    """A field that users set. A `location` may name a file, whose content then matters."""
-    return field(default=default, metadata={"help": help, "location": location})
+def option(default: Any, help: str, *, location: bool = False, significant: bool = True) -> Any:
+    """Declare a field that users set.
+
+    A `location` may name a file, whose content then matters. Only what is `significant` can
+    change a result, and so counts in fingerprints.
+    """
+    about = {"help": help, "location": location, "significant": significant}
+    return field(default=default, metadata=about)
 
 
 def require_choice(name: str, value: str, choices: Any) -> None:
@@ -24,6 +29,10 @@ class ReadOptions:
         "",
         "A table's columns, as text=Satz,label=Typ, or as subject,object,text in order "
         "for a file with no header.",
+    )
+    none_label: str = option("", "More labels that mean no relation, separated by commas.")
+    label_names: str = option(
+        "", "Names for labels that are codes: 0=none,1=born_in, or a file of them.", location=True
     )
     entities: str = option(
         "", "What finds entities in untagged text: a file of names or a spaCy model.", location=True
@@ -175,6 +184,16 @@ PRESETS = {
 PUBLISHED = "paper", "features"
 
 
+def _device() -> Any:
+    about = "Where PyTorch runs: cpu, cuda, cuda:N, or auto for a GPU if one is usable."
+    return option("auto", about, significant=False)
+
+
+def _require_device(name: str) -> None:
+    if not re.fullmatch("cuda:(0|[1-9][0-9]?)", name):
+        require_choice("device", name, ("auto", "cpu", "cuda"))
+
+
 def _calibrate_on() -> Any:
     return option("", "A labelled sample of your corpus, to fit confidence to.")
 
@@ -201,11 +220,10 @@ class TrainOptions:
     context: int = option(
         0, "Word pieces to read on each side of a pair, 2 to 16. By default the teacher decides."
     )
-    device: str = option("auto", "Where to train: cpu, cuda, cuda:N, or auto for a GPU if any.")
+    device: str = _device()
 
     def __post_init__(self) -> None:
-        if not re.fullmatch("cuda:(0|[1-9][0-9]?)", self.device):
-            require_choice("device", self.device, ("auto", "cpu", "cuda"))
+        _require_device(self.device)
         if self.preset:
             require_choice("preset", self.preset, PRESETS)
         if self.preset and not PRESETS[self.preset].teaching and (self.teacher or self.transfer):
@@ -228,8 +246,10 @@ class ModelOptions:
     precision: float = option(0.0, "Keep only relations sure enough for this precision, as 0.95.")
     calibrate_on: str = _calibrate_on()
     sample_columns: str = option("", "--columns for that sample alone.")
+    device: str = _device()
 
     def __post_init__(self) -> None:
+        _require_device(self.device)
         if not 0 <= self.escalate <= 1:
             raise RelextError(f"--escalate is a share from 0 to 1, as 0.2, not {self.escalate:g}.")
         if not 0 <= self.precision < 1:

@@ -152,7 +152,9 @@ def build(
         lifecycle.prepared(plan, Reporter()), shard_bytes=shard_bytes or plan.shard_bytes
     )
     runner, reporter = runner_of(RunOptions(beam_args=beam_args)), reporter or Reporter()
-    lifecycle.build_and_publish(plan, lambda: run_pipeline(plan, files, runner, reporter), reporter)
+    lifecycle.build_and_publish(
+        plan, files, lambda: run_pipeline(plan, files, runner, reporter), reporter
+    )
     return kb.open(out)
 
 

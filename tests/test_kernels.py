@@ -89,3 +89,17 @@ def test_byte_positions_become_code_points(texts, data):
     points = [data.draw(st.integers(0, len(text))) for text in texts]
     positions = np.array([len(text[:at].encode()) for text, at in zip(texts, points, strict=True)])
     assert strings.code_points(pa.array(texts), np.arange(len(texts)), positions).tolist() == points
+
+
+def test_a_kernel_that_could_not_be_saved_never_runs_as_its_older_self(tmp_path):
+    script = (
+        "import resource, signal, sys, changed; signal.signal(signal.SIGXFSZ, signal.SIG_IGN);"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2); print(changed.answer())"
+    )
+    for answer, room in ((1, -1), (2, 2000), (2, -1), (3, -1)):
+        source = f"from relext_core.jit import kernel\n@kernel\ndef answer(): return {answer}\n"
+        (tmp_path / "changed.py").write_text(source)
+        os.utime(tmp_path / "changed.py", (9, min(answer, 2)))
+        said = subprocess.check_output([sys.executable, "-Bc", script, str(room)], cwd=tmp_path)
+        assert int(said) == answer
+    assert len(list(tmp_path.glob("__pycache__/*"))) == 1

@@ -80,7 +80,7 @@ def _options(_: Annotated[bool, _VERSION] = False) -> None:
 def _print_json(content: Any) -> None:
     import orjson
 
-    sys.stdout.buffer.write(orjson.dumps(content, option=orjson.OPT_INDENT_2) + b"\n")
+    console.output().write(orjson.dumps(content, option=orjson.OPT_INDENT_2) + b"\n")
 
 
 @command
@@ -120,14 +120,15 @@ def evaluate(
     from relext_core import evaluation, storage
     from relext_core.entity_types import unknown_types_remarks
     from relext_core.labelled import read_labelled
-    from relext_core.models.loading import open_model
+    from relext_core.models.card import locate
+    from relext_core.models.loading import known_labels, open_model
     from relext_core.report import require_report_folder, write_report
     from workflows import reports
 
     if report:
         require_report_folder(report)
     loaded = open_model(model, using, reading, console.Terminal())
-    data = read_labelled(file, reading)
+    data = read_labelled(file, reading, known_labels(locate(model)))
     for remark in data.remarks() + unknown_types_remarks(loaded.unknown_types(data.pairs)):
         console.say(remark)
     result = evaluation.evaluate(loaded, data)
@@ -147,7 +148,7 @@ def predict(model: ModelFolder, file: File, using: ModelOptions, reading: ReadOp
     from relext_core.prediction import write_predictions
 
     loaded = open_model(model, using, replace(reading, format="", columns=""), console.Terminal())
-    write_predictions(loaded, file, reading, sys.stdout.buffer, console.Terminal())
+    write_predictions(loaded, file, reading, console.output(), console.Terminal())
 
 
 @command
@@ -195,7 +196,7 @@ def query(
 
         print_solutions(result, prefixes.prefixes(base.manifest.base_iri))
     else:
-        results.write_result(result, format, sys.stdout.buffer)
+        results.write_result(result, format, console.output())
 
 
 @command
@@ -204,6 +205,15 @@ def serve(folder: BaseFolder, options: ServeOptions) -> None:
     from kb.server.app import run_server
 
     run_server(folder, options, console.Terminal())
+
+
+@command
+def clean(folder: BaseFolder) -> None:
+    """Remove earlier builds, their sentences and their models. The current build stays whole."""
+    from kb import lifecycle
+
+    freed = lifecycle.clean(folder, console.Terminal())
+    console.say(f"Freed {freed / 1e6:,.1f} MB.")
 
 
 def main() -> None:

@@ -1,11 +1,14 @@
 """Messages and progress, on standard error. Users' text never acts as control codes."""
 
+import codecs
+import io
 import re
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any, BinaryIO, cast
 
 from relext_core.progress import Advance, Reporter
 
@@ -14,6 +17,24 @@ _LOG_SECONDS = 15
 
 def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+class _Printable(io.RawIOBase):
+    def __init__(self) -> None:
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), False)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        text = self._decoder.decode(bytes(data)).replace("\r\n", "\n")
+        sys.stdout.buffer.write(printable(text).encode())
+        return len(data)
+
+
+def output() -> BinaryIO:
+    """Return standard output: exact in a pipe, and with control codes spelled out on a terminal."""
+    return cast(BinaryIO, _Printable()) if sys.stdout.isatty() else sys.stdout.buffer
 
 
 def say(message: str) -> None:

@@ -125,15 +125,22 @@ def _explain(kind: type[BaseException], error: BaseException, trace: Any) -> Non
         sys.__excepthook__(kind, error, trace)
 
 
+def _runs_our_task() -> bool:
+    words = [word.removeprefix("--module=") for word in sys.argv[1:]]
+    is_ours = "workflows" in words or not set(words).isdisjoint(workflows.__all__)
+    return is_ours and _PROGRAM.search(sys.argv[0]) is not None
+
+
 def set_defaults() -> None:
-    """Only a parameter's default changes, so the user's flags and configuration still win."""
+    """Change Luigi's defaults if its command runs a task of ours. Flags and luigi.cfg still win."""
+    if not _runs_our_task():
+        return
     core = luigi.interface.core
     core.local_scheduler._default = not _names_a_scheduler()
     core.log_level._default = "WARNING"
     for name in ("task_failed", "missing_data", "scheduling_error", "not_run", "already_running"):
         getattr(retcode, name)._default = 1
     logging.getLogger("luigi-interface").addFilter(_is_unexpected)
-    if _PROGRAM.search(sys.argv[0]):  # and not one of the user's own
-        set_up_process()
-        if sys.excepthook is sys.__excepthook__:
-            sys.excepthook = _explain
+    set_up_process()
+    if sys.excepthook is sys.__excepthook__:
+        sys.excepthook = _explain

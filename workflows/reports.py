@@ -42,7 +42,7 @@ def up_to_date(out: str) -> str:
     return f"{storage.shown(out)} is up to date. {_invitation(out)}"
 
 
-def built(manifest: Manifest, previous: Manifest | None, out: str) -> str:
+def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) -> str:
     counts = manifest.counts
     lines = [
         f"Read {_count(counts['rows_read'], 'row')} in {_count(counts['files'], 'file')}: "
@@ -53,6 +53,8 @@ def built(manifest: Manifest, previous: Manifest | None, out: str) -> str:
     if kept := previous and len(set(previous.shards) & set(manifest.shards)):
         parts = _count(len(manifest.shards), "part")
         lines.insert(1, f"Kept the last build's results for {kept:,} of the corpus's {parts}.")
+    if gone:
+        lines.insert(1, f"Gone since the last build: {_count(gone, 'file')}.")
     dropped = counts["facts_below_min_confidence"]
     below = f"{dropped:,} fell below confidence {manifest.min_confidence:g}"
     if wrong := counts["facts_of_wrong_types"]:

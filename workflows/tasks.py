@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from kb import lifecycle
+from kb.corpus_listing import count_gone
 from kb.settings import Build, BuildOptions
 from pipelines.settings import RunOptions
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.inputs import input_files
-from relext_core.models.card import locate, read_card
+from relext_core.models.card import CARD, UNFINISHED, locate, read_card
 from relext_core.settings import ModelOptions, ReadOptions, TrainOptions
 from relext_core.training import stages
-from relext_core.training.job import UNFINISHED, Training
+from relext_core.training.job import Training
 from workflows import console, reports
 from workflows.elsewhere import is_elsewhere, run_elsewhere
 from workflows.luigi_setup import (
@@ -201,9 +202,25 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
         )
         return task.clone(out=task.job().folder_among(storage.join(self.folder, "models")))
 
+    def model_and_training(self, trainer: TrainModel | None) -> tuple[str, str]:
+        """Return the model to use, which a change to the corpus alone does not replace."""
+        if not trainer:
+            return self.model, ""
+        training = replace(job := trainer.job(), growing=self.corpus_pattern).fingerprint
+        last = lifecycle.published(self.folder)
+        if training != job.fingerprint and not self.retrain and last and last.training == training:
+            folder = storage.join(self.folder, "models", last.model_folder or "")
+            if storage.stat(storage.join(folder, CARD)):
+                return folder, training
+        return trainer.out, training
+
+    def using(self) -> ModelOptions:
+        """Return how the model is used. The GPU of --train-on is not this machine's."""
+        device = "auto" if self.train_on and self.device != "cpu" else self.device
+        return replace(self.options(ModelOptions), device=device)
+
     def plan(self, files: list[storage.File]) -> Build:
-        trainer = self.trainer()
-        model = trainer.out if trainer else self.model
+        model, training = self.model_and_training(self.trainer())
         return lifecycle.plan_build(
             self.corpus_pattern,
             files,
@@ -211,8 +228,9 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             self.folder,
             self.reading("corpus"),
             self.options(BuildOptions),
-            self.options(ModelOptions),
+            self.using(),
             self.reading("train"),
+            training,
         )
 
     def on_failure(self, exception: BaseException) -> str:
@@ -246,9 +264,17 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
                 )
             )
         files, trainer = self.corpus_files(), self.trainer()
-        if not trainer and (self.train_on or self.device != "auto"):
-            console.say("--device and --train-on are for training, so --model ignores them.")
-        if trainer and not trainer.complete():
+        previous, gone = lifecycle.published(self.folder), 0
+        if previous:
+            allow = self.allow_missing
+            gone = count_gone(self.corpus_pattern, files, self.folder, previous, allow=allow)
+        if not trainer and self.train_on:
+            console.say("--train-on is for training, so --model ignores it.")
+        if trainer and self.model_and_training(trainer)[0] != trainer.out:
+            console.say(
+                "Kept the model that learnt from the corpus as it was. To train again: --retrain"
+            )
+        elif trainer and not trainer.complete():
             lifecycle.check_before_training(
                 trainer.job(),
                 self.corpus_pattern,
@@ -259,9 +285,8 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             )
             yield trainer
         build = lifecycle.prepared(self.plan(files), terminal)
-        previous = lifecycle.published(self.folder)
         manifest = lifecycle.build_and_publish(
-            build, lambda: run_pipeline(build, files, runner, terminal), terminal
+            build, files, lambda: run_pipeline(build, files, runner, terminal), terminal
         )
         if not (self.train or self.seed_facts or self.model):
             console.say(
@@ -269,4 +294,4 @@ class BuildKB(parameters_of(BuildOptions, ModelOptions, RunOptions), _Task):  # 
             )
         if not self.corpus:
             console.say("The corpus was the bundled example. For your own: --corpus.")
-        console.say(reports.built(manifest, previous, self.folder))
+        console.say(reports.built(manifest, previous, self.folder, gone))

@@ -15,6 +15,7 @@ from relext_core.errors import RelextError
 from relext_core.progress import Reporter
 
 _REMOTE_SECONDS = 10  # between looks at a manifest in object storage
+_MOST_RETRY_SECONDS = 300
 _PATIENCE_SECONDS = 3  # for a small new build, so that the request that finds it shows it
 
 
@@ -32,6 +33,7 @@ class Editions:
         with reporter.task("Reading the entities and facts"):
             self._current = Edition(KnowledgeBase(folder), options)
         self._tried, self._looked = self._current.manifest.fingerprint, time.monotonic()
+        self._failures, self._retry_at = 0, 0.0
         self._lock = threading.Lock()
         self._loading = threading.Thread(
             target=self._current.workers.load, args=(reporter,), daemon=True
@@ -60,6 +62,11 @@ class Editions:
         except RelextError:  # what is loaded goes on being served
             return
         if manifest.fingerprint != self._tried:
+            self._failures, self._retry_at = 0, 0.0
+        if (
+            manifest.fingerprint != self._current.manifest.fingerprint
+            and self._looked >= self._retry_at
+        ):
             self._tried, base = manifest.fingerprint, KnowledgeBase(self._folder, None, manifest)
             self._loading = threading.Thread(target=self._change_to, args=(base,), daemon=True)
             self._loading.start()
@@ -68,8 +75,10 @@ class Editions:
     def _change_to(self, base: KnowledgeBase) -> None:
         try:
             edition = Edition(base, self._options)
-        except RelextError as error:
-            self._reporter.remark(f"Cannot serve the new build. {error}")
+        except Exception as error:  # whatever it was may pass, and the old build is still served
+            self._reporter.remark(f"Cannot serve the new build yet. {error}")
+            self._failures += 1
+            self._retry_at = time.monotonic() + min(2 ** (self._failures - 1), _MOST_RETRY_SECONDS)
             return
         edition.workers.load(self._reporter)
         weakref.finalize(self._current, remove_cached_store, self._current.manifest)

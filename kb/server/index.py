@@ -13,6 +13,7 @@ from kb.parquet import parquet_reader
 from kb.reader import KnowledgeBase
 from relext_core import storage, strings
 from relext_core.identity import entity_keys, pair_hashes
+from relext_core.text.spelling import normal_names
 
 Row = dict[str, Any]
 _FACT_COLUMNS = [
@@ -33,13 +34,13 @@ class Found(NamedTuple):
 
 
 def _searchable(names: pa.Array) -> pa.Array:
-    """Without case, accents, or differences in spacing."""
-    foreign = pc.or_(pc.invert(pc.ascii_is_printable(names)), pc.match_substring(names, "  "))
+    """Return names as ids hold them, but without accents or capitals."""
+    names = pc.ascii_lower(normal_names(names))
+    foreign = pc.invert(pc.ascii_is_printable(names))
     bare = pc.replace_substring_regex(
         pc.utf8_normalize(names.filter(foreign), "NFKD"), r"\p{Mn}", ""
     )
-    bare = pc.replace_substring_regex(pc.utf8_lower(bare), r"[\s\pZ\pC]+", " ")
-    return pc.replace_with_mask(pc.ascii_lower(names), foreign, bare)
+    return pc.replace_with_mask(names, foreign, pc.replace_substring_regex(bare, r"\pC", " "))
 
 
 def _whole(table: pa.Table) -> pa.RecordBatch:

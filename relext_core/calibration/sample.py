@@ -1,5 +1,6 @@
 """The labelled sample that --calibrate-on names."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pyarrow as pa
@@ -15,9 +16,13 @@ _LEAST_PAIRS, _LEAST_RELATED, _MOST_SCORES = 50, 5, 100_000_000
 
 
 def read_sample(
-    pattern: str, reading: ReadOptions, classes: Classes, reporter: Reporter
+    pattern: str,
+    reading: ReadOptions,
+    classes: Classes,
+    known: Mapping[str, str],
+    reporter: Reporter,
 ) -> pa.RecordBatch:
-    data, name = read_labelled(pattern, reading), storage.shown(pattern)
+    data, name = read_labelled(pattern, reading, known), storage.shown(pattern)
     for remark in data.remarks():
         reporter.remark(remark)
     pairs = merge_repeats(data.pairs)
@@ -42,10 +47,14 @@ def read_sample(
 
 
 def sample_for(
-    options: ModelOptions, reading: ReadOptions, classes: Classes, reporter: Reporter
+    options: ModelOptions,
+    reading: ReadOptions,
+    classes: Classes,
+    known: Mapping[str, str],
+    reporter: Reporter,
 ) -> pa.RecordBatch:
     reading = replace(reading, columns=options.sample_columns or reading.columns)
     try:
-        return read_sample(options.calibrate_on, reading, classes, reporter)
+        return read_sample(options.calibrate_on, reading, classes, known, reporter)
     except RelextError as error:
         raise RelextError(str(error).replace("--columns", "--sample-columns")) from None

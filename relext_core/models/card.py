@@ -8,7 +8,7 @@ import orjson
 
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.fingerprints import fingerprint
+from relext_core.fingerprints import fingerprint, of_location
 from relext_core.settings import Shape
 from relext_core.storage.versioned import read_versioned
 
@@ -25,6 +25,8 @@ DESCRIPTIONS = {
 FILES = WEIGHTS, OUTCOMES, *DESCRIPTIONS.values()
 RELATIONS = "relations.tsv"  # if a model has one, it is the default of --relations
 TEACHER = "teacher"  # the folder inside a taught model's
+STAGED = ".staged"  # holds a new model's files, by their hashes, until they have their own names
+UNFINISHED = ".unfinished"  # holds the results of training's stages until the model is saved
 READY = Path(__file__).parents[1] / "ready"
 
 
@@ -132,12 +134,17 @@ def locate(model: str) -> str:
     return model
 
 
+def paths_of(folder: str, name: str, digest: str) -> tuple[str, str]:
+    """Return where to look for a model's file: first where a save that was cut short left it."""
+    return storage.join(folder, STAGED, digest), storage.join(folder, name)
+
+
 def holds_model(folder: str, wanted: str) -> bool:
     """Whether a folder has a whole model whose training had this fingerprint."""
     if not storage.stat(storage.join(folder, CARD)):
         return False
     card, digests = read_card(folder)
-    whole = all(storage.is_filled(storage.join(folder, name)) for name in digests)
+    whole = all(any(map(storage.is_filled, paths_of(folder, *file))) for file in digests.items())
     return whole and card.origin.fingerprint == wanted
 
 
@@ -145,6 +152,16 @@ def model_fingerprint(folder: str) -> str:
     """Equal for two models that predict the same, wherever they are."""
     card, digests = read_card(folder)
     return fingerprint(card.shape, card.classes, card.types, digests, card.escalation)
+
+
+def parser_of(folder: str) -> object:
+    """Describe the spaCy model that a feature classifier parses with, if that is the model."""
+    card, digests = read_card(folder)
+    if card.kind != "features":
+        return None
+    name = DESCRIPTIONS[card.kind]
+    path = next(filter(storage.stat, paths_of(folder, name, digests[name])), folder)
+    return of_location(orjson.loads(storage.read_bytes(path))["method"]["parser"])
 
 
 def require_model_folder(folder: str) -> None:

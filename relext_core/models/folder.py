@@ -1,6 +1,7 @@
 """A model as it is stored: JSON and safetensors, with nothing pickled."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,8 +15,10 @@ from relext_core.models.card import (
     CARD,
     DESCRIPTIONS,
     OUTCOMES,
+    STAGED,
     WEIGHTS,
     Card,
+    paths_of,
     read_card,
     write_card,
 )
@@ -32,7 +35,7 @@ class Stored:
 
 
 def save(model: Stored, folder: str) -> None:
-    """The card goes last and holds the other files' hashes, so a half-written model never loads."""
+    """Store a model. Whenever this is cut short, the folder holds the old model or the new."""
     outcomes = {
         f"{who}.{name}": column
         for who, table in model.outcomes.items()
@@ -43,19 +46,35 @@ def save(model: Stored, folder: str) -> None:
         DESCRIPTIONS[model.card.kind]: model.description,
         OUTCOMES: safetensors.numpy.save(outcomes) if outcomes else b"",
     }
-    digests = {name: _digest(data) for name, data in files.items() if data}
-    replaced: dict[str, str] = {}
-    with suppress(RelextError):
-        replaced = read_card(folder)[1]
-    for name in digests:
-        storage.write_bytes(storage.join(folder, name), files[name])
-    write_card(model.card, digests, curve_table(model.outcomes["own"]) if outcomes else [], folder)
-    storage.remove(folder, sorted(replaced.keys() - digests.keys()))
+    files = {name: data for name, data in files.items() if data}
+    digests = {name: _digest(data) for name, data in files.items()}
+    curve = curve_table(model.outcomes["own"]) if outcomes else []
+    _replace(folder, files, digests, lambda: write_card(model.card, digests, curve, folder))
 
 
 def copy(source: str, folder: str) -> None:
-    for name in [*read_card(source)[1], CARD]:
-        storage.copy(storage.join(source, name), storage.join(folder, name))
+    """Store the model of one folder in another, as `save` would."""
+    digests = read_card(source)[1]
+    files = {name: _read(source, name, digests) for name in digests}
+    cards = (storage.join(one, CARD) for one in (source, folder))
+    _replace(folder, files, digests, lambda: storage.copy(*cards))
+
+
+def _replace(
+    folder: str, files: dict[str, bytes], digests: dict[str, str], commit: Callable[[], None]
+) -> None:
+    """No file of the old model is touched before `commit` has written the new card."""
+    replaced: dict[str, str] = {}
+    with suppress(RelextError):
+        replaced = read_card(folder)[1]
+    paths = {name: paths_of(folder, name, digests[name]) for name in files}
+    for name, data in files.items():
+        storage.write_bytes(paths[name][0], data)
+    commit()
+    for staged, path in paths.values():
+        storage.move(staged, path)
+    storage.remove(folder, sorted(replaced.keys() - files.keys()))
+    storage.remove_folder(storage.join(folder, STAGED))
 
 
 def _digest(data: bytes) -> str:
@@ -63,8 +82,11 @@ def _digest(data: bytes) -> str:
 
 
 def _read(folder: str, name: str, digests: dict[str, str]) -> bytes:
-    data = storage.read_bytes(storage.join(folder, name))
-    if _digest(data) != digests.get(name):
+    staged, path = paths_of(folder, name, digests.get(name, name))
+    data = b""
+    with suppress(RelextError):
+        data = storage.read_bytes(staged) if storage.stat(staged) else b""
+    if _digest(data := data or storage.read_bytes(path)) != digests.get(name):
         raise RelextError(
             f"{storage.shown(folder)}: {name} is damaged or belongs to another model. "
             "Copy or train the model again."

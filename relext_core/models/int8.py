@@ -10,6 +10,7 @@ from numpy import ndarray
 from torch import Tensor, nn
 
 from relext_core.jit import kernel, u
+from relext_core.models.devices import has_fast_int8
 
 
 @kernel
@@ -49,13 +50,16 @@ class Int8Linear(nn.Module):
         weights = layer.weight.detach()
         self._smoothing = ((weights.abs().amax(dim=0) + 1e-5) / (peaks + 1e-2)).sqrt().numpy()
         rounded, self._steps = _rounded(weights, 1 / self._smoothing)
-        self._weights = rounded.T.contiguous()
+        self._weights, self._is_native = rounded.T.contiguous(), has_fast_int8(weights.device)
         bias = torch.zeros(len(weights)) if layer.bias is None else layer.bias
         self._bias = bias.detach().numpy()
 
     def forward(self, inputs: Tensor) -> Tensor:
         rounded, steps = _rounded(inputs, self._smoothing)
-        sums = torch._int_mm(rounded, self._weights)
+        if self._is_native:
+            sums = torch._int_mm(rounded, self._weights)
+        else:  # the same sums, which a double holds exactly
+            sums = (rounded.double() @ self._weights.double()).int()
         out = torch.empty(sums.shape)
         _rescale(sums.numpy(), steps, self._steps, self._bias, out.numpy())
         return out.view(*inputs.shape[:-1], -1)
@@ -75,7 +79,3 @@ def input_peaks(module: nn.Module, run: Callable[[], object]) -> dict[str, Tenso
                 hooks.enter_context(layer.register_forward_pre_hook(partial(watch, name)))
         run()
     return peaks
-
-
-def has_fast_int8(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.cpu._is_vnni_supported()

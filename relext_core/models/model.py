@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from relext_core.errors import RelextError
 from relext_core.models.card import Card, Classes
 from relext_core.models.decisions import Decisions, decide
 from relext_core.reading.pairs import form_pairs
-from relext_core.reading.source import BLOCK_BYTES, Lines
+from relext_core.reading.source import BLOCK_BYTES, Lines, decoded
 from relext_core.reading.text_files import tagged_sentences
 from relext_core.schemas import PREDICTIONS, batch_of
 
@@ -167,22 +167,28 @@ def _chunks(array: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
     return getattr(array, "chunks", [array])
 
 
+def _utf8(sentence: Any) -> bytes:
+    if isinstance(sentence, str):
+        return sentence.encode(errors="surrogatepass")
+    return sentence if isinstance(sentence, bytes) else b""
+
+
 def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
-    """Of a list, a part at a time, which stays in the processor's cache."""
+    """Yield text or bytes. Of a list, a part at a time, which stays in the processor's cache."""
     if isinstance(sentences, str | bytes):
         raise TypeError("predict takes many sentences. Put a single one in a list.")
     if isinstance(sentences, Mapping) or hasattr(sentences, "columns"):
         raise TypeError("predict takes one column of sentences, such as table['text'].")
-    try:
-        if hasattr(sentences, "__array__"):  # Arrow's own, or a data frame's column with its gaps
-            is_arrow = isinstance(sentences, pa.Array | pa.ChunkedArray)
-            yield from _chunks(sentences if is_arrow else pa.array(sentences, pa.string()))
-            return
-        rest = iter(sentences)
-        while some := list(islice(rest, _SENTENCES_AT_ONCE)):
-            yield from _chunks(pa.array(some, pa.string()))
-    except UnicodeEncodeError as error:
-        raise RelextError(f"A sentence is not valid Unicode: {error}.") from None
+    if isinstance(sentences, pa.Array | pa.ChunkedArray):
+        yield from _chunks(sentences)
+        return
+    is_column = hasattr(sentences, "__array__")
+    for some in [sentences] if is_column else batched(sentences, _SENTENCES_AT_ONCE, strict=False):
+        try:
+            array = pa.array(some, pa.string())
+        except pa.ArrowException, UnicodeError:  # such as NaN, or half of a surrogate pair
+            array = pa.array(map(_utf8, some), pa.binary())
+        yield from _chunks(array)
 
 
 def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterator[Lines]:
@@ -190,9 +196,13 @@ def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterato
     for chunk in _arrays_of(sentences):
         size = max(1, BLOCK_BYTES * len(chunk) // max(chunk.nbytes, 1))
         for start in range(0, len(chunk), size):
-            texts = chunk[start : start + size]
+            texts, problems = chunk[start : start + size], dict[int, str]()
             if texts.type != pa.string():
                 # Casting a slice would keep its parent's offsets, which may not fit 32 bits.
-                texts = pa.concat_arrays([texts]).cast(pa.string())
-            yield Lines(np.arange(done, done + len(texts)), texts.fill_null(""), {})
+                texts, problems = decoded(pa.concat_arrays([texts]))
+            yield Lines(
+                np.arange(done, done + len(texts)),
+                texts.fill_null(""),
+                dict.fromkeys(problems, "the sentence is not valid Unicode"),
+            )
             done += len(texts)

@@ -1,6 +1,6 @@
 """A teacher's encoder: fetched from Hugging Face, stored with its tokeniser, and run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,10 +15,10 @@ from transformers.utils import logging
 
 from relext_core.errors import RelextError
 from relext_core.hub import NotDownloaded, model_folder
-from relext_core.models.devices import device_named, fast_type
+from relext_core.models.devices import device_named, fast_arithmetic
 from relext_core.models.encoder import MarkedEncoder
 from relext_core.models.folder import Stored
-from relext_core.models.int8 import Int8Linear, has_fast_int8, input_peaks
+from relext_core.models.int8 import Int8Linear, input_peaks
 from relext_core.text.marked import LONGEST_WINDOW, Marker
 from relext_core.text.windows import Windows
 
@@ -43,6 +43,18 @@ def _quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def _require_whole(encoder: Any, tokeniser: Any, missing_weights: Iterable[str]) -> None:
+    """Transformers makes up a tokeniser, or weights, that a folder lacks."""
+    pieces, rows = len(tokeniser), encoder.get_input_embeddings().num_embeddings
+    if not rows // 2 < pieces <= rows:
+        raise ValueError(
+            f"its tokeniser files are missing or not its own ({pieces:,} tokens for {rows:,} "
+            "vectors). Put its tokenizer.json beside its weights"
+        )
+    if missing := sorted(name for name in missing_weights if "pooler" not in name):
+        raise ValueError(f"its weights are incomplete: {missing[0]} is missing")
+
+
 def pretrained(name: str) -> tuple[Any, str]:
     """An encoder, and its tokeniser as JSON. None of the model's own code runs."""
     try:
@@ -53,13 +65,15 @@ def pretrained(name: str) -> tuple[Any, str]:
             if config.is_encoder_decoder or places < LONGEST_WINDOW:
                 raise ValueError(f"it is not an encoder that reads {LONGEST_WINDOW} tokens")
             tokeniser = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            encoder = AutoModel.from_pretrained(
+            encoder, loading = AutoModel.from_pretrained(
                 folder,
+                output_loading_info=True,
                 trust_remote_code=False,
                 use_safetensors=True,
                 dtype=torch.float32,
                 attn_implementation=_ATTENTION,
             )
+            _require_whole(encoder, tokeniser, loading["missing_keys"])
             return encoder, tokeniser.backend_tokenizer.to_str()
     except NotDownloaded as error:
         raise RelextError(f"{error}, {_WAY_ROUND}") from error
@@ -83,9 +97,9 @@ def description_of(network: MarkedEncoder, tokeniser: str) -> bytes:
 
 
 class TeacherScorer:
-    def __init__(self, stored: Stored, device_name: str) -> None:
+    def __init__(self, stored: Stored, device_name: str, arithmetic: str = "") -> None:
         description, card = orjson.loads(stored.description), stored.card
-        device = device_named(device_name)
+        arithmetic = arithmetic or fast_arithmetic(device_name)
         self._marker, self._types = (
             Marker(orjson.dumps(description["tokenizer"]).decode()),
             card.types,
@@ -98,12 +112,12 @@ class TeacherScorer:
             network = MarkedEncoder(encoder, len(card.types), len(card.classes)).eval()
         tensors = {name: torch.from_numpy(np.array(value)) for name, value in stored.arrays.items()}
         network.load_state_dict({name: tensors[name] for name in network.state_dict()})
-        if has_fast_int8(device):
+        if arithmetic == "int8":
             for name, layer in list(encoder.named_modules()):
                 if type(layer) is nn.Linear and _PEAKS + name in tensors:
                     encoder.set_submodule(name, Int8Linear(layer, tensors[_PEAKS + name].float()))
         else:
-            network.to(device, fast_type(device))
+            network.to(device_named(device_name), getattr(torch, arithmetic))
         self._network = network
 
     def __call__(self, pairs: pa.RecordBatch) -> ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 from relext_core.errors import RelextError
 from relext_core.labels import parse_label
-from relext_core.reading.json_files import Parsed, in_batches, top_level_values
+from relext_core.reading.json_files import Parsed, in_batches, json_values
 from relext_core.reading.records import (
     Link,
     Mention,
@@ -71,7 +71,7 @@ def fewrel_records(source: Source) -> Iterator[Parsed]:
     """The file is one object that lists the records under their label."""
 
     def records() -> Iterator[Any]:
-        for value in top_level_values(source):
+        for value in json_values(source):
             if not isinstance(value, dict) or not all(isinstance(v, list) for v in value.values()):
                 raise RelextError(f"{source.name} is not FewRel: an object of lists, by label.")
             for label, listed in value.items():

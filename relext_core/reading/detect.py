@@ -24,9 +24,11 @@ from relext_core.reading.formats import FORMATS
 from relext_core.reading.head import Head, read_head
 from relext_core.reading.source import Dialect, Source
 from relext_core.reading.tables import how_mentions_come
-from relext_core.reading.tags import TAG
+from relext_core.reading.tags import TAG, have_tags
 from relext_core.reading.text_files import SEMEVAL_RECORD, semeval_roles
 from relext_core.settings import ReadOptions, require_choice
+
+_SENTENCE = re.compile(r"\w .*\w[.!?][\"”']?(\s|$)")
 
 
 def sources_of(pattern: str, options: ReadOptions, *, labelled: bool) -> list[Source]:
@@ -88,13 +90,29 @@ def _guess(source: Source, head: Head) -> str:
     with_cells = sum("\t" in line.strip() for line in lines)
     if _named_as_table(source) or with_cells > max(1, len(lines) / 2):
         return "csv"  # with no header that we know, which `_dialect` explains
-    if source.options.entities:
-        return "tagged" if 2 * len(tagged) >= len(lines) else "text"
     return "tagged" if TAG.search(head.text) else "text"
 
 
 def _named_as_table(source: Source) -> bool:
     return re.search(r"\.[ct]sv(\.gz|\.bz2|\.zst)?$", source.name, re.IGNORECASE) is not None
+
+
+def _is_table(source: Source, head: Head, found: Dialect) -> bool:
+    """Tell a header from a line of prose such as "subject, body", where the name does not."""
+    if not delimited.rows_follow(head.lines, found):
+        return False
+    roles = roles_of(found.names, TABLE, source.options.columns).keys()
+    is_weak = roles <= {"text", "subject", "document"} and not source.options.columns
+    if found.delimiter == "\t" or not (is_weak or found.spaced):
+        return True
+    if is_weak and found.spaced:
+        return False
+    if any(_SENTENCE.search(line) for line in head.lines[: found.header_line - 1]):
+        raise RelextError(
+            f"{source.name}, line {found.header_line}: this looks like a table's header, but the "
+            "lines above it look like prose. Pass --format csv or --format text."
+        )
+    return True
 
 
 def _dialect(source: Source, head: Head, *, certain: bool) -> Dialect | None:
@@ -117,7 +135,7 @@ def _dialect(source: Source, head: Head, *, certain: bool) -> Dialect | None:
     top = list(takewhile(lambda line: not TAG.search(line), head.lines))  # data is never a title
     for least_roles in (3, 2, 1):
         found = delimited.find_header(top, partial(is_header, least_roles=least_roles))
-        if found and (table or delimited.rows_follow(head.lines, found)):
+        if found and (table or _is_table(source, head, found)):
             return found
     if not certain and (not chosen_columns(columns) or TAG.search(lines[0])):
         return None
@@ -138,5 +156,9 @@ def _inspect_table(source: Source, labelled: bool) -> Source:
     require_clear_roles(source.name, names, source.options.columns, labelled)
     roles = roles_of(names, TABLE, source.options.columns)
     mentions = how_mentions_come(sample, roles, can_find=bool(source.options.entities))
+    if mentions == "list" and 2 * have_tags(sample.texts(roles["text"]).fill_null("")).sum() > len(
+        sample.lines
+    ):
+        mentions = "tags"
     labelled &= mentions in ("tags", "names") and "label" in roles
     return replace(source, mentions=mentions, labelled=labelled)

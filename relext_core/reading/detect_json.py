@@ -13,6 +13,7 @@ from relext_core.reading.json_files import json_records
 from relext_core.reading.source import Source
 
 Record = dict[str, Any]
+_FEWREL = re.compile(r'\s*\{\s*"[^"]*":\s*\[\s*\{(?=[^{}]*"h":\s*\[)(?=[^{}]*"tokens":)')
 
 
 def _first(value: Any) -> Record:
@@ -84,13 +85,13 @@ def _one_a_line(head: Head) -> bool:
         return False
     # A single line may be a record too long for the head.
     whole = _is_record(lines[0]) or any(_is_record(line) for line in lines if line[0] == "{")
-    return whole or (
-        len(lines) == 1 and not re.match(r'\s*\{\s*"[^"]*":\s*\[\s*\{\s*"tokens"', lines[0])
-    )
+    return whole or len(lines) == 1
 
 
 def inspect_json(source: Source, head: Head, labelled: bool) -> Source:
     """Fill in the format, unless it is given, the layout, and whether there are labels to read."""
+    if source.format == "fewrel" or (not source.format and _FEWREL.match(head.text)):
+        return replace(source, format="fewrel", labelled=labelled)  # all one record, so not parsed
     source = replace(source, one_a_line=_one_a_line(head))
     batches: Any = json_records(source)
     with closing(batches):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from relext_core.reading import annotation_tools, data_sets, text_files
 from relext_core.reading.cells import Rows
@@ -65,8 +66,12 @@ def boundary_of(source: Source) -> re.Pattern[bytes] | None:
 
 def read_pairs(source: Source) -> Iterator[Batch]:
     """The pairs and rejects of a source that `detect` has looked at."""
-    caps = source.options if source.mentions == "none" else None
     for sentences in FORMATS[source.format].read(source):
-        if caps:
-            sentences = find_mentions(sentences, entity_finder(caps), LONGEST_SENTENCE)
-        yield from form_pairs(sentences, source.name, caps)
+        tagged = sentences["mentions"].is_valid()
+        if tagged.false_count:
+            finder = entity_finder(source.options)
+            found = find_mentions(sentences.filter(pc.invert(tagged)), finder, LONGEST_SENTENCE)
+            yield from form_pairs(found, source.name, source.options)
+            sentences = sentences.filter(tagged)
+        if len(sentences):
+            yield from form_pairs(sentences, source.name)

@@ -1,10 +1,11 @@
 """JSON records: one a line, in an array, or pretty-printed one after another."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
@@ -15,12 +16,12 @@ import pyarrow.json
 from relext_core import strings
 from relext_core.errors import RelextError
 from relext_core.reading.cells import Records, Rows
-from relext_core.reading.source import Lines, Source, blocks, lines_of
+from relext_core.reading.source import BLOCK_BYTES, Lines, Source, blocks, lines_of
 
-LARGEST_DOCUMENT = 1 << 30  # a file that is not JSON Lines is held in memory
-_BATCH_RECORDS = 4096
+LARGEST_RECORD = 1 << 30  # all of a FewRel file is one
+_FIRST_RECORDS, _BATCH_RECORDS = 256, 4096
 _SAMPLE = 200
-_SPACE = re.compile(r"\s*")
+_FILLED = re.compile(r"\S")
 
 
 class Parsed(NamedTuple):
@@ -29,29 +30,80 @@ class Parsed(NamedTuple):
     problems: dict[int, str]
 
 
-def top_level_values(source: Source) -> Iterator[Any]:
+class _Scanner:
+    """Reads JSON values one at a time, holding little more of the file than the next one."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file, self._name, self._text, self._at, self._count = file, name, "", 0, 0
+        self._decode = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape").decode
+        self._parse = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+
+    def _read_more(self) -> bool:
+        if (held := len(self._text) - self._at) > LARGEST_RECORD:
+            raise self.fault("a record is broken, or longer than the limit of 1 GB")
+        more = self._file.read(min(max(BLOCK_BYTES, 4 * held), LARGEST_RECORD + 1 - held))
+        self._text, self._at = self._text[self._at :] + self._decode(more, not more), 0
+        return bool(more)
+
+    def fault(self, problem: str) -> RelextError:
+        return RelextError(
+            f"{self._name} is not valid JSON at record {self._count + 1}: {problem}."
+        )
+
+    def peek(self) -> str:
+        """Return the next character that is no space, or nothing at the end of the file."""
+        while not (found := _FILLED.search(self._text, self._at)):
+            self._at = len(self._text)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def take(self, mark: str) -> bool:
+        is_next = self.peek() == mark
+        self._at += is_next
+        return is_next
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = self._parse(self._text, self._at)
+            except RecursionError:
+                raise RelextError(f"{self._name} nests deeper than about 1,000 levels.") from None
+            except ValueError as error:
+                if self._read_more():
+                    continue
+                raise self.fault(getattr(error, "msg", str(error))) from None
+            # A number may go on in the next block.
+            if isinstance(value, dict | list | str) or end + 64 < len(self._text):
+                break
+            if not self._read_more():
+                value, end = self._parse(self._text, self._at)
+                break
+        self._at, self._count = end, self._count + 1
+        return value
+
+
+def json_values(source: Source) -> Iterator[Any]:
+    """Yield a file's values, and of an array its items, as they are read."""
     with source.opened() as file:
-        data = bytearray()
-        while len(data) <= LARGEST_DOCUMENT and (more := file.read(1 << 24)):
-            data += more
-    if len(data) > LARGEST_DOCUMENT:
-        raise RelextError(f"{source.name} is JSON of over 1 GB. Save it as JSON Lines.")
-    text = data.decode("utf-8-sig", "surrogateescape")
-    del data
-    decoder, at = json.JSONDecoder(parse_constant=lambda _: None), 0
-    while (space := _SPACE.match(text, at)) and space.end() < len(text):
-        try:
-            value, at = decoder.raw_decode(text, space.end())
-        except RecursionError:
-            raise RelextError(f"{source.name} nests deeper than about 1,000 levels.") from None
-        except ValueError as error:
-            raise RelextError(f"{source.name} is not valid JSON: {error}.") from None
-        yield value
+        scanner = _Scanner(file, source.name)
+        while scanner.peek():
+            if not scanner.take("["):
+                yield scanner.value()
+            elif not scanner.take("]"):
+                yield scanner.value()
+                while scanner.take(","):
+                    yield scanner.value()
+                if not scanner.take("]"):
+                    raise scanner.fault("a comma or the array's closing bracket is missing")
 
 
 def in_batches(values: Iterator[Any]) -> Iterator[Parsed]:
+    """Number records in batches. The first is small, because telling the format reads it too."""
     done = 0
-    while records := list(islice(values, _BATCH_RECORDS)):
+    while records := list(islice(values, _BATCH_RECORDS if done else _FIRST_RECORDS)):
         yield _objects_only(Parsed(np.arange(1, len(records) + 1) + done, records, {}))
         done += len(records)
 
@@ -96,8 +148,7 @@ def json_records(source: Source) -> Iterator[Parsed]:
     if source.one_a_line:
         yield from (_parse_lines(lines_of(block)) for block in blocks(source))
     else:
-        values = top_level_values(source)
-        yield from in_batches(r for v in values for r in (v if isinstance(v, list) else [v]))
+        yield from in_batches(json_values(source))
 
 
 def _uniform_rows(lines: Lines) -> Rows | None:

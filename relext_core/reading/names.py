@@ -1,7 +1,6 @@
 """Find entities in text from a list of their names."""
 
 import re
-import unicodedata
 from itertools import chain
 
 import numpy as np
@@ -19,6 +18,7 @@ from relext_core.reading.columns import vocabulary
 from relext_core.reading.lookup_tables import read_lookup_table
 from relext_core.reading.sentences import Mentions
 from relext_core.reading.spans import stands_alone
+from relext_core.text.spelling import plain, plain_text
 
 _COLUMNS = vocabulary(
     name="entity text title names pattern",
@@ -37,20 +37,19 @@ def _choose(
     for at in range(len(matches)):
         start, end = matches[at, 1], matches[at, 2]
         low, high = np.int64(offsets[rows[at]]), np.int64(offsets[rows[at] + 1])
-        keep[at] = free <= start and end <= high and stands_alone(data, low, high, start, end)
+        keep[at] &= free <= start and end <= high and stands_alone(data, low, high, start, end)
         if keep[at]:
             free = end
 
 
 def _spellings(name: str) -> list[str]:
-    """As written, as it would start a sentence, and with its accents composed or not."""
-    cased = [name, name[0].upper() + name[1:]] if name.islower() else [name]
-    if name.isascii():
-        return cased
-    return cased + [unicodedata.normalize(form, one) for one in cased for form in ("NFC", "NFD")]
+    """Return a plain name as it is written, and as it would start a sentence."""
+    return [name, name[0].upper() + name[1:]] if name.islower() else [name]
 
 
 class NameList:
+    reads_passages = True
+
     def __init__(self, path: str) -> None:
         table = read_lookup_table(path, _COLUMNS, ("name", "id", "type", "aliases"), required=1)
         types = strings.map_distinct(table["type"], standard_type)
@@ -61,7 +60,8 @@ class NameList:
             zip(table["name"].to_pylist(), table["aliases"].to_pylist(), strict=True)
         ):
             aliases = as_list(cell) or re.split("[|;]", cell or "")
-            for is_alias, text in [(0, name), *((2, str(alias).strip()) for alias in aliases)]:
+            for is_alias, text in [(0, name), *((2, str(alias)) for alias in aliases)]:
+                text = plain_text(text)
                 for spelling in _spellings(text) if text else ():
                     changed = spelling != text
                     rank, rows = claims.get(spelling, (4, []))
@@ -81,21 +81,20 @@ class NameList:
         self._matcher = BytesAhoCorasick([spelling.encode() for spelling in claims])
 
     def find(self, texts: pa.Array) -> Mentions:
-        data, offsets = strings.view(texts)
-        found = self._matcher.find_matches_as_indexes(
-            bytes(strings.contents(texts)), overlapping=True
-        )
+        searched = plain(texts)
+        data, offsets = strings.view(searched.texts)
+        found = self._matcher.find_matches_as_indexes(data.tobytes(), overlapping=True)
         matches = np.fromiter(chain.from_iterable(found), np.int64, 3 * len(found)).reshape(-1, 3)
-        matches[:, 1:] += offsets[0]
         matches = matches[np.argsort((matches[:, 1] << 32) - matches[:, 2])]
         rows = np.searchsorted(offsets, matches[:, 1], "right") - 1
-        keep = np.empty(len(matches), bool)
+        spans = searched.original_spans(rows, *(matches[:, 1:].T - offsets[rows]))
+        keep = spans[0] >= 0
         _choose(data, offsets, matches, rows, keep)
-        (names, starts, ends), rows = matches[keep].T, rows[keep]
+        names, rows = matches[keep, 0], rows[keep]
         return Mentions(
             strings.offsets_of(np.bincount(rows, minlength=len(texts))),
-            starts - offsets[rows],
-            ends - offsets[rows],
+            spans[0, keep],
+            spans[1, keep],
             self._types.take(names),
             self._ids.take(names),
         )

@@ -138,11 +138,24 @@ def _rejects(sentences: pa.RecordBatch, problems: pa.Array, source: str) -> pa.R
     )
 
 
+@kernel
+def _find_word_ends(data: ndarray, out: ndarray) -> int:
+    count, at, after_space = 0, 0, False
+    while at < len(data):
+        point, width = strings.decode(data, at)
+        space = strings.is_space(point)
+        out[count] = at
+        count += (space and not after_space) or (not space and 0x3000 <= point < 0xA000)
+        at, after_space = at + width, space
+    return count
+
+
 def _word_positions(texts: pa.Array, mentions: Mentions) -> tuple[ndarray, ndarray]:
     """How many words precede each mention's start and end. A Chinese character is a word."""
     data, offsets = strings.view(texts)
     data = data[offsets[0] : offsets[-1]]
-    marks = np.flatnonzero((data == 32) | ((data >= 0xE3) & (data <= 0xE9)))
+    marks = np.empty(len(data) + 1, np.int32)
+    marks = marks[: _find_word_ends(data, marks)]
     base = offsets[mentions.rows] - offsets[0]
     starts, ends = (np.searchsorted(marks, base + at) for at in (mentions.starts, mentions.ends))
     return starts, ends

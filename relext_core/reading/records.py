@@ -11,6 +11,7 @@ from relext_core.reading import spans
 from relext_core.reading.json_files import Parsed
 from relext_core.reading.source import NOT_UTF8, Source
 from relext_core.schemas import SENTENCES, batch_of
+from relext_core.text.spelling import same_name
 
 
 class BadRecord(Exception):
@@ -45,11 +46,43 @@ def optional(value: Any) -> str | None:
 
 
 def _mention(text: str, start: int, end: int, role: str, name: Any, type: Any, id: Any) -> Mention:
-    if name and not spans.same_name(str(name), text[start:end]):
+    if name and not same_name(str(name), text[start:end]):
         raise BadRecord(spans.disagreement(role, name, text[start:end]))
     return Mention(
         len(text[:start].encode()), len(text[:end].encode()), optional(type), optional(id)
     )
+
+
+def _cuts_word(text: str, start: int, end: int) -> bool:
+    edges = (text[max(at - 1, 0) : at + 1] for at in (start, end))
+    return any(len(edge) == 2 and all(map(spans.is_word_character, edge)) for edge in edges)
+
+
+type Span = tuple[int, int, Any]  # a start, an end, and the name if one is given
+
+
+def in_code_points(text: str, given: list[Span], *, usually_utf16: bool) -> list[Span]:
+    """Return the spans in code points. Tools written in JavaScript count an emoji as two.
+
+    The way of counting that fits the text best is taken, and the tool's usual one if both do.
+    """
+    if not text or max(text) <= "\uffff":
+        return given
+    units = accumulate((1 + (character > "\uffff") for character in text), initial=0)
+    points = {unit: point for point, unit in enumerate(units)}
+    converted = [(points.get(start, -1), points.get(end, -1), name) for start, end, name in given]
+
+    def faults(span: Span) -> int:
+        start, end, name = span
+        if not 0 <= start < end <= len(text):
+            return 3
+        words = text[start:end]
+        if name:
+            return 2 * (not same_name(str(name), words))
+        return 2 * _cuts_word(text, start, end) + (not (words[0].isalnum() and words[-1].isalnum()))
+
+    ways = [converted, given] if usually_utf16 else [given, converted]
+    return min(ways, key=lambda way: sum(map(faults, way)))
 
 
 def by_characters(
@@ -64,10 +97,7 @@ def by_characters(
 ) -> Mention:
     if not 0 <= start < end <= len(text):
         raise BadRecord(f"the offsets {start} to {end} of {role} are outside the text")
-    # Tools written in JavaScript count an emoji as two, which shifts every offset after it.
-    edges = (text[max(at - 1, 0) : at + 1] for at in (start, end))
-    cuts = any(len(edge) == 2 and edge.isalnum() and edge.isascii() for edge in edges)
-    if cuts and not name and max(text[:end]) > "\uffff":
+    if not name and max(text[:end]) > "\uffff" and _cuts_word(text, start, end):
         raise BadRecord(spans.cut_word(role, text[start:end]))
     return _mention(text, start, end, role, name, type, id)
 

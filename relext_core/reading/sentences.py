@@ -1,6 +1,6 @@
 """Put a reader's findings together as a SENTENCES batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +62,16 @@ def sentences_of(
         directed=np.full(len(lines), directed),
         problem=[problems.get(row) for row in range(len(lines))] if problems else None,
     )
+
+
+def by_tags(
+    has_tags: ndarray, tagged: Callable[[], pa.RecordBatch], other: Callable[[], pa.RecordBatch]
+) -> pa.RecordBatch:
+    """Return each row as it reads by its tags if it has any, and else as it reads otherwise."""
+    if has_tags.all() or not has_tags.any():
+        return tagged() if has_tags.any() else other()
+    rows = np.arange(len(has_tags))
+    return pa.concat_batches([other(), tagged()]).take(rows + len(rows) * has_tags)
 
 
 def with_labels(

@@ -30,6 +30,8 @@ def documents(nlp: Any, texts: list[str]) -> Iterator[Any]:
 
 
 class SpacyEntities:
+    reads_passages = False
+
     def __init__(self, name: str, *, noun_chunks: bool) -> None:
         try:
             import spacy

@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from relext_core import strings
 from relext_core.jit import inline, kernel, u
+from relext_core.text.spelling import plain
 
 _MOST_PLACES = 64
 
@@ -31,14 +32,6 @@ def byte_positions(texts: pa.Array, rows: ndarray, points: ndarray) -> ndarray:
     return out
 
 
-def same_name(name: str, found: str) -> bool:
-    """Data sets lower-case names and space their punctuation freely."""
-    one, other = (
-        "".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in (name, found)
-    )
-    return one == other
-
-
 def disagreement(role: str, name: str, found: str) -> str:
     return (
         f'the offsets of {role} "{name}" point at "{found}". They must count from 0, end excluded'
@@ -59,6 +52,11 @@ _WORD_CHARACTERS = np.array(
 )
 for _start, _end in _UNSPACED:
     _WORD_CHARACTERS[_start:_end] = False
+
+
+def is_word_character(character: str) -> bool:
+    """Return whether a character is a letter or a digit of a script that has spaces."""
+    return ord(character) < len(_WORD_CHARACTERS) and bool(_WORD_CHARACTERS[ord(character)])
 
 
 @inline
@@ -144,7 +142,8 @@ def _lowered(texts: pa.Array) -> pa.Array:
 def locate(texts: pa.Array, names: pa.Array) -> tuple[ndarray, ndarray]:
     """The spans of two names a text: whole words, apart, and as near each other as they come.
 
-    Letter case counts unless a name is missing with it. A start of -1 means not found.
+    Spelling, and then letter case, count unless a name is missing with them.
+    A start of -1 means not found.
     """
 
     def search(texts: pa.Array, names: pa.Array) -> ndarray:
@@ -154,9 +153,17 @@ def locate(texts: pa.Array, names: pa.Array) -> tuple[ndarray, ndarray]:
         return out
 
     starts = search(texts, names)
-    again = np.unique(np.flatnonzero(starts < 0) // 2)
-    if len(again):
+    ends = starts + np.diff(strings.view(names)[1])
+    for fold in (lambda same: same, _lowered):
+        again = np.unique(np.flatnonzero(starts < 0) // 2)
+        if not len(again):
+            break
         both = np.stack([2 * again, 2 * again + 1], axis=1).ravel()
-        found = search(_lowered(texts.take(again)), _lowered(names.take(both)))
-        starts[both] = np.where(starts[both] < 0, found, starts[both])
-    return starts, starts + np.diff(strings.view(names)[1])
+        within, wanted = plain(texts.take(again)), plain(names.take(both)).texts
+        wanted = pc.ascii_trim_whitespace(wanted)
+        found = search(fold(within.texts), fold(wanted))
+        new = np.flatnonzero((starts[both] < 0) & (found >= 0))
+        lengths = np.diff(strings.view(wanted)[1])[new]
+        spans = within.original_spans(new // 2, found[new], found[new] + lengths)
+        starts[both[new]], ends[both[new]] = spans
+    return starts, ends

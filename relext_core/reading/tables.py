@@ -1,7 +1,9 @@
 """A table's rows as sentences. Mentions come as tags, as two sets of columns, or as a list."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,24 +16,26 @@ from relext_core.identity import given_ids
 from relext_core.reading import spans
 from relext_core.reading.cells import MISSING, NOT_A_NUMBER, Records, Rows, as_list, as_text
 from relext_core.reading.columns import ENTITY, TABLE, names_a_subject, roles_of
-from relext_core.reading.sentences import Mentions, sentences_of, with_labels
+from relext_core.reading.sentences import Mentions, by_tags, sentences_of, with_labels
 from relext_core.reading.source import Source
-from relext_core.reading.tags import TAG, strip_tags
+from relext_core.reading.tags import have_tags, strip_tags
+from relext_core.text.spelling import same_name
 
 Roles = dict[str, list[str]]
 _SIDES = ("subject", "object")
 _BESIDE_TAGS = ("object", "subject_type", "object_type", "subject_id", "object_id")
-_NUMBERING = r"(?i)^(t|e|m|ent|entity)?[-_]?\d{1,3}$"  # a row's own, like 0 or T1, not an identity
+# A row's own, like 0 or T1, and not an identity.
+_NUMBERING = r"(?i)^((t|e|m|ent|entity)?[-_]?\d{1,3}|t\d{4})$"
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def how_mentions_come(sample: Rows, roles: Roles, *, can_find: bool) -> str:
-    texts = sample.texts(roles["text"])[:1000].drop_null().to_pylist()
-    tagged = sum(TAG.search(text) is not None for text in texts)
+    """Return how rows without tags give their mentions, or "tags" if they cannot."""
     named = all({side, f"{side}_start"} & roles.keys() for side in _SIDES)
-    if tagged > (len(texts) // 2 if named or "entities" in roles else 0):
-        return "tags"
-    if named or "entities" not in roles:
-        return "names" if named else "none"
+    if named:
+        return "names"
+    if "entities" not in roles:
+        return "tags" if have_tags(sample.texts(roles["text"]).fill_null("")).any() else "none"
     # A tweet's `entities` or `mentions` are something else: they have no offsets.
     counts, columns = _flattened(sample, roles["entities"])
     other = (counts.any() or sample.problems) and "start" not in roles_of(columns, ENTITY)
@@ -39,26 +43,42 @@ def how_mentions_come(sample: Rows, roles: Roles, *, can_find: bool) -> str:
 
 
 def table_sentences(rows: Rows, source: Source) -> pa.RecordBatch:
+    """Read each row by its tags if it has any, and else in the table's usual way."""
     roles = defaultdict(list, roles_of(rows.columns, TABLE, source.options.columns))
-    texts = rows.texts(roles["text"]).fill_null("")
+    texts, way = rows.texts(roles["text"]).fill_null(""), source.mentions
+    if way == "tags" and source.options.entities and not source.labelled:
+        way = "none"
+
+    def read(way: str) -> pa.RecordBatch:
+        own = Rows(rows.lines, rows.columns, dict(rows.problems))
+        return _sentences(own, roles.copy(), texts, way, source.labelled)
+
+    if way == "tags":
+        return read(way)
+    return by_tags(have_tags(texts), partial(read, "tags"), partial(read, way))
+
+
+def _sentences(
+    rows: Rows, roles: Roles, texts: pa.Array, way: str, labelled: bool
+) -> pa.RecordBatch:
     mentions, tags = None, None
     directed = all(map(names_a_subject, roles["subject"] + roles["subject_start"]))
-    if source.mentions == "tags":
+    if way == "tags":
         texts, mentions, tags, faults = strip_tags(texts)
         for row, fault in faults.items():
             rows.flag([row], fault)
         mentions, order = _describe_tags(rows, roles, texts, mentions)
         tags = tags[order]
         directed &= bool(roles["subject"] and roles["object"])
-    elif source.mentions == "names":
+    elif way == "names":
         mentions = _from_columns(rows, roles, texts)
     else:
         directed = False
         roles["document"] = roles["document"] or [n for n in rows.columns if n.lower() == "id"]
-        if source.mentions == "list":
+        if way == "list":
             mentions = _from_lists(rows, roles, texts)
     documents = strings.blank_to_null(rows.texts(roles["document"]))
-    labels = _labels(rows, roles) if source.labelled else None
+    labels = _labels(rows, roles) if labelled else None
     sentences = sentences_of(
         rows.lines, texts, mentions, rows.problems, documents=documents, directed=directed
     )
@@ -71,7 +91,7 @@ def _labels(rows: Rows, roles: Roles) -> list[list[str] | None]:
         listed = as_list(cell)
         if listed is None and cell is not None and str(cell).strip() not in ("", "nan"):
             listed = [cell]
-        if listed and not all(str(label).strip().isprintable() for label in listed):
+        if listed and any(_UNPRINTABLE.search(str(label).strip()) for label in listed):
             rows.flag([row], "the label holds a control character or is not valid UTF-8")
         labels.append(None if listed is None else [as_text(label) for label in listed])
     return labels
@@ -110,7 +130,7 @@ def _from_offsets(
     found = strings.slices(texts, owners, starts, ends)
     for at in np.flatnonzero(pc.not_equal(found, names).fill_null(False)):
         name, text = names[at].as_py(), found[at].as_py()
-        if not spans.same_name(name, text):
+        if not same_name(name, text):
             rows.flag([owners[at]], spans.disagreement(role(at), name, text))
     unnamed = np.flatnonzero((lengths == 0) & (ends > starts))
     for at in unnamed[spans.cut_words(texts, owners[unnamed], starts[unnamed], ends[unnamed])]:
@@ -169,7 +189,7 @@ def _describe_tags(
         fitting = [
             both
             for both in ([at, at + 1], [at + 1, at])
-            if all(not n or spans.same_name(n, found[i]) for n, i in zip(wanted, both, strict=True))
+            if all(not n or same_name(n, found[i]) for n, i in zip(wanted, both, strict=True))
         ]
         if not fitting or (any(wanted) and tagged.counts[row] > 2):
             rows.flag([row], "the subject and object are not the two tagged mentions")

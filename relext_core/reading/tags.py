@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core import strings
@@ -149,6 +150,13 @@ def _strip(data: ndarray, offsets: ndarray, out: ndarray, found: ndarray, rows: 
         count += mentions
         rows[0, row + 1], rows[1, row + 1] = size, count
         rows[2, row], rows[3, row] = fault, tag
+
+
+def have_tags(texts: pa.Array) -> ndarray:
+    """Return which texts hold an entity tag."""
+    if not (np.frombuffer(strings.contents(texts), np.uint8) == ord("<")).any():
+        return np.zeros(len(texts), bool)
+    return np.asarray(pc.match_substring_regex(texts, TAG.pattern, ignore_case=True))
 
 
 def strip_tags(tagged: pa.Array) -> Untagged:

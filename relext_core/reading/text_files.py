@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relext_core.reading.sentences import sentences_of, with_labels
+from relext_core.reading.sentences import by_tags, sentences_of, with_labels
 from relext_core.reading.source import Lines, Source, blocks, lines_of
-from relext_core.reading.tags import TAG, strip_tags
+from relext_core.reading.tags import TAG, have_tags, strip_tags
 
 SEMEVAL_RECORD = r'^ *\d+(?:\t *| +")'
 SEMEVAL_BOUNDARY = re.compile(rb"[\r\n](?=\d+[\t ])")
@@ -23,9 +24,15 @@ def tagged_sentences(lines: Lines, labels: list[list[str] | None] | None = None)
     return sentences if labels is None else with_labels(sentences, labels, found.numbers)
 
 
+def _mixed_sentences(lines: Lines) -> pa.RecordBatch:
+    untagged = partial(sentences_of, lines.numbers, lines.texts, None, lines.problems)
+    return by_tags(have_tags(lines.texts), partial(tagged_sentences, lines), untagged)
+
+
 def read_tagged(source: Source) -> Iterator[pa.RecordBatch]:
-    for block in blocks(source):
-        yield tagged_sentences(lines_of(block))
+    """Read tagged lines. Where entities can be found, a line without tags is untagged text."""
+    can_find = source.options.entities and not source.options.format
+    return map(_mixed_sentences if can_find else tagged_sentences, map(lines_of, blocks(source)))
 
 
 def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -67,9 +74,12 @@ def read_semeval(source: Source) -> Iterator[pa.RecordBatch]:
 
 
 def read_text(source: Source) -> Iterator[pa.RecordBatch]:
-    for block in blocks(source):
-        lines = lines_of(block)
-        yield sentences_of(lines.numbers, lines.texts, None, lines.problems)
+    """Read untagged lines. Tags count too, unless --format said that this is plain text."""
+    for lines in map(lines_of, blocks(source)):
+        if source.options.format:
+            yield sentences_of(lines.numbers, lines.texts, None, lines.problems)
+        else:
+            yield _mixed_sentences(lines)
 
 
 def read_wikiextractor(source: Source) -> Iterator[pa.RecordBatch]:

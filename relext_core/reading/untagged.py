@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy import ndarray
 
 from relext_core import storage, strings
 from relext_core.errors import RelextError
@@ -19,6 +20,8 @@ _loading = threading.Lock()
 
 
 class EntityFinder(Protocol):
+    reads_passages: bool  # or else single sentences
+
     def find(self, texts: pa.Array) -> Mentions:
         """Each text's mentions, in order and not overlapping."""
 
@@ -45,7 +48,28 @@ def entity_finder(options: ReadOptions) -> EntityFinder:
 def find_mentions(passages: pa.RecordBatch, finder: EntityFinder, longest: int) -> pa.RecordBatch:
     """Split passages into sentences, and search those of at most `longest` bytes."""
     rows, starts, ends = sentence_spans(passages["text"])
+    if finder.reads_passages:
+        found = finder.find(passages["text"])
+        rows, starts, ends, mentions = around_mentions(rows, starts, ends, found)
     texts = strings.slices(passages["text"], rows, starts, ends)
-    searched = pc.if_else(ends - starts > longest, "", texts)
+    if not finder.reads_passages:
+        mentions = finder.find(pc.if_else(ends - starts > longest, "", texts))
     sentences = replace(passages, text=pa.nulls(len(passages), pa.string())).take(np.array(rows))
-    return replace(sentences, text=texts, mentions=finder.find(searched).to_arrow())
+    return replace(sentences, text=texts, mentions=mentions.to_arrow())
+
+
+def around_mentions(
+    rows: ndarray, starts: ndarray, ends: ndarray, found: Mentions
+) -> tuple[ndarray, ndarray, ndarray, Mentions]:
+    """Join the sentences that a mention runs across, and give each sentence its mentions."""
+    places, owners = rows.astype(np.int64) << 32 | starts, found.rows.astype(np.int64) << 32
+    first, last = (
+        np.searchsorted(places, owners | at, "right") - 1 for at in (found.starts, found.ends - 1)
+    )
+    opened, closed = (np.bincount(at + 1, minlength=len(rows) + 1) for at in (first, last))
+    begins = np.cumsum(opened - closed) == 0
+    kept, numbers = np.flatnonzero(begins[:-1]), (np.cumsum(begins) - 1)[first]
+    base = starts[kept][numbers]
+    offsets = strings.offsets_of(np.bincount(numbers, minlength=len(kept)))
+    moved = found._replace(offsets=offsets, starts=found.starts - base, ends=found.ends - base)
+    return rows[kept], starts[kept], ends[begins[1:]], moved

@@ -78,11 +78,15 @@ def is_filled(path: str) -> bool:
     return file is not None and file.size > 0
 
 
-def find(pattern: str) -> list[File]:
-    """The files that a path, folder, glob or URL names, in order. Hidden files are left out."""
+def find(pattern: str, is_optional: Callable[[str], object] = lambda _: False) -> list[File]:
+    """Return the visible files that a path, folder, glob or URL names, in order.
+
+    A broken link or an unreadable folder is an error, unless `is_optional` accepts its path.
+    """
     with _explained("list", pattern):
         one = backend(pattern).stat(pattern)
-        files = [one] if one else sorted(backend(pattern).find(pattern), key=lambda f: f.path)
+        found = [one] if one else backend(pattern).find(pattern, is_optional)
+        files = sorted(found, key=lambda file: file.path)
     if not files:
         hint = " In a glob, write a bracket as [[]." if "[" in pattern else ""
         raise RelextError(f"No file matches {shown(pattern)}. Check the path.{hint}")
@@ -168,6 +172,17 @@ def remove(folder: str, names: Sequence[str]) -> None:
 def copy(source: str, path: str) -> None:
     with reading(source) as old, writing(path) as new:
         shutil.copyfileobj(old, new, 4 << 20)
+
+
+def move(source: str, path: str) -> None:
+    """Give a file another name in the same store. The new name never holds a part of it."""
+    if is_local(path):
+        with _explained("write", path):
+            os.replace(system_path(source), system_path(path))
+    else:
+        copy(source, path)
+        with _explained("remove", source):
+            backend(source).remove([source])
 
 
 def remove_folder(folder: str) -> None:

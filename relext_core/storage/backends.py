@@ -1,6 +1,6 @@
 """What each kind of location needs for listing, reading and writing; local files and URLs."""
 
-import glob
+import errno
 import os
 import re
 import shutil
@@ -9,9 +9,10 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 from relext_core.errors import RelextError
+from relext_core.storage import globs
 
 LOCK = ".lock"
 SHARED = "file://"  # before an absolute path, says that other machines have it too
@@ -23,6 +24,7 @@ class File:
     path: str
     size: int
     version: str  # modification time or ETag
+    changed: int = 0  # a local file's change time, which no program can set back
 
 
 def unshared(path: str) -> str:
@@ -48,11 +50,6 @@ def shown(path: str) -> str:
     return re.sub("(?<=://)[^/]*@|(?<=^s3://|^gs://)[^/:]*:[^@]*@", "", path, count=1)
 
 
-def visible(relative: str) -> bool:
-    """False for .DS_Store, .git/ and the like, and for the marker that Spark leaves."""
-    return not any(part.startswith(".") or part == "_SUCCESS" for part in relative.split("/"))
-
-
 class Hold:
     """A lock on a folder. It is not `alone` where the store cannot keep others out."""
 
@@ -76,7 +73,7 @@ class Backend:
     def reader(self, path: str) -> AbstractContextManager[BinaryIO]:
         raise NotImplementedError
 
-    def find(self, pattern: str) -> Iterator[File]:
+    def find(self, pattern: str, is_optional: Callable[[str], object]) -> Iterator[File]:
         return iter(())
 
     def names_in(self, folder: str) -> list[str]:
@@ -106,22 +103,27 @@ class Local(Backend):
     def stat(self, path: str) -> File | None:
         try:
             found = os.stat(system_path(path))
-        except FileNotFoundError, NotADirectoryError:
-            return None
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+                return None
+            raise
         if stat.S_ISDIR(found.st_mode):
             return None
         if not stat.S_ISREG(found.st_mode):
             raise RelextError(f"{shown(path)} is a pipe or a device. Save its data to a file.")
-        return File(path, found.st_size, str(found.st_mtime_ns))
+        return File(path, found.st_size, str(found.st_mtime_ns), found.st_ctime_ns)
 
-    def find(self, pattern: str) -> Iterator[File]:
-        paths: set[str] = set()
-        pattern = system_path(pattern)
-        for match in [pattern] if os.path.isdir(pattern) else glob.glob(pattern, recursive=True):
-            inside = glob.glob("**", root_dir=match, recursive=True) if os.path.isdir(match) else []
-            paths.update([match], (os.path.join(match, name) for name in inside))
-        found = (self.stat(path) for path in paths if visible(os.path.basename(path)))
-        return (file for file in found if file)
+    def find(self, pattern: str, is_optional: Callable[[str], object]) -> Iterator[File]:
+        def refuse(path: str, error: OSError) -> None:
+            if not is_optional(path):
+                dangles = isinstance(error, FileNotFoundError) and os.path.islink(path)
+                reason = f"it links to {os.readlink(path)}, which is not there" if dangles else ""
+                raise RelextError(
+                    f"Cannot read {shown(path)}: {reason or self.reason(error)}. Mend it, or leave "
+                    "it out with a narrower glob."
+                )
+
+        return filter(None, map(self.stat, globs.local_paths(system_path(pattern), refuse)))
 
     def names_in(self, folder: str) -> list[str]:
         return os.listdir(system_path(folder)) if os.path.exists(system_path(folder)) else []
@@ -176,7 +178,6 @@ class Local(Backend):
 
 class Http(Backend):
     _TIMEOUT_SECONDS = 60
-    _HEADERS = (("Accept-Encoding", "identity"),)
 
     def errors(self) -> tuple[type[Exception], ...]:
         from urllib3.exceptions import HTTPError
@@ -190,13 +191,21 @@ class Http(Backend):
             return f"the connection failed ({type(error).__name__})"
         return f"the server answered {response.status_code} {response.reason}"
 
-    def stat(self, path: str) -> File | None:
+    def _session(self) -> Any:
         import requests
+        from urllib3.util import Retry
 
+        passing = 408, 429, 500, 502, 503, 504
+        retry = Retry(6, 2, backoff_factor=0.5, status_forcelist=passing, raise_on_status=False)
+        session = requests.Session()
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+        return session
+
+    def stat(self, path: str) -> File | None:
         # A signed URL is valid for GET alone, so HEAD will not do.
-        with requests.get(
-            path, stream=True, timeout=self._TIMEOUT_SECONDS, headers=dict(self._HEADERS)
-        ) as response:
+        settings = {"timeout": self._TIMEOUT_SECONDS, "headers": {"Accept-Encoding": "identity"}}
+        with self._session() as session, session.get(path, stream=True, **settings) as response:
             if response.status_code == 404:
                 return None
             response.raise_for_status()
@@ -205,8 +214,14 @@ class Http(Backend):
         version = headers.get("ETag") or headers.get("Last-Modified") or _THIS_RUN
         return File(path, int(headers.get("Content-Length", 0)), version)
 
-    def reader(self, path: str) -> BinaryIO:
-        import smart_open
+    @contextmanager
+    def reader(self, path: str) -> Iterator[BinaryIO]:
+        import smart_open.http
 
-        settings = {"timeout": self._TIMEOUT_SECONDS, "headers": dict(self._HEADERS)}
-        return smart_open.open(path, "rb", compression="disable", transport_params=settings)
+        with (
+            self._session() as session,
+            smart_open.http.open(
+                path, "rb", timeout=self._TIMEOUT_SECONDS, session=session
+            ) as file,
+        ):
+            yield cast(BinaryIO, file)

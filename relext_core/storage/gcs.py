@@ -66,10 +66,11 @@ class GCS(ObjectStore):
         yield from (blob.name for blob in listing)
         yield from listing.prefixes
 
-    def stat(self, path: str) -> File | None:
+    def is_denial(self, error: Exception) -> bool:
+        return getattr(error, "code", None) == 403
+
+    def head(self, path: str) -> File | None:
         bucket, key = self.split(path)
-        if not key or key.endswith("/"):
-            return None
         blob = client().bucket(bucket).get_blob(key)
         return blob and _file(blob)
 

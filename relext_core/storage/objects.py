@@ -1,6 +1,5 @@
 """Object stores: keys as folders and globs, and a lock made of conditional writes."""
 
-import fnmatch
 import glob
 import re
 import threading
@@ -10,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from relext_core.errors import RelextError
-from relext_core.storage.backends import LOCK, Backend, File, Hold, shown, visible
+from relext_core.storage import globs
+from relext_core.storage.backends import LOCK, Backend, File, Hold, shown
 
 LEASE_SECONDS = 60  # a lock that is not renewed for this long is that of a dead process
 
@@ -41,15 +41,36 @@ class ObjectStore(Backend):
             raise RelextError(f"{path} does not start with the name of a bucket.")
         return bucket, key
 
-    def find(self, pattern: str) -> Iterator[File]:
-        wanted = pattern.rstrip("/").split("/")
-        prefix = (
-            re.split(r"[*?\[]", pattern)[0] if glob.has_magic(pattern) else "/".join([*wanted, ""])
-        )
-        for file in self.under(prefix):
-            below = file.path[prefix.rfind("/") + 1 :]
-            if _matches(file.path.split("/"), wanted) and visible(below) and file.path[-1] != "/":
-                yield file
+    def head(self, path: str) -> File | None:
+        """Return what the store knows of one object."""
+        raise NotImplementedError
+
+    def is_denial(self, error: Exception) -> bool:
+        """Return whether an error says that a request is not permitted."""
+        raise NotImplementedError
+
+    def stat(self, path: str) -> File | None:
+        if not (key := self.split(path)[1]) or key.endswith("/"):
+            return None
+        try:
+            return self.head(path)
+        except self.errors() as error:
+            if not (self.is_denial(error) and self._is_no_object(path)):
+                raise
+            return None
+
+    def _is_no_object(self, path: str) -> bool:
+        """A role that is limited to a prefix is denied a missing key, but may list its own."""
+        for prefix in (path, f"{path}/"):
+            with suppress(*self.errors()):
+                return next(self.under(prefix), File("", 0, "")).path != path
+        return False
+
+    def find(self, pattern: str, is_optional: Callable[[str], object]) -> Iterator[File]:
+        start = globs.split(pattern)
+        prefix = re.split(r"[*?\[]", pattern)[0] if glob.has_magic(pattern) else start[0]
+        files = (file for file in self.under(prefix) if not file.path.endswith("/"))
+        return (file for file in files if globs.covers(start, file.path))
 
     def walk(self, folder: str) -> Iterator[File]:
         return self.under(folder + "/")
@@ -148,16 +169,3 @@ class _Lease(Hold):
             done.set()
             with suppress(RelextError, *self._store.errors()):
                 self.confirm(release=True)
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """Whether a glob names this key or a folder above it. `*` stops at a slash, as locally."""
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_matches(parts[skip:], pattern[1:]) for skip in range(len(parts)))
-    return (
-        bool(parts)
-        and fnmatch.fnmatchcase(parts[0], pattern[0])
-        and _matches(parts[1:], pattern[1:])
-    )

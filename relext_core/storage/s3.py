@@ -9,6 +9,8 @@ from relext_core.errors import RelextError, missing_extra
 from relext_core.storage.backends import File
 from relext_core.storage.objects import NoConditions, ObjectStore
 
+_ATTEMPTS = 8
+
 
 def _library() -> Any:
     try:
@@ -21,11 +23,16 @@ def _library() -> Any:
 @cache
 def client() -> Any:
     library = _library()
+    import botocore.session
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError
 
     try:
-        return library.session.Session().client("s3", config=Config(max_pool_connections=64))
+        settings = botocore.session.get_session()
+        # boto3's three attempts end within seconds, and throttling lasts longer.
+        retries = {"total_max_attempts": settings.get_config_variable("max_attempts") or _ATTEMPTS}
+        config = Config(max_pool_connections=64, retries=retries)
+        return library.session.Session(botocore_session=settings).client("s3", config=config)
     except (BotoCoreError, ValueError) as error:
         raise RelextError(f"The AWS settings cannot be used: {error}") from None
 
@@ -68,10 +75,11 @@ class S3(ObjectStore):
             yield from (item["Key"] for item in page.get("Contents", ()))
             yield from (item["Prefix"] for item in page.get("CommonPrefixes", ()))
 
-    def stat(self, path: str) -> File | None:
+    def is_denial(self, error: Exception) -> bool:
+        return isinstance(error, client().exceptions.ClientError) and _status(error) == 403
+
+    def head(self, path: str) -> File | None:
         bucket, key = self.split(path)
-        if not key or key.endswith("/"):
-            return None
         try:
             head = client().head_object(Bucket=bucket, Key=key)
         except client().exceptions.ClientError as error:

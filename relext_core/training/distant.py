@@ -11,11 +11,11 @@ from numpy import ndarray
 
 from relext_core import strings
 from relext_core.errors import RelextError
-from relext_core.identity import normal_names
 from relext_core.labelled import Labelled
 from relext_core.labels import parse_label
 from relext_core.reading.pairs import Batch, Tally, require_sound_rows
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
+from relext_core.text.spelling import normal_names
 from relext_core.training.seed_facts import Known, KnownFact
 
 MOST_POSITIVES = 200_000  # reading stops here

@@ -15,6 +15,7 @@ from relext_core.labelled import merge_repeats, true_answers, usual_spellings
 from relext_core.models.card import Classes
 from relext_core.models.decisions import allowed_sides
 from relext_core.models.folder import Stored
+from relext_core.text.spelling import normal_names
 from relext_core.text.windows import e2_comes_first
 
 MOST_RELATIONS = 2000
@@ -98,18 +99,34 @@ def examples_of(pairs: pa.RecordBatch, held_out: float, seed: int) -> Examples:
     return Examples(pairs, classes, types_of(pairs), targets, mask)
 
 
+def _joined(keys: ndarray, sentences: ndarray) -> ndarray:
+    """Return each row's key, or the least of those that shared sentences connect it with."""
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    _, firsts, copies = np.unique(sentences, return_index=True, return_inverse=True)
+    twins, roots = numbers[firsts[copies]], np.arange(len(distinct))
+    while (roots[numbers] != roots[twins]).any():
+        ends = np.stack([roots[numbers], roots[twins]])
+        np.minimum.at(roots, ends.max(axis=0), ends.min(axis=0))
+        while (roots != roots[roots]).any():
+            roots = roots[roots]
+    return distinct[roots[numbers]]
+
+
 def _held_out_rows(pairs: pa.RecordBatch, targets: ndarray, share: float, seed: int) -> ndarray:
     """A mask that keeps each document, and each repeated sentence, on one side.
 
     Every class keeps an example in training. Too few rows to learn from hold out none.
     """
-    names = pc.coalesce(pairs["document"], pairs["text"].dictionary_decode())
-    _, groups, sizes = np.unique(
-        strings.hashes(names, seed), return_inverse=True, return_counts=True
-    )
-    if sizes.max() > len(pairs) / 2:  # one document is nearly everything: split it by sentence
-        texts = strings.hashes(pairs["text"].dictionary, seed)[pairs["text"].indices.to_numpy()]
-        _, groups, sizes = np.unique(texts, return_inverse=True, return_counts=True)
+    texts, rows = pairs["text"].dictionary, pairs["text"].indices.to_numpy()
+    own = strings.hashes(texts, seed)[rows]
+    sentences = strings.hashes(normal_names(pc.utf8_trim_whitespace(texts)))[rows]
+    documents = np.where(pairs["document"].is_valid(), strings.hashes(pairs["document"], seed), own)
+    for keys in (documents, own):  # if one document is nearly everything, split it by sentence
+        _, groups, sizes = np.unique(
+            _joined(keys, sentences), return_inverse=True, return_counts=True
+        )
+        if sizes.max() <= len(pairs) / 2:
+            break
     wanted = min(share * len(pairs), _MOST_HELD_OUT)
     fitting = sizes <= wanted
     chosen = fitting & (np.cumsum(sizes * fitting) - sizes < wanted)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from relext_core import fingerprints, storage
 from relext_core.errors import RelextError
 from relext_core.inputs import input_files
-from relext_core.models.card import TEACHER, Card, holds_model
+from relext_core.models.card import TEACHER, UNFINISHED, Card, holds_model
 from relext_core.progress import Reporter
 from relext_core.settings import MINILM, PRESETS, PUBLISHED, ReadOptions, Recipe, TrainOptions
 
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from relext_core.papers.settings import Method
     from relext_core.reading.pairs import Batch
 
-UNFINISHED = ".unfinished"  # the folder that holds the stages' results until the model is saved
+SAVING = f"{UNFINISHED}/saving"  # is there from before a model is saved until its teacher is too
+_MOST_HASHED_BYTES = 64 << 20
 LESSONS_DONE = "done"
 
 
@@ -43,9 +44,11 @@ def corpus_texts(pattern: str, options: ReadOptions) -> Iterator[pa.Array]:
             yield sentences["text"].filter(sentences["problem"].is_null())
 
 
-def _versions(pattern: str) -> list[str]:
-    """Of text too large to read for this. Not of its folder, which machines mount differently."""
+def _versions(pattern: str) -> object:
+    """Describe unlabelled text in a way that holds for its copy on another machine too."""
     files = input_files(pattern)
+    if sum(file.size for file in files) <= _MOST_HASHED_BYTES and storage.is_local(pattern):
+        return fingerprints.by_content(pattern)
     names = (os.path.basename(storage.shown(file.path)) for file in files)
     return [f"{name} {file.size} {file.version}" for name, file in zip(names, files, strict=True)]
 
@@ -68,6 +71,11 @@ class Training:
     corpus: str = ""  # more text for --vectors corpus
     # How that text is read, and the text of --transfer.
     corpus_reading: ReadOptions = ReadOptions()  # noqa: RUF009
+    growing: str = ""  # text that counts in the fingerprints by its location alone
+
+    def _text(self, pattern: str) -> object:
+        is_growing = self.growing and storage.absolute(pattern) == storage.absolute(self.growing)
+        return storage.shown(storage.absolute(pattern)) if is_growing else _versions(pattern)
 
     @cached_property
     def preset(self) -> str:
@@ -108,8 +116,9 @@ class Training:
     def _examples_fingerprint(self) -> str:
         reading, distant = self.reading, self.options.seed_facts
         if not distant:  # labelled data has its mentions, so how they are found changes nothing
-            reading = ReadOptions(format=reading.format, columns=reading.columns)
-        data = _versions(self.data) if distant else fingerprints.by_content(self.data)
+            kept = "format", "columns", "none_label", "label_names"
+            reading = ReadOptions(**{name: getattr(reading, name) for name in kept})
+        data = self._text(self.data) if distant else fingerprints.by_content(self.data)
         facts = distant and fingerprints.of_location(distant)
         split = self.options.seed, self.recipe.held_out
         return fingerprints.fingerprint(data, fingerprints.of_options(reading), facts, split)
@@ -125,9 +134,9 @@ class Training:
         options, reading, recipe = self.options, self.corpus_reading, self.recipe
         corpus = transfer = None
         if self.corpus and options.vectors == "corpus":
-            corpus = _versions(self.corpus), reading.format, reading.columns
+            corpus = self._text(self.corpus), reading.format, reading.columns
         if options.transfer:
-            transfer = _versions(options.transfer), fingerprints.of_options(reading)
+            transfer = self._text(options.transfer), fingerprints.of_options(reading)
         return fingerprints.fingerprint(
             self.teacher_fingerprint,
             fingerprints.of_location(options.vectors),
@@ -178,7 +187,8 @@ class Training:
         return done is not None and self.has_teacher(folder)
 
     def is_done(self, folder: str) -> bool:
-        return holds_model(folder, self.fingerprint)
+        saving = storage.join(folder, SAVING)
+        return holds_model(folder, self.fingerprint) and not storage.stat(saving)
 
     def labelled(self) -> Labelled:
         from relext_core.labelled import read_labelled

@@ -14,6 +14,7 @@ from relext_core.models.card import (
     CARD,
     FILES,
     TEACHER,
+    UNFINISHED,
     WEIGHTS,
     Card,
     Escalation,
@@ -24,7 +25,7 @@ from relext_core.models.card import (
 from relext_core.progress import Reporter, listed
 from relext_core.training.job import (
     LESSONS_DONE,
-    UNFINISHED,
+    SAVING,
     Training,
     corpus_pairs,
     corpus_texts,
@@ -38,8 +39,6 @@ if TYPE_CHECKING:
     from relext_core.text.vectors import Vectors
     from relext_core.training.examples import Examples
     from relext_core.training.train import Run
-
-_SAVING = "saving"  # while this is there, files with no card are ours
 
 
 class Inputs(NamedTuple):
@@ -61,10 +60,9 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
 
     options, key = job.options, job.fingerprint
     device_named(options.device)
-    if not storage.stat(storage.join(folder, UNFINISHED, _SAVING)):
-        require_model_folder(folder)
-        if job.recipe.teaching:
-            require_model_folder(storage.join(folder, TEACHER))
+    require_model_folder(folder)
+    if job.recipe.teaching:
+        require_model_folder(storage.join(folder, TEACHER))
     if key in _latest:
         return _latest[key]
     with reporter.task("Reading the training data"):
@@ -75,7 +73,8 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
     if repeats := len(data.pairs) - len(examples.pairs):
         reporter.remark(f"Pairs that repeat an earlier one, and are joined with it: {repeats:,}.")
     if options.calibrate_on:
-        sample = read_sample(options.calibrate_on, job.reading, examples.classes, reporter)
+        known = {label: label for label in examples.classes.relations}
+        sample = read_sample(options.calibrate_on, job.reading, examples.classes, known, reporter)
     if options.transfer:
         require_readable(options.transfer, job.corpus_reading)
     with reporter.task("Loading the vectors"):
@@ -141,7 +140,7 @@ def make_lessons(job: Training, folder: str, reporter: Reporter) -> None:
 
 def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
     examples, vectors, sample = inputs_of(job, folder, reporter)
-    from relext_core.models.folder import save
+    from relext_core.models.folder import copy, save
     from relext_core.training.lessons import read_lessons, recipe_of_lessons
     from relext_core.training.train import calibration_remarks, mixcnn_trainer, train
 
@@ -156,41 +155,43 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
         trainer = trainer_of(job.method, examples, vectors, run)
     else:
         trainer = mixcnn_trainer(examples, vectors, recipe, lessons, run)
-    model = train(trainer, examples, sample)
+    model = train(trainer, examples, sample, job.options.device)
     for remark in calibration_remarks(examples) if sample is None else []:
         reporter.remark(remark)
     if unknown := [name for name in model.card.types if not is_usual(name)]:
         reporter.remark(f"Learned these entity types as they are written: {listed(unknown)}.")
-    storage.write_bytes(storage.join(folder, UNFINISHED, _SAVING), b"")
-    if lessons:
-        model = _with_teacher(model, job, sample, folder)
-    else:
-        _remove_teacher(folder)
+    own = storage.join(folder, TEACHER)
+    source, had_teacher = lessons and job.teacher_folder(folder), _has_own_teacher(folder)
+    if source:
+        model = _with_teacher(model, source, sample, job.options.device)
+    storage.write_bytes(storage.join(folder, SAVING), b"")
+    # The old model keeps its teacher to the last, and the new one finds its own where it lies.
     save(model, folder)
+    if source and source != own:
+        copy(source, own)
+    elif had_teacher and not source:
+        storage.remove_folder(own)
     _latest.clear()
     storage.remove_folder(storage.join(folder, UNFINISHED))
     return model.card
 
 
-def _with_teacher(
-    model: Stored, job: Training, sample: pa.RecordBatch | None, folder: str
-) -> Stored:
-    from relext_core.models.folder import copy, load
+def _with_teacher(model: Stored, source: str, sample: pa.RecordBatch | None, device: str) -> Stored:
+    from relext_core.models.folder import load
     from relext_core.training.train import calibrated
 
-    teacher = load(source := job.teacher_folder(folder))
+    teacher = load(source)
     if sample is not None:
-        teacher = calibrated(teacher, sample, job.options.device)
-    if source != (own := storage.join(folder, TEACHER)):
-        copy(source, own)
-    escalation = Escalation(weights=read_card(own)[1][WEIGHTS], classes=teacher.card.classes)
+        teacher = calibrated(teacher, sample, device)
+    escalation = Escalation(weights=read_card(source)[1][WEIGHTS], classes=teacher.card.classes)
     outcomes = model.outcomes and model.outcomes | {"teacher": teacher.outcomes["own"]}
     return replace(model, card=replace(model.card, escalation=escalation), outcomes=outcomes)
 
 
-def _remove_teacher(folder: str) -> None:
-    """That of the model which is being replaced."""
-    teacher = storage.join(folder, TEACHER)
+def _has_own_teacher(folder: str) -> bool:
+    """Return whether the model in a folder was taught, and nothing else lies with its teacher."""
     was_taught = storage.stat(storage.join(folder, CARD)) and read_card(folder)[0].escalation
-    if was_taught and set(storage.names_in(teacher)) <= {CARD, *FILES}:
-        storage.remove_folder(teacher)
+    return bool(was_taught) and set(storage.names_in(storage.join(folder, TEACHER))) <= {
+        CARD,
+        *FILES,
+    }

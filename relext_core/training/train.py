@@ -184,12 +184,15 @@ def mixcnn_trainer(
     return trained
 
 
-def train(trained: Trainer, examples: Examples, sample: pa.RecordBatch | None = None) -> Stored:
+def train(
+    trained: Trainer, examples: Examples, sample: pa.RecordBatch | None = None, device: str = "auto"
+) -> Stored:
     """`sample` takes the place of the held-out pairs in calibration."""
     if sample is not None:
-        return calibrated(trained("Training", not examples.is_small), sample)
+        return calibrated(trained("Training", not examples.is_small), sample, device)
     model, pairs = trained("Training", True), examples.pairs.filter(examples.held_out)
-    model = calibrated(model, pairs, keep_answers=model.card.kind in PUBLISHED)  # as papers decide
+    as_papers_decide = model.card.kind in PUBLISHED
+    model = calibrated(model, pairs, device, keep_answers=as_papers_decide)
     if examples.is_small and examples.held_out.any():
         # A small set can spare no rows for good, and is quick to train on twice.
         whole = trained("Training on all pairs", False)

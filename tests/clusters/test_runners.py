@@ -1,6 +1,16 @@
+import ipaddress
+import json
+import zipfile
+
+import psutil
 import pytest
+from apache_beam.portability.api import beam_runner_api_pb2
+from apache_beam.runners.portability.flink_uber_jar_job_server import FlinkBeamJob
+from servers import serving
 from support import Remarks
 
+from pipelines.flink import Flink
+from pipelines.loopback import loopback_only
 from pipelines.runners import Runner, Service
 
 
@@ -29,3 +39,27 @@ def test_a_job_that_is_out_of_touch_is_said_to_be_running():
     with pytest.raises(OSError, match="no route"):
         service._submit(service, "job-1", remarks)
     assert "job-1 may still run" in remarks.text
+
+
+@pytest.mark.parametrize(("free", "total", "shards", "expected"), [(3, 8, 99, 3), (0, 8, 99, 8), (0, 0, 99, 16), (0, 0, 5, 5)])  # fmt: skip
+def test_flink_s_parallelism_never_needs_a_free_slot(free, total, shards, expected):
+    overview = json.dumps({"slots-available": free, "slots-total": total}).encode()
+    with serving(lambda *_: (200, {}, overview)) as port:
+        flags = Flink(f"--flink_master=127.0.0.1:{port}").defaults("out", shards)
+    assert f"--parallelism={expected}" in flags
+
+
+def test_a_flink_job_is_packed_on_loopback(tmp_path):
+    def listening():
+        return {one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"}
+
+    zipfile.ZipFile(jar := tmp_path / "beam.jar", "w").close()
+    job, before = (
+        FlinkBeamJob("", jar, "id", "name", beam_runner_api_pb2.Pipeline(), None),
+        listening(),
+    )
+    with loopback_only():
+        job.prepare()
+    addresses = [ipaddress.ip_address(one.ip) for one in listening() - before]
+    job._artifact_staging_server.stop(0)
+    assert {address.is_loopback for address in addresses} == {True}

@@ -201,3 +201,21 @@ def test_ctrl_c_while_classifying_is_one_line(write, model_folder, tmp_path):
     assert process.communicate()[1].splitlines() == [
         "Interrupted. Finished work is kept; run the command again to go on."
     ]
+
+
+def test_importing_changes_nothing_for_other_tasks(run, write, monkeypatch, tmp_path):
+    write(
+        "import luigi, luigi.retcodes, workflows\nclass Mine(luigi.Task): pass\nworkflows.BuildKB\n"
+        "print(luigi.interface.core().local_scheduler, luigi.retcodes.retcode().task_failed)",
+        "mine.py",
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), os.pathsep)
+    for command in ("python mine.py", "luigi --module mine Mine --help"):
+        assert run(command).stdout.startswith("False 0\n")
+
+
+def test_an_output_named_kb_does_not_hide_the_package(run, write, model_folder):
+    write(BORN.format("Ada", "Oslo"), "c.txt")
+    run(f"{BUILD} --model {model_folder} --corpus c.txt --out kb")
+    assert run("""python -c "import kb; print(len(kb.open('kb').facts()))" """).stdout == "1\n"
+    assert "Freed" in run("relext clean kb").stderr

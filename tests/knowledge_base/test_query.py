@@ -1,13 +1,15 @@
 import io
 import json
+import os
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
 from rdflib.plugins.sparql import prepareQuery
-from support import BORN, build
+from support import BIN, BORN, build
 
-from kb.results import write_result
+from kb.results import FORMATS, write_result
 from relext_core import RelextError
 
 
@@ -91,3 +93,22 @@ def test_csv_keeps_formulas_as_text_and_the_others_are_exact(base):
 def test_a_bad_query_is_explained(base, query, message):
     with pytest.raises(RelextError, match=message):
         base.query(query)
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [("Jo;=1+1", "Jo;'=1+1"), ('a;\\"@b', '"a;\'""@b"'), ("a\\t+b", "a\t'+b"), ("a; b - c", "a; b - c")],
+)  # fmt: skip
+def test_no_separator_starts_a_formula(base, text, cell):
+    write_result(base.solve(f'SELECT ("{text}" AS ?v) {{}}'), "csv", out := io.BytesIO())
+    assert out.getvalue().decode() == f"v\r\n{cell}\r\n"
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_terminal_gets_no_control_codes(base, kind):
+    ours, theirs = os.openpty()
+    query = 'SELECT ("a\\u001B[2J\\u009Bé" AS ?v) {}'
+    subprocess.run([BIN / "relext", "query", base.folder, query, "--format", kind], stdout=theirs, check=True)  # fmt: skip
+    shown = os.read(ours, 9999).decode()
+    os.close(ours), os.close(theirs)
+    assert ("é" in shown, {"\x1b", "\x9b"} & set(shown)) == (True, set())

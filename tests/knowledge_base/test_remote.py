@@ -5,8 +5,11 @@ import itertools
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from servers import serving
 from support import BORN, EXAMPLE, Remarks, build, rows_of
 
 import kb
@@ -248,3 +251,38 @@ def test_a_url_is_read_and_its_secrets_are_not_kept(write, model_folder, tmp_pat
         server.shutdown()
     assert set(base.facts()["source"].to_pylist()) == {f"http://{host}/a.gz"}
     assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "kb").rglob("*.json"))
+
+
+def test_a_role_that_is_limited_to_its_prefixes_can_build(s3_bucket, model_folder):
+    storage.copy(str(CORPUS), f"{s3_bucket}/corpus/a.txt")
+    storage.copy(str(CORPUS), f"{s3_bucket}/secret.txt")
+
+    def limited(method, path, headers, body):
+        url = urlsplit(path)
+        key = url.path.split("/", 2)[2:] or parse_qs(url.query).get("prefix") or ["kb/"]
+        answer = key[0].startswith(("kb/", "corpus/")) and s3_bucket.proxy.forward(method, path, headers, body)  # fmt: skip
+        return answer if answer and answer[0] != 404 else (403, {}, b"")
+
+    s3_bucket.proxy.meddle = limited
+    assert len(build(f"{s3_bucket}/corpus", model_folder, f"{s3_bucket}/kb").facts()) > 100
+    with pytest.raises(RelextError, match="403"):
+        storage.stat(f"{s3_bucket}/secret.txt")
+
+
+def test_throttling_is_outlasted_unless_the_user_says_otherwise(s3_bucket, monkeypatch):
+    refusal = 503, {}, b"<Error><Code>SlowDown</Code></Error>"
+    refusals = [refusal] * 6
+    s3_bucket.proxy.meddle = lambda *_: refusals and refusals.pop()
+    monkeypatch.setattr("botocore.endpoint.time", SimpleNamespace(sleep=lambda _: None))
+    assert storage.names_in(s3_bucket.url) == []
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    s3.client.cache_clear()
+    refusals.append(refusal)
+    with pytest.raises(RelextError, match="SlowDown"):
+        storage.names_in(s3_bucket.url)
+
+
+def test_a_web_server_s_passing_errors_are_retried(model_folder, tmp_path):
+    answers = itertools.cycle([(503, {}, b""), (200, {"ETag": "1"}, BORN.format("Ada", "Oslo").encode())])  # fmt: skip
+    with serving(lambda *_: next(answers)) as port:
+        assert len(build(f"http://127.0.0.1:{port}/a.txt", model_folder, tmp_path).facts()) == 1

@@ -13,6 +13,7 @@ import rdflib
 import requests
 import SPARQLWrapper
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
+from servers import wait_for
 from support import BIN, BORN, EXAMPLE, ROOT, build
 
 import kb
@@ -253,3 +254,13 @@ def test_the_explorer_in_chromium(url):
         assert page.title().startswith("Zoë Ray")
     assert complaints == []
     assert all(one.startswith(url) for one in requested)
+
+
+def test_a_build_that_failed_to_load_is_tried_again(built, tmp_path, monkeypatch):
+    built([BORN.format("Ada", "Oslo")])
+    served, remarks = Editions(str(tmp_path / "kb"), ServeOptions(), Reporter()), []
+    new = built([BORN.format("Bob", "Oslo")]).manifest
+    with monkeypatch.context() as patched:
+        patched.setattr("kb.server.editions.Index", lambda _: remarks.append(1) or 1 / 0)
+        assert (served.current().manifest != new, remarks) == (True, [1])
+    assert wait_for(lambda: served.current().manifest == new)

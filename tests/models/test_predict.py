@@ -1,8 +1,10 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -112,3 +114,14 @@ def test_a_folder_that_is_no_whole_model_is_explained(model_folder, tmp_path):
     (copy / "model.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(RelextError, match="Upgrade relext"):
         load_model(copy)
+
+
+@pytest.mark.parametrize(
+    "kind", [list, partial(pd.Series, dtype=object), partial(np.array, dtype=object)]
+)
+@pytest.mark.parametrize("bad", [float("nan"), "<e1>a\ud800</e1> <e2>b</e2>", 7, b"\xff"])
+def test_what_is_no_text_is_a_bad_sentence(model, kind, bad):
+    sentences = kind([bad, "<e1>a</e1> <e2>b</e2>"])
+    assert model.predict(sentences, skip_bad=True, index=True)["index"].to_pylist() == [1]
+    with pytest.raises(RelextError, match=r"sentences\[0\]"):
+        model.predict(sentences)

@@ -1,8 +1,9 @@
 import json
 import shutil
+import subprocess
 
 import pytest
-from support import BORN, build
+from support import BIN, BORN, build
 
 from relext_core import RelextError, load_model
 from relext_core.evaluation import evaluate
@@ -61,3 +62,12 @@ def test_a_damaged_cache_of_vectors_is_made_again(tmp_path, monkeypatch):
     cached.write_bytes(whole[:-999] + bytes(999))
     assert load_model("wikidata").predict(sentences) == first
     assert cached.read_bytes() == whole
+
+
+def test_wikidata_scores_as_its_card_says_on_labels_that_are_properties(data):
+    file = data / "redocred/test_revised.json.gz"
+    said = subprocess.check_output([BIN / "relext", "evaluate", "wikidata", file, "--json"])
+    assert f"{json.loads(said)['micro_f1']:.2f}" in (READY / "wikidata/README.md").read_text(
+        "utf-8"
+    )
+    assert load_model("wikidata", calibrate_on=file).tuning.classes.scale > 0.5

@@ -16,7 +16,7 @@ import workflows
 from relext_core import RelextError, load_model, storage
 from relext_core.evaluation import evaluate
 from relext_core.labelled import read_labelled
-from relext_core.models import teacher
+from relext_core.models import devices, teacher
 from relext_core.models.int8 import Int8Linear
 from relext_core.progress import Reporter
 from relext_core.settings import MINILM, ReadOptions, TrainOptions
@@ -108,7 +108,7 @@ def test_int8_is_close_to_float_and_the_same_in_any_batch(seed, rows):
 
 @pytest.mark.parametrize("int8", [True, False])
 def test_escalated_results_do_not_depend_on_batches(taught_folder, monkeypatch, int8):
-    monkeypatch.setattr(teacher, "has_fast_int8", lambda device: int8 and device.type == "cpu")
+    monkeypatch.setattr(devices, "has_fast_int8", lambda device: int8 and device.type == "cpu")
     model = load_model(taught_folder, escalate=0.5)
     whole = model.predict(SENTENCES)
     assert whole == pa.concat_tables(

@@ -194,3 +194,15 @@ def test_directed_rows_of_none_are_not_learned_as_a_relation_turned_round(
     assert found["relation"][0].as_py() is None
     assert sorted(found["relation"][1:].to_pylist()) == ["a", "b"][: 1 + several]
     assert set(found["subject"].to_pylist()) == {"p1"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sentence_in_two_documents_is_on_one_side(write, seed):
+    rows = [
+        {"document": f"{copy}-{at // 2}", "text": f"A{copy * ' '} and B and C {at}", "subject": "A", "object": "BC"[copy], "label": "r"}
+        for at in range(200) for copy in (0, 1)
+    ]  # fmt: skip
+    pairs = read_labelled(write("\n".join(map(json.dumps, rows))), ReadOptions()).pairs
+    held_out = examples_of(pairs, 0.1, seed).held_out.reshape(-1, 4)
+    assert (held_out.any(axis=1) == held_out.all(axis=1)).all()
+    assert held_out.sum() == 100
