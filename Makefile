@@ -21,7 +21,7 @@ test: .venv/installed-dev .venv/installed-gensim
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 test-flink: .venv/installed-dev .venv/installed-gensim $(CLUSTER)/installed
-	RELEXT_FLINK=$(CLUSTER) $(BIN)/pytest tests/clusters/test_flink.py
+	RELEXT_FLINK=$(CLUSTER) $(BIN)/pytest tests/pipelines/test_flink.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -50,7 +50,7 @@ $(VENV):
 	touch $@
 
 # The driver needs no PyTorch for a trained model. The test gives the worker what a job would.
-$(CLUSTER)/installed: tests/clusters/pom.xml pipelines/worker/requirements.txt $(VENV)
+$(CLUSTER)/installed: tests/pipelines/pom.xml pipelines/worker/requirements.txt $(VENV)
 	mvn --quiet --batch-mode --file $< package \
 	  -Dbeam=$(BEAM) -Dflink=$(basename $(FLINK)) -Dflink.patch=$(FLINK) \
 	  -Dlib=$(abspath $(CLUSTER))/lib

@@ -13,16 +13,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from relext_core import RelextError, load_model, schemas
-from relext_core.evaluation import evaluate
-from relext_core.labelled import read_labelled
-from relext_core.models.folded import FoldedScorer
-from relext_core.models.folder import load
-from relext_core.models.mixcnn import MixCNN
+from relext_core.console import Terminal
+from relext_core.evaluation.evaluator import evaluate
+from relext_core.mentions.dataset import read_dataset
+from relext_core.models.mixcnn.folded import FoldedScorer
+from relext_core.models.mixcnn.network import MixCNN
 from relext_core.models.model import Model
+from relext_core.models.stored import load
 from relext_core.settings import ReadOptions, TrainOptions
 from relext_core.text.windows import windows_of
 from relext_core.training.job import Training
-from workflows.console import Terminal
+from relext_core.training.stages import run_stages
 
 SETS = {
     "semeval": (
@@ -79,13 +80,13 @@ def main():
     args = parser.parse_args()
     for name in args.only.split(","):
         train, test, metric = SETS[name]
-        test = read_labelled(str(args.data / test), ReadOptions())
+        test = read_dataset(str(args.data / test), ReadOptions())
         for seed in map(int, args.seeds.split(",")):
             options = TrainOptions(preset=args.preset, seed=seed)
             job = Training(data=str(args.data / train), reading=ReadOptions(), options=options)
             folder, start = str(args.models / f"{name}-{args.preset}-{seed}"), time.perf_counter()
             if not job.is_done(folder):
-                job.run(folder, Terminal())
+                run_stages(job, folder, Terminal())
             print(f"{name}, seed {seed}, trained in {time.perf_counter() - start:.0f} s", end=": ")
             print(*describe(folder, test, metric), sep="; ", flush=True)
 

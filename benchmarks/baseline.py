@@ -14,11 +14,11 @@ import pyarrow as pa
 import rdflib
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from relext_core.mentions.pairing import form_pairs
 from relext_core.models.card import locate
-from relext_core.models.folded import FoldedScorer
-from relext_core.models.folder import load
-from relext_core.models.mixcnn import MixCNN
-from relext_core.reading.pairs import form_pairs
+from relext_core.models.mixcnn.folded import FoldedScorer
+from relext_core.models.mixcnn.network import MixCNN
+from relext_core.models.stored import load
 from relext_core.reading.source import Lines
 from relext_core.reading.text_files import tagged_sentences
 from relext_core.text.windows import windows_of

@@ -14,20 +14,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kb.confidence import Bags, fused_confidence
-from kb.fusion import bags_of
+from kb.facts.aggregate import aggregate, as_stated
+from kb.facts.confidence import Aggregates, fused_confidence
+from kb.facts.fusion import aggregates_of
 from kb.schemas import EVIDENCE, UNRELATED
-from kb.weighing import as_stated, weigh
-from relext_core import load_model, strings
-from relext_core.calibration.outcomes import Outcomes, calibration_error
-from relext_core.evaluation import judge
-from relext_core.identity import entity_ids, entity_keys, pair_hashes
-from relext_core.labelled import merge_repeats, read_labelled
+from relext_core import load_model
+from relext_core.console import Terminal
+from relext_core.evaluation.evaluator import judge
+from relext_core.mentions.dataset import merge_repeats, read_dataset
+from relext_core.mentions.identity import entity_ids, entity_keys, pair_hashes
 from relext_core.models.card import holds_model
+from relext_core.models.outcomes import Outcomes, calibration_error
 from relext_core.schemas import batch_of
 from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.text import strings
 from relext_core.training.job import Training
-from workflows.console import Terminal
+from relext_core.training.stages import run_stages
 
 GIDS = ReadOptions(columns="subject_id,object_id,subject,object,label,text")
 SETS = {
@@ -65,8 +67,8 @@ def is_held_out(pairs):
 
 
 class OnTwoThirds(Training):
-    def labelled(self):
-        data = super().labelled()
+    def dataset(self):
+        data = super().dataset()
         return replace(data, pairs=data.pairs.filter(~is_held_out(data.pairs)))
 
 
@@ -88,8 +90,10 @@ def facts_of(model, pairs):
         line=decisions.pairs,
     ).filter(related)
     unrelated = batch_of(UNRELATED, first_key=first, second_key=second, sentence_hash=sentences)
-    weighed = weigh(as_stated(evidence, ()), unrelated.filter(~related))
-    facts, _, bags = bags_of(weighed, model.card.classes)
+    aggregated = aggregate(
+        as_stated(evidence, model.card.classes.relations), unrelated.filter(~related)
+    )
+    facts, _, bags = aggregates_of(aggregated, model.card.classes)
     return bags, np.bincount(facts.of_row, right[related]) > 0
 
 
@@ -128,7 +132,7 @@ def simulated(model, pairs, size, stating, chance):
             rate = model.card.classes.false_alarms[decisions.relations[rows][0]]
             found.append((sure.max(), sure @ each, each.sum(), size, rate, draw, fact == -1))
     *bags, draws, true = np.array(found).reshape(-1, 7).T
-    return Bags(*bags), draws, true > 0
+    return Aggregates(*bags), draws, true > 0
 
 
 def main():
@@ -141,10 +145,10 @@ def main():
             data=str(args.data / train), reading=reading, options=TrainOptions(preset="quick")
         )
         if not holds_model(folder := str(args.models / f"{name}-two-thirds"), job.fingerprint):
-            job.run(folder, Terminal())
+            run_stages(job, folder, Terminal())
         model = load_model(folder)
         both, test = (
-            merge_repeats(read_labelled(str(args.data / f), reading).pairs) for f in (train, test)
+            merge_repeats(read_dataset(str(args.data / f), reading).pairs) for f in (train, test)
         )
         held_out = both.filter(is_held_out(both))
         for part, pairs in (("held out", held_out), ("test", test)):

@@ -17,8 +17,8 @@ from matplotlib import pyplot
 from speed import one_core
 
 from relext_core import load_model
-from relext_core.evaluation import evaluate
-from relext_core.labelled import read_labelled
+from relext_core.evaluation.evaluator import evaluate
+from relext_core.mentions.dataset import read_dataset
 from relext_core.settings import ReadOptions
 
 # The models, the share escalated, and where the label stands.
@@ -70,7 +70,7 @@ def main():
     args = parser.parse_args()
     torch.set_num_threads(1)
     file = args.data / "semeval2010/TEST_FILE_FULL.TXT"
-    test = read_labelled(str(file), ReadOptions())
+    test = read_dataset(str(file), ReadOptions())
     sentences, rows = pa.array(re.findall(r'(?m)^\d+\t"(.*)"$', file.read_text("utf-8"))), []
     for name, (pattern, share, _) in CHOICES.items():
         models = [

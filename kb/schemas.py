@@ -2,6 +2,8 @@
 
 import pyarrow as pa
 
+from relext_core.schemas import ABOUT, PLACE, REJECTS
+
 _STATEMENT = [
     ("subject", pa.string()),
     ("relation", pa.string()),
@@ -27,7 +29,12 @@ _HASHES = [("pair_hash", pa.uint64()), ("sentence_hash", pa.uint64())]
 _SPANS = [
     (f"{side}_{end}", pa.int32()) for side in ("subject", "object") for end in ("start", "end")
 ]
-EVIDENCE = pa.schema([*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *_HASHES])
+EVIDENCE = pa.schema([*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *_HASHES, *PLACE])
+
+# Join evidence on `source`, and its `document_line` on `line`.
+DOCUMENT_TEXTS = pa.schema(
+    [("source", pa.string()), ("line", pa.int64()), *ABOUT, ("text", pa.string())]
+)
 
 # Names, types and origin are those of the fact's best sentence, whose text stays in the evidence.
 FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN])
@@ -46,3 +53,12 @@ ENTITIES = pa.schema(
         ("mentions", pa.int64()),
     ]
 )
+
+# What a build publishes.
+TABLES = {
+    "facts": FACTS,
+    "entities": ENTITIES,
+    "evidence": EVIDENCE,
+    "documents": DOCUMENT_TEXTS,
+    "rejects": REJECTS,
+}

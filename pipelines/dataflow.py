@@ -5,6 +5,7 @@ import uuid
 from functools import cached_property
 from typing import Any
 
+from pipelines.beam_internals import active_dataflow_jobs
 from pipelines.runners import Places, Service
 from relext_core import storage
 from relext_core.errors import RelextError, missing_extra
@@ -23,9 +24,7 @@ class Dataflow(Service):
         return DataflowApplicationClient(self.given)
 
     def _active_jobs(self) -> Any:
-        where = {"project_id": self.option("project"), "location": self.option("region")}
-        # Beam's own search by name never ends when there is no such job.
-        return self._client._jobs_client.list_jobs(where | {"filter": "ACTIVE"}, timeout=60)
+        return active_dataflow_jobs(self._client, self.option("project"), self.option("region"))
 
     @property
     def has_own_workers(self) -> bool:

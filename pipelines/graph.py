@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from kb.settings import Build
-from kb.shards import cut
-from kb.summary import draft_manifest
+from kb.build.settings import Build
+from kb.build.shards import cut
+from kb.build.summary import draft_manifest
+from pipelines.beam_internals import beam
 from pipelines.dataflow import Dataflow
 from pipelines.flink import Flink
-from pipelines.lean_beam import beam
 from pipelines.runners import Runner
 from pipelines.settings import RunOptions
 from pipelines.transforms import (

@@ -14,12 +14,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from kb import progress
-from kb.settings import Build
-from kb.staging import staged
+from kb.build import progress
+from kb.build.settings import Build
+from kb.build.staging import staged
 from pipelines import worker
-from pipelines.lean_beam import PipelineOptions, beam
-from pipelines.loopback import loopback_only
+from pipelines.beam_internals import PipelineOptions, beam, is_interruption, loopback_only
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.progress import Reporter
@@ -127,9 +126,9 @@ class Runner:
             try:
                 pipeline.run().wait_until_finish()
             except RelextError as error:
-                raise RelextError(re.sub(r" \[while running '.*'\]$", "", str(error))) from None
+                raise type(error)(re.sub(r" \[while running '.*'\]$", "", str(error))) from None
             except RuntimeError as error:
-                if str(error).startswith("KeyboardInterrupt"):  # Beam wraps what a step raises
+                if is_interruption(error):
                     raise KeyboardInterrupt from None
                 raise
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kb import buckets, entities, fusion, shards
-from kb.aliases import merge_aliases
-from kb.evidence import classify_shard
-from kb.records import Classified
-from kb.settings import Build
-from kb.staging import load_model
-from pipelines.lean_beam import ModelHandler, RunInference, beam
+from kb.build import describing, fusing, shards
+from kb.build.classifying import classify_shard
+from kb.build.merging import merge_aliases
+from kb.build.records import Classified
+from kb.build.settings import Build
+from kb.build.staging import load_model
+from kb.shuffle.partitions import Reference, bits_for
+from pipelines.beam_internals import ModelHandler, RunInference, beam
 from relext_core.models.model import Model
 from relext_core.threads import in_order
 
@@ -113,12 +114,12 @@ class CountBuckets(beam.PTransform):
             classified
             | beam.Map(lambda shard: shard.load)
             | beam.CombineGlobally(sum)
-            | "Bits" >> beam.Map(buckets.bits_for)
+            | "Bits" >> beam.Map(bits_for)
         )
 
 
-def _namings_by_bucket(fused: fusion.Fused, bits: int) -> Iterable[tuple[int, buckets.Reference]]:
-    return entities.namings_by_bucket(fused.namings, bits)
+def _namings_by_bucket(fused: fusing.Fused, bits: int) -> Iterable[tuple[int, Reference]]:
+    return describing.namings_by_bucket(fused.namings, bits)
 
 
 @dataclass(eq=False)
@@ -140,9 +141,9 @@ class _Shuffle(_Step):
 
 class FuseFacts(_Shuffle):
     def expand(self, classified: Any) -> Any:
-        return self.through(classified, fusion.evidence_by_bucket, fusion.fuse_bucket)
+        return self.through(classified, fusing.evidence_by_bucket, fusing.fuse_bucket)
 
 
 class DescribeEntities(_Shuffle):
     def expand(self, fused: Any) -> Any:
-        return self.through(fused, _namings_by_bucket, entities.describe_bucket)
+        return self.through(fused, _namings_by_bucket, describing.describe_bucket)

@@ -10,6 +10,11 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """Return a number with its noun, such as "1,200 pairs"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 class Reporter:
     def remark(self, message: str) -> None:
         """Something that the user should know."""

@@ -1,4 +1,4 @@
-"""The tables that move between readers and models."""
+"""These tables move between readers and models."""
 
 from typing import Any
 
@@ -10,11 +10,26 @@ MENTION = pa.struct(
 )
 LINK = pa.struct([("head", pa.int32()), ("tail", pa.int32()), ("label", pa.string())])
 
-# What every reader gives. The sentences of one input row share its line.
+# A line of a text file, or the text of a table's row: what is read, or rejected, as one.
+PASSAGE = pa.struct([("line", pa.int64()), ("text", pa.string()), ("problem", pa.string())])
+ABOUT = [(name, pa.string()) for name in ("document", "title", "url", "date")]
+
+# What a reader gives of untagged text. A document's text is its passages with a line feed between.
+DOCUMENTS = pa.schema([("line", pa.int64()), *ABOUT, ("passages", pa.list_(PASSAGE))])
+
+# The spans in a batch of documents, whose passages are numbered from 0. Resolving fills every `id`.
+MENTIONS = pa.schema([("passage", pa.int32()), *MENTION])
+
+# Where a sentence stands in its document, in code points. Tagged sentences have no document.
+PLACE = [("document_line", pa.int64()), ("sentence_start", pa.int32())]
+
+# What a reader gives of tagged text, and documents are cut into.
+# The sentences of one input row share its line.
 SENTENCES = pa.schema(
     [
         ("line", pa.int64()),
         ("document", pa.string()),
+        *PLACE,
         ("text", pa.string()),
         ("mentions", pa.list_(MENTION)),
         ("directed", pa.bool_()),  # the first of two mentions is the subject
@@ -30,6 +45,7 @@ PAIRS = pa.schema(
     [
         ("line", pa.int64()),
         ("document", pa.string()),
+        *PLACE,
         ("text", pa.dictionary(pa.int32(), pa.string())),  # a sentence is held once
         *[(f"{mention}_{field.name}", field.type) for mention in ("e1", "e2") for field in MENTION],
         ("directed", pa.bool_()),  # the input says that e1 is the subject

@@ -7,13 +7,20 @@ from typing import Any
 from relext_core.errors import RelextError
 
 
-def option(default: Any, help: str, *, location: bool = False, significant: bool = True) -> Any:
+def option(
+    default: Any,
+    help: str,
+    *,
+    location: bool = False,
+    significant: bool = True,
+    secret: bool = False,
+) -> Any:
     """Declare a field that users set.
 
     A `location` may name a file, whose content then matters. Only what is `significant` can
-    change a result, and so counts in fingerprints.
+    change a result, and so counts in fingerprints. A `secret` is never shown.
     """
-    about = {"help": help, "location": location, "significant": significant}
+    about = {"help": help, "location": location, "significant": significant, "secret": secret}
     return field(default=default, metadata=about)
 
 
@@ -24,6 +31,8 @@ def require_choice(name: str, value: str, choices: Any) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
+    """These say how files are read."""
+
     format: str = option("", "The input's format, if its content does not tell.")
     columns: str = option(
         "",
@@ -37,13 +46,21 @@ class ReadOptions:
     entities: str = option(
         "", "What finds entities in untagged text: a file of names or a spaCy model.", location=True
     )
+    document_unit: str = option(
+        "auto", "What a document is in a plain text file: the file, each line, or auto by its look."
+    )
     noun_chunks: bool = option(False, "Also take spaCy's noun chunks as entities.")
     max_pairs: int = option(100, "The most pairs to form in an untagged sentence, nearest first.")
     max_distance: int = option(40, "The most words between the entities of an untagged pair.")
 
     def __post_init__(self) -> None:
+        require_choice("document-unit", self.document_unit, ("auto", "file", "line"))
         if self.max_pairs < 1 or self.max_distance < 0:
             raise RelextError("--max-pairs must be at least 1, and --max-distance at least 0.")
+
+
+# Labelled data has its mentions, so only these options change how it is read.
+LABELLED_READING = "format", "columns", "none_label", "label_names"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +105,7 @@ class Schedule:
     batch_size: int = 64
     learning_rate: float = 1e-3
     weight_decay: float = 0.05
-    adversarial: float = 0.1  # the worst-case nudge to a window, in lengths of one vector
+    adversarial: float = 0.1  # the worst-case perturbation of a window, in lengths of one vector
     longest_gradient: float = 0.0  # 0 for no limit
 
 
@@ -103,12 +120,12 @@ class Dropout:
 
 @dataclass(frozen=True, kw_only=True)
 class Teaching:
-    """The teacher, and how many lessons it gives: pairs that it scores for the MixCNN."""
+    """The teacher, and how many pairs it gives soft labels for the MixCNN to learn from."""
 
     encoder: str
     schedule: Schedule
-    lessons_per_pair: int
-    most_lessons: int  # made from the training pairs
+    augmented_per_pair: int
+    most_augmented: int  # made from the training pairs
     most_transfer: int  # taken from --transfer
     temperature: float = 2.0
     wide_context: int = 6  # the MixCNN's, where the teacher's answers depend on so much
@@ -158,8 +175,8 @@ _STANDARD = Recipe(
     teaching=Teaching(
         encoder=MINILM,
         schedule=_FINE_TUNING,
-        lessons_per_pair=36,
-        most_lessons=260_000,
+        augmented_per_pair=36,
+        most_augmented=260_000,
         most_transfer=200_000,
     ),
 )
@@ -168,8 +185,8 @@ _BEST = replace(
     teaching=Teaching(
         encoder="FacebookAI/roberta-base",
         schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
-        lessons_per_pair=36,
-        most_lessons=260_000,
+        augmented_per_pair=36,
+        most_augmented=260_000,
         most_transfer=60_000,
     ),
 )
@@ -177,11 +194,8 @@ PRESETS = {
     "quick": Recipe(),
     "standard": _STANDARD,
     "best": _BEST,
-    # The rest of these two is in `papers.settings`.
-    "paper": Recipe(held_out=0.05),
-    "features": Recipe(held_out=0.05),
 }
-PUBLISHED = "paper", "features"
+OTHER_KINDS = Recipe(held_out=0.05)  # for a preset that names a kind of model
 
 
 def _device() -> Any:
@@ -200,6 +214,8 @@ def _calibrate_on() -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions:
+    """These say how a model is trained."""
+
     preset: str = option(
         "",
         "quick (no teacher), standard (a MiniLM teacher) or best (RoBERTa). The default is "
@@ -224,14 +240,6 @@ class TrainOptions:
 
     def __post_init__(self) -> None:
         _require_device(self.device)
-        if self.preset:
-            require_choice("preset", self.preset, PRESETS)
-        if self.preset and not PRESETS[self.preset].teaching and (self.teacher or self.transfer):
-            raise RelextError("--teacher and --transfer need --preset standard or best.")
-        if self.variant and self.preset not in PUBLISHED:
-            raise RelextError("--variant needs --preset paper or features.")
-        if self.context and self.preset in PUBLISHED:
-            raise RelextError("--context needs --preset quick, standard or best.")
         if self.context and not 2 <= self.context <= 16:
             raise RelextError("--context must be from 2 to 16.")
         if not 0 <= self.seed < 2**32:
@@ -240,7 +248,7 @@ class TrainOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    """How a trained model is used."""
+    """These say how a trained model is used."""
 
     escalate: float = option(0.0, "The share of pairs, the least sure, to pass to the teacher.")
     precision: float = option(0.0, "Keep only relations sure enough for this precision, as 0.95.")

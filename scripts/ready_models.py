@@ -13,12 +13,15 @@ from pathlib import Path
 
 import numpy as np
 
+from relext_core.console import Terminal
+from relext_core.mentions.stages import corpus_texts
 from relext_core.models.card import READY, RELATIONS
-from relext_core.models.folder import load, save
+from relext_core.models.relations import Relations
+from relext_core.models.stored import load, save
 from relext_core.settings import ReadOptions, TrainOptions
 from relext_core.text.vectors import load_vectors
-from relext_core.training.job import Training, corpus_texts
-from workflows.console import Terminal
+from relext_core.training.job import Training
+from relext_core.training.stages import run_stages
 
 TRANSFER = "redocred/dev_revised.json.gz", "wiki80/train.jsonl", "fewrel/val_wiki.json.gz"
 DATES = {  # FewRel names only the properties that join two items
@@ -57,7 +60,8 @@ def with_property_names(card, data, folder):
     names = {pid: DATES.get(pid) or known[pid][0] for pid in card.classes.relations}
     rows = ["relation\tproperty", *(f"{name}\t{pid}" for pid, name in names.items())]
     (folder / RELATIONS).write_text("\n".join(rows) + "\n", encoding="utf-8")
-    return replace(card, classes=replace(card.classes, relations=tuple(names.values())))
+    relations = Relations.of(names.values(), card.types)
+    return replace(card, classes=replace(card.classes, relations=relations))
 
 
 def main():
@@ -68,11 +72,11 @@ def main():
     args = parser.parse_args()
     job = {"general": general, "wikidata": wikidata}[args.name](args.data, args.work)
     if not job.is_done(str(args.work)):
-        job.run(str(args.work), Terminal())
+        run_stages(job, str(args.work), Terminal())
     model, folder = load(str(args.work)), READY / args.name
     folder.mkdir(parents=True, exist_ok=True)
     digest = load_vectors(model.card.origin.vectors, [], 0).digest
-    card = replace(model.card, escalation=None, borrowed_vectors=digest)
+    card = replace(model.card, escalation=None, external_vectors=digest)
     if args.name == "wikidata":
         card = with_property_names(card, args.data, folder)
     arrays = {

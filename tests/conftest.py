@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from guard.sitecustomize import require_loopback
 from hypothesis import HealthCheck, settings
-from support import EXAMPLE, build, small_lessons, train
+from support import EXAMPLE, build, small_teaching, train
 
 from relext_core import load_model
 
@@ -96,7 +96,7 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def taught_folder(tmp_path_factory, encoder):
     folder = tmp_path_factory.mktemp("taught")
-    with small_lessons():
+    with small_teaching():
         train(EXAMPLE / "train.tsv", folder, vectors=encoder)
     return str(folder)
 

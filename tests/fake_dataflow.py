@@ -12,7 +12,7 @@ from relext_core import storage
 
 _WORKER = """
 import sys
-from pipelines.lean_beam import PipelineOptions
+from pipelines.beam_internals import PipelineOptions
 from apache_beam.portability.api import beam_runner_api_pb2
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms.environments import EmbeddedPythonEnvironment

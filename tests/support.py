@@ -12,20 +12,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import kb
-from kb import lifecycle
-from kb.settings import BuildOptions
+from kb.build import publish
+from kb.build.plan import Inputs, plan_build, prepared
+from kb.build.settings import BuildOptions
 from pipelines.graph import run_pipeline, runner_of
 from pipelines.settings import RunOptions
-from relext_core import strings
-from relext_core.inputs import input_files
+from relext_core.mentions.pairing import form_pairs
+from relext_core.mentions.stages import read_pairs
+from relext_core.mentions.tally import Tally
 from relext_core.progress import Reporter
 from relext_core.reading.detect import sources_of
-from relext_core.reading.formats import read_pairs
-from relext_core.reading.pairs import Tally, form_pairs
 from relext_core.reading.source import Lines
 from relext_core.reading.text_files import tagged_sentences
 from relext_core.settings import PRESETS, ModelOptions, ReadOptions, Schedule, Shape, TrainOptions
+from relext_core.storage.inputs import input_files
+from relext_core.text import strings
 from relext_core.training.job import Training
+from relext_core.training.stages import run_stages
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "workflows" / "example"
@@ -102,7 +105,7 @@ class Remarks(Reporter):
         self.text += message + "\n"
 
 
-def small_lessons(teacher_epochs=15):
+def small_teaching(teacher_epochs=15):
     """Within this context, `standard` suits a tiny teacher and takes seconds."""
     recipe = PRESETS["standard"]
     schedule = Schedule(
@@ -112,7 +115,7 @@ def small_lessons(teacher_epochs=15):
         recipe,
         shape=Shape(pattern_filters=64, entity_filters=16, hidden=32),
         schedule=replace(recipe.schedule, least_steps=1, batch_size=64, learning_rate=5e-3),
-        teaching=replace(recipe.teaching, schedule=schedule, lessons_per_pair=1),
+        teaching=replace(recipe.teaching, schedule=schedule, augmented_per_pair=1),
     )
     return mock.patch.dict(PRESETS, standard=recipe)
 
@@ -120,9 +123,8 @@ def small_lessons(teacher_epochs=15):
 def train(path, folder, corpus="", **options):
     """Returns what training told the user."""
     remarks, options = Remarks(), TrainOptions(**{"vectors": "corpus"} | options)
-    Training(data=str(path), reading=ReadOptions(), options=options, corpus=corpus).run(
-        str(folder), remarks
-    )
+    job = Training(data=str(path), reading=ReadOptions(), options=options, corpus=corpus)
+    run_stages(job, str(folder), remarks)
     return remarks.text
 
 
@@ -139,20 +141,18 @@ def build(
     **options,
 ):
     files = input_files(str(corpus))
-    plan = lifecycle.plan_build(
-        str(corpus),
-        files,
-        model,
-        str(out),
-        reading or ReadOptions(),
-        BuildOptions(**options),
-        ModelOptions(**using or {}),
+    inputs = Inputs(
+        corpus=str(corpus),
+        out=str(out),
+        reading=reading or ReadOptions(),
+        options=BuildOptions(**options),
+        using=ModelOptions(**using or {}),
+        sample_reading=ReadOptions(),
     )
-    plan = replace(
-        lifecycle.prepared(plan, Reporter()), shard_bytes=shard_bytes or plan.shard_bytes
-    )
+    plan = prepared(plan_build(inputs, files, model), Reporter())
+    plan = replace(plan, shard_bytes=shard_bytes or plan.shard_bytes)
     runner, reporter = runner_of(RunOptions(beam_args=beam_args)), reporter or Reporter()
-    lifecycle.build_and_publish(
+    publish.build_and_publish(
         plan, files, lambda: run_pipeline(plan, files, runner, reporter), reporter
     )
     return kb.open(out)
@@ -169,14 +169,14 @@ def rows_of(table, without=()):
 
 
 def contents(base):
-    tables = base.facts(), base.entities(), base.evidence(), base.rejects()
+    tables = base.facts(), base.entities(), base.evidence(), base.documents(), base.rejects()
     return [rows_of(table) for table in tables], base.manifest.counts
 
 
 def table_digests(base):
     """`contents` for a large base."""
     digests = []
-    for table in (base.facts(), base.entities(), base.evidence(), base.rejects()):
+    for table in (base.facts(), base.entities(), base.evidence(), base.documents(), base.rejects()):
         texts = [pc.binary_join(c, "|") if pa.types.is_list(c.type) else c for c in table.columns]
         hashes = np.zeros(len(table), np.uint64)
         for column in texts:

@@ -12,6 +12,7 @@ import requests
 from support import BIN, EXAMPLE, ROOT, build, read
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNABLE = [page for page in PAGES if page.name != "architecture.md"]  # see test_extending.py
 COMMAND = re.compile(r"(\w+=\S+ )?(relext|luigi|python|pip|make|docker|gcloud|\.) ")
 # What needs a registry, a cloud or Docker. `make` is what runs this test.
 NOT_RUN = re.compile(r"pip |python -m spacy download|make |docker |gcloud |\. \.venv")
@@ -89,7 +90,7 @@ def run_server(command, **settings):
 
 
 @pytest.mark.downloads
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_the_examples_run(page, folder, request):
     examples, text = list(examples_in(page)), page.read_text(encoding="utf-8")
     assert examples
@@ -106,7 +107,7 @@ def test_the_examples_run(page, folder, request):
             code = code.replace(old, new)
         if found := re.match(r"python (\w+)/(\w+)\.py", code):  # their inputs are gigabytes
             code = f"cd {found[1]} && python -c 'import {found[2]}'"
-        elif re.search("--runner|ReproducePapers", code):  # tests/clusters and /papers run these
+        elif re.search("--runner|ReproducePapers", code):  # other tests run these
             helped = subprocess.run(f"{code} --help", shell=True, capture_output=True, **settings)
             flags = set(re.findall(r"--[\w-]+", re.sub('".*"', "", code))) - {
                 "--module",

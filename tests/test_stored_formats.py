@@ -35,6 +35,7 @@ def test_a_stored_knowledge_base_opens_whole(folder, tmp_path):
         counts[name] for name in ("facts", "entities", "evidence", "rows_rejected")
     ]
     assert all(tables)
+    assert len(base.documents()) == counts.get("documents", 0)
     assert len(base.query("SELECT * { ?f kb:sentence ?s }")) == counts["facts"]
     assert len(base.graph()) == len(base.query("SELECT * { ?s ?p ?o }"))
 

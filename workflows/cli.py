@@ -5,20 +5,24 @@ import inspect
 import signal
 import sys
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import MISSING, Field, asdict, fields, is_dataclass, replace
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+import workflows
 from kb.server.settings import ServeOptions
-from relext_core import RelextError
+from relext_core import RelextError, console
+from relext_core.progress import Reporter
+from relext_core.request import TrainRequest, flag_of, type_of
 from relext_core.settings import ModelOptions, ReadOptions, TrainOptions, require_choice
-from workflows import console
+from workflows.help import help_text
 from workflows.process import set_up_process
+from workflows.settings import BuildRequest
 
 app = typer.Typer(
-    help="Train and try relation classifiers, and query knowledge bases. "
-    "To build one: luigi --module workflows BuildKB",
+    help="Build and query knowledge bases, and train and try their relation classifiers.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -33,32 +37,38 @@ BaseFolder = Annotated[str, typer.Argument(metavar="KB", help="A knowledge base'
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def _parameter(option: Field[Any]) -> inspect.Parameter:
+    default, about = ... if option.default is MISSING else option.default, option.metadata["help"]
+    declared = typer.Option(default, flag_of(option.name), help=about)
+    if not option.kw_only:
+        declared = typer.Argument(metavar=option.name.upper(), help=about)
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(option.name, kind, default=declared, annotation=type_of(option))
+
+
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Register a subcommand. An argument that is a class of options becomes one flag a field."""
     given = inspect.signature(function).parameters.values()
-    groups = {one.name: one.annotation for one in given if is_dataclass(one.annotation)}
-    parameters = [one for one in given if one.name not in groups] + [
-        inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=typer.Option(
-                field.default, f"--{field.name.replace('_', '-')}", help=field.metadata["help"]
-            ),
-            annotation=field.type,
-        )
-        for group in groups.values()
-        for field in fields(group)
-    ]
+    groups: dict[str, Any] = {
+        one.name: one.annotation for one in given if is_dataclass(one.annotation)
+    }
+    parameters = [one for one in given if one.name not in groups]
+    parameters += [_parameter(option) for group in groups.values() for option in fields(group)]
 
     @functools.wraps(function)
     def run(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})  # type: ignore[operator]
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
         function(**values)
+
+    class Grouped(TyperCommand):
+        def get_help(self, ctx: Any) -> str:
+            usage = f"{ctx.command_path} {' '.join(self.collect_usage_pieces(ctx))}"
+            return help_text(usage, function.__doc__ or "", groups["request"], without="file")
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {one.name: one.annotation for one in parameters}
-    return app.command()(run)
+    return app.command(cls=Grouped if "request" in groups else None)(run)
 
 
 def _print_version(wanted: bool) -> None:
@@ -84,27 +94,17 @@ def _print_json(content: Any) -> None:
 
 
 @command
-def train(
-    file: File,
-    out: Annotated[str, typer.Option(help="The folder to save the model in.")],
-    options: TrainOptions,
-    reading: ReadOptions,
-    corpus: Annotated[str, typer.Option(help="More text for --vectors corpus.")] = "",
-    corpus_format: Annotated[str, typer.Option(help="--format for --corpus and --transfer.")] = "",
-    corpus_columns: Annotated[str, typer.Option(help="--columns for the same.")] = "",
-) -> None:
-    """Train a model on labelled sentences, or on text and --seed-facts."""
-    from relext_core.training.job import Training
-    from workflows import reports
+def build(request: BuildRequest) -> None:
+    """Build a knowledge base from a corpus. With no options, from the bundled example."""
+    workflows.build(**asdict(request))
 
-    job = Training(
-        data=file,
-        reading=reading,
-        options=options,
-        corpus=corpus,
-        corpus_reading=replace(reading, format=corpus_format, columns=corpus_columns),
-    )
-    console.say(reports.trained(job.run(out, console.Terminal()), out))
+
+@command
+def train(request: TrainRequest) -> None:
+    """Train a model on the labelled sentences in FILE, or on its text and --seed-facts."""
+    from relext_core.training.stages import run_training
+
+    run_training(request, again=True)
 
 
 @command
@@ -117,21 +117,24 @@ def evaluate(
     report: Annotated[str, typer.Option(metavar="DIR", help="Write an HTML report there.")] = "",
 ) -> None:
     """Score a model on labelled sentences."""
-    from relext_core import evaluation, storage
-    from relext_core.entity_types import unknown_types_remarks
-    from relext_core.labelled import read_labelled
+    from relext_core import storage
+    from relext_core.evaluation.evaluator import evaluate
+    from relext_core.evaluation.report import require_report_folder, write_report
+    from relext_core.evaluation.tuning import card_of, open_model
+    from relext_core.mentions.dataset import read_dataset
     from relext_core.models.card import locate
-    from relext_core.models.loading import known_labels, open_model
-    from relext_core.report import require_report_folder, write_report
+    from relext_core.text.entity_types import unknown_types_remarks
     from workflows import reports
 
     if report:
         require_report_folder(report)
     loaded = open_model(model, using, reading, console.Terminal())
-    data = read_labelled(file, reading, known_labels(locate(model)))
+    data = read_dataset(
+        file, reading, card_of(locate(model), "", Reporter()).classes.relations.names
+    )
     for remark in data.remarks() + unknown_types_remarks(loaded.unknown_types(data.pairs)):
         console.say(remark)
-    result = evaluation.evaluate(loaded, data)
+    result = evaluate(loaded, data)
     if report:
         title = f"{storage.shown(model)} on {storage.shown(file)}"
         console.say(f"Wrote {storage.shown(write_report(result, loaded, title, report))}")
@@ -144,8 +147,8 @@ def evaluate(
 @command
 def predict(model: ModelFolder, file: File, using: ModelOptions, reading: ReadOptions) -> None:
     """Print each pair's relation as JSON Lines."""
-    from relext_core.models.loading import open_model
-    from relext_core.prediction import write_predictions
+    from relext_core.evaluation.tuning import open_model
+    from relext_core.models.prediction import write_predictions
 
     loaded = open_model(model, using, replace(reading, format="", columns=""), console.Terminal())
     write_predictions(loaded, file, reading, console.output(), console.Terminal())
@@ -161,7 +164,7 @@ def check(
     ] = TrainOptions.vectors,
 ) -> None:
     """Show how a file is read, and what is wrong with it."""
-    from relext_core import inspection
+    from relext_core.evaluation import inspection
     from workflows import reports
 
     found = inspection.inspect(file, reading, vectors)
@@ -184,8 +187,9 @@ def query(
     """Run a SPARQL query. The prefixes ent:, rel:, type:, kb: and the usual ones are declared."""
     import pyoxigraph
 
-    from kb import prefixes, results
-    from kb.reader import KnowledgeBase
+    from kb.query import results
+    from kb.query.reader import KnowledgeBase
+    from kb.rdf import prefixes
 
     require_choice("format", format, results.FORMATS)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would hold Ctrl-C until the query ends
@@ -210,9 +214,9 @@ def serve(folder: BaseFolder, options: ServeOptions) -> None:
 @command
 def clean(folder: BaseFolder) -> None:
     """Remove earlier builds, their sentences and their models. The current build stays whole."""
-    from kb import lifecycle
+    from kb.build import cleanup
 
-    freed = lifecycle.clean(folder, console.Terminal())
+    freed = cleanup.clean(folder, console.Terminal())
     console.say(f"Freed {freed / 1e6:,.1f} MB.")
 
 

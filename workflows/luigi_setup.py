@@ -5,17 +5,18 @@ import logging
 import os
 import re
 import sys
-from dataclasses import fields
+from collections.abc import Container, Mapping
+from dataclasses import MISSING, Field, fields
 from typing import Any
 
 import luigi
-from luigi.retcodes import retcode
 from luigi.task_register import TaskClassNotFoundException
 
 import workflows
-from relext_core import storage
+from relext_core import console, storage
 from relext_core.errors import RelextError
-from workflows import console
+from relext_core.request import flag_of
+from workflows.help import described, help_text
 from workflows.process import set_up_process
 
 _hidden: dict[str, str] = {}
@@ -50,6 +51,10 @@ class CommandLine(Text):
 class PlainTask(luigi.Task):
     """A fault that the user can fix is one line, with no traceback."""
 
+    def options(self, request: type) -> dict[str, Any]:
+        """Return the values of a request's keyword options."""
+        return {one.name: getattr(self, one.name) for one in fields(request) if one.kw_only}
+
     def on_failure(self, exception: BaseException) -> str:
         if not isinstance(exception, RelextError):
             return super().on_failure(exception)
@@ -57,12 +62,15 @@ class PlainTask(luigi.Task):
         return str(exception)
 
 
-def _parameter(name: str, default: Any, description: str) -> Any:
-    description += f" Default: {default}." if default else ""
-    significant = name != "device"  # the same task, on whichever machine
+def _parameter(option: Field[Any]) -> Any:
+    default = "" if option.default is MISSING else option.default
+    settings = {
+        "default": default,
+        "description": described(option),
+        "significant": option.metadata["significant"],
+    }
     if isinstance(default, str):
-        text = CommandLine if name == "beam_args" else Text
-        return text(description, default, significant=significant)
+        return (CommandLine if option.metadata["secret"] else Text)(**settings)
     kind: Any = {
         int: luigi.IntParameter,
         float: luigi.FloatParameter,
@@ -74,40 +82,34 @@ def _parameter(name: str, default: Any, description: str) -> Any:
             try:
                 return super().parse(text)
             except ValueError:
-                flag = name.replace("_", "-")
-                sys.exit(f'Error: --{flag} takes a value like {default}, not "{text}".')
+                flag = flag_of(option.name)
+                sys.exit(f'Error: {flag} takes a value like {default}, not "{text}".')
 
-    return Explained(default=default, description=description)
+    return Explained(**settings)
 
 
-def parameters_of(*option_classes: type, only: tuple[str, ...] = ()) -> Any:
-    """A mixin with a parameter for each option."""
-    parameters = {
-        field.name: _parameter(field.name, field.default, field.metadata["help"])
-        for options in option_classes
-        for field in fields(options)
-        if not only or field.name in only
-    }
+def parameters_of(request: type, only: Container[str] = ()) -> Any:
+    """Return a mixin with a Luigi parameter for each of a request's options, or for `only` some."""
+    chosen = (one for one in fields(request) if not only or one.name in only)
+    parameters = {flag_of(one.name)[2:].replace("-", "_"): _parameter(one) for one in chosen}
     return type("Parameters", (), parameters)
 
 
-def command_of(task: luigi.Task) -> list[str]:
-    """What runs a task on its own, whatever scheduler the machine is set up for."""
-    words = ["luigi", "--module", "workflows", task.task_family, "--local-scheduler"]
-    for name, value in task.param_kwargs.items():
-        flag = f"--{name.replace('_', '-')}"
-        words += [flag] * value if isinstance(value, bool) else [f"{flag}={value}"]
-    return words
+def _is_configured(section: str, name: str) -> bool:
+    config = luigi.configuration.get_config()
+    return any(config.has_option(section, name.replace("_", mark)) for mark in "_-")
+
+
+def _set_default(section: str, name: str, value: str) -> None:
+    if not _is_configured(section, name):
+        luigi.configuration.get_config().set(section, name, value)
 
 
 def _names_a_scheduler() -> bool:
-    config = luigi.configuration.get_config()
-    keys = [
-        f"{start}scheduler-{end}" for start in ("", "default-") for end in ("host", "port", "url")
+    names = [
+        f"{start}scheduler_{end}" for start in ("", "default_") for end in ("host", "port", "url")
     ]
-    configured = any(
-        config.has_option("core", k) or config.has_option("core", k.replace("-", "_")) for k in keys
-    )
+    configured = any(_is_configured("core", name) for name in names)
     return configured or any(re.match("--scheduler-[hpu]", word) for word in sys.argv)
 
 
@@ -120,26 +122,33 @@ def _explain(kind: type[BaseException], error: BaseException, trace: Any) -> Non
         console.say("Interrupted. Finished work is kept; run the command again to go on.")
     elif issubclass(kind, TaskClassNotFoundException):
         cause = str(error).partition(". ")[0]
-        console.fail(f"{cause}. Those of relext are: {', '.join(workflows.__all__)}.")
+        console.fail(f"{cause}. Those of relext are: {', '.join(workflows.TASKS)}.")
     else:
         sys.__excepthook__(kind, error, trace)
 
 
 def _runs_our_task() -> bool:
     words = [word.removeprefix("--module=") for word in sys.argv[1:]]
-    is_ours = "workflows" in words or not set(words).isdisjoint(workflows.__all__)
+    is_ours = "workflows" in words or not set(words).isdisjoint(workflows.TASKS)
     return is_ours and _PROGRAM.search(sys.argv[0]) is not None
 
 
-def set_defaults() -> None:
-    """Change Luigi's defaults if its command runs a task of ours. Flags and luigi.cfg still win."""
+def set_defaults(requests: Mapping[str, type]) -> None:
+    """Change Luigi's defaults if its command runs a task of ours. Flags and luigi.cfg still win.
+
+    `requests` holds each task's options, for a help that lists them once and not twice.
+    """
     if not _runs_our_task():
         return
-    core = luigi.interface.core
-    core.local_scheduler._default = not _names_a_scheduler()
-    core.log_level._default = "WARNING"
+    for task in requests.keys() & sys.argv if "--help" in sys.argv else ():
+        usage = f"luigi --module workflows {task} [OPTIONS]"
+        print(help_text(usage, "For Luigi's own options: --help-all.", requests[task]), end="")
+        sys.exit()
+    if not _names_a_scheduler():
+        _set_default("core", "local_scheduler", "true")
+    _set_default("core", "log_level", "WARNING")
     for name in ("task_failed", "missing_data", "scheduling_error", "not_run", "already_running"):
-        getattr(retcode, name)._default = 1
+        _set_default("retcode", name, "1")
     logging.getLogger("luigi-interface").addFilter(_is_unexpected)
     set_up_process()
     if sys.excepthook is sys.__excepthook__:

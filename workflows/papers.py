@@ -1,24 +1,21 @@
 """The Luigi graph that reproduces two papers: a TrainModel and a Study for each figure."""
 
-from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
 
 import luigi
 
-from relext_core import storage
+from relext_core import console, storage
 from relext_core.errors import RelextError
 from relext_core.papers.experiments import FULL, SMALL, Plan, require_libraries
-from relext_core.settings import TrainOptions
-from workflows import console
+from relext_core.request import TrainRequest
 from workflows.luigi_setup import PlainTask, Text, parameters_of
-from workflows.tasks import TrainModel, train_on_parameter
+from workflows.tasks import Result, TrainModel
 
 
-class _Experiments(parameters_of(TrainOptions, only=("vectors", "device")), PlainTask):  # type: ignore[misc]
+class _Experiments(parameters_of(TrainRequest, ("vectors", "device", "train_on")), PlainTask):  # type: ignore[misc]
     data = Text("A folder with SemEval-2010 task 8: TRAIN_FILE.TXT and TEST_FILE_FULL.TXT.")
     out = Text("The folder for the models, the results and the report.", "papers")
     small = luigi.BoolParameter(description="Tiny models and one seed, to see that it all runs.")
-    train_on = train_on_parameter()
 
     def plan(self) -> Plan:
         if not self.data:
@@ -44,9 +41,11 @@ class Study(_Experiments):
         changes = {name: getattr(options, name) for name in ("preset", "variant", "seed")}
         return self.clone(TrainModel, train=trial.job.data, out=trial.folder, **changes)
 
-    def complete(self) -> bool:
+    def output(self) -> Result:
+        """Return the file with the study's figures."""
         plan = self.plan()
-        return storage.is_filled(plan.result_path(*plan.studies[self.number]))
+        path = plan.result_path(*plan.studies[self.number])
+        return Result(path, lambda: storage.is_filled(path))
 
     def run(self) -> None:
         from relext_core.papers.studies import run_study
@@ -65,13 +64,24 @@ class ReproducePapers(_Experiments):
         """The report takes seconds, so every run writes it."""
         return self._written
 
-    def run(self) -> Iterator[Any]:
-        from relext_core.report import require_report_folder
+    def _checked_plan(self) -> Plan:
+        from relext_core.evaluation.report import require_report_folder
 
         plan = self.plan()
         require_libraries()
         require_report_folder(plan.out)
-        yield [self.clone(Study, number=number) for number in range(len(plan.studies))]
+        _ = plan.studies, plan.test
+        return plan
+
+    def requires(self) -> list[Study]:
+        """Return every study. After a fault in the inputs there are none, and `run` reports it."""
+        with suppress(RelextError):
+            return [self.clone(Study, number=at) for at in range(len(self._checked_plan().studies))]
+        return []
+
+    def run(self) -> None:
+        """Write the report."""
+        plan = self._checked_plan()
         from relext_core.papers.comparison import write_comparison
 
         console.say(f"Wrote {storage.shown(write_comparison(plan))}")

@@ -5,8 +5,7 @@ import gc
 import os
 import sys
 
-from relext_core import progress
-from workflows import console
+from relext_core import console, progress
 
 
 def _skip_last_collection() -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import pyoxigraph as ox
 from rich.cells import cell_len
 
-from workflows.console import printable
+from relext_core.console import printable
 
 _MEASURED_ROWS = 1000  # later rows stream, in the same columns
 

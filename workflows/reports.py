@@ -1,36 +1,24 @@
 """What the commands print."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from relext_core import storage
-from relext_core.progress import listed
-from workflows.console import printable
+from relext_core.console import printable
+from relext_core.progress import counted, listed
+from workflows.settings import BuildRequest
 
 if TYPE_CHECKING:
-    from kb.manifest import Manifest
-    from relext_core.evaluation import Evaluation
-    from relext_core.inspection import Inspection
-    from relext_core.models.card import Card
+    from kb.build.manifest import Manifest
+    from relext_core.evaluation.evaluator import Evaluation
+    from relext_core.evaluation.inspection import Inspection
 
 _QUERY = """SELECT ?subject ?relation ?object ?confidence WHERE {
     ?fact rdf:subject ?subject ; rdf:predicate/rdfs:label ?relation ;
           rdf:object ?object ; kb:confidence ?confidence .
   } ORDER BY DESC(?confidence) LIMIT 10"""
-
-
-def _count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def trained(card: Card, folder: str) -> str:
-    origin = card.origin
-    held_out = f" Held-out F1: {origin.held_out_f1:.1f}." if origin.held_out_f1 is not None else ""
-    return (
-        f"Trained {_count(len(card.classes.relations), 'relation')} on "
-        f"{_count(origin.pairs, 'pair')}.{held_out} The model is in {storage.shown(folder)}"
-    )
 
 
 def _invitation(out: str) -> str:
@@ -42,19 +30,31 @@ def up_to_date(out: str) -> str:
     return f"{storage.shown(out)} is up to date. {_invitation(out)}"
 
 
+def defaults_used(request: BuildRequest, *, is_kept: bool) -> Iterator[str]:
+    """Yield a remark for each thing that a build used, or ignored, without being told to."""
+    if is_kept:
+        yield "Kept the model that learnt from the corpus as it was. To train again: --retrain"
+    if request.model and request.train_on:
+        yield "--train-on is for training, so --model ignores it."
+    if not (request.train or request.seed_facts or request.model):
+        yield "The model was trained on the bundled example. For your own: --train or --model."
+    if not request.corpus:
+        yield "The corpus was the bundled example. For your own: --corpus."
+
+
 def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) -> str:
     counts = manifest.counts
     lines = [
-        f"Read {_count(counts['rows_read'], 'row')} in {_count(counts['files'], 'file')}: "
-        f"{counts['rows_classified']:,} classified ({_count(counts['pairs'], 'pair')}), "
+        f"Read {counted(counts['rows_read'], 'row')} in {counted(counts['files'], 'file')}: "
+        f"{counts['rows_classified']:,} classified ({counted(counts['pairs'], 'pair')}), "
         f"{counts['rows_rejected']:,} rejected.",
         *manifest.remarks,
     ]
     if kept := previous and len(set(previous.shards) & set(manifest.shards)):
-        parts = _count(len(manifest.shards), "part")
+        parts = counted(len(manifest.shards), "part")
         lines.insert(1, f"Kept the last build's results for {kept:,} of the corpus's {parts}.")
     if gone:
-        lines.insert(1, f"Gone since the last build: {_count(gone, 'file')}.")
+        lines.insert(1, f"Gone since the last build: {counted(gone, 'file')}.")
     dropped = counts["facts_below_min_confidence"]
     below = f"{dropped:,} fell below confidence {manifest.min_confidence:g}"
     if wrong := counts["facts_of_wrong_types"]:
@@ -62,8 +62,8 @@ def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) ->
     if not counts["facts"]:
         why = below if counts["evidence"] else "no relation was found"
         return "\n".join([*lines, f"Built {storage.shown(out)} with no facts: {why}."])
-    entities = _count(counts["entities"], "entity", "entities")
-    size = f"{_count(counts['facts'], 'fact')} about {entities}"
+    entities = counted(counts["entities"], "entity", "entities")
+    size = f"{counted(counts['facts'], 'fact')} about {entities}"
     return "\n".join([*lines, f"Built {storage.shown(out)}: {size}; {below}.", _invitation(out)])
 
 
@@ -84,7 +84,7 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
-    from relext_core.evaluation import SLICES
+    from relext_core.evaluation.evaluator import SLICES
 
     scores = evaluation.scores
     rows = [*scores.relations.items(), ("All (micro)", scores.micro)]
@@ -102,7 +102,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
     lines += [
         "",
         f"Macro-F1 (SemEval's official score): {scores.macro_f1:.2f}",
-        f"Accuracy: {scores.accuracy:.2f} of {_count(scores.pairs, 'pair')}",
+        f"Accuracy: {scores.accuracy:.2f} of {counted(scores.pairs, 'pair')}",
         f"Calibration error: {evaluation.calibration_error:.3f}",
     ]
     if evaluation.unseen_labels:
@@ -138,8 +138,8 @@ def inspection_text(found: Inspection) -> str:
     tally = found.tally
     lines = [
         f"Format: {found.format}",
-        f"Read {_count(tally.rows_read, 'row')} in {_count(found.files, 'file')}: "
-        f"{_count(tally.sentences, 'sentence')}, {_count(tally.pairs, 'pair')}, "
+        f"Read {counted(tally.rows_read, 'row')} in {counted(found.files, 'file')}: "
+        f"{counted(tally.sentences, 'sentence')}, {counted(tally.pairs, 'pair')}, "
         f"{tally.rows_rejected:,} rejected",
     ]
     if found.coverage is not None:
@@ -147,7 +147,8 @@ def inspection_text(found: Inspection) -> str:
     for title, counts in (("Labels", found.labels), ("Entity types", found.types)):
         lines += ["", f"{title}:" if counts else f"{title}: none given"]
         lines += [f"{count:>10,}  {name}" for name, count in counts.most_common(30)]
-        lines += [f"{'':10}  and {len(counts) - 30:,} more"] * (len(counts) > 30)
+        if len(counts) > 30:
+            lines.append(f"{'':10}  and {len(counts) - 30:,} more")
     if found.unknown_types:
         lines.append(f"Not usual types, so kept as written: {listed(found.unknown_types)}")
     for example in found.examples:
@@ -157,6 +158,6 @@ def inspection_text(found: Inspection) -> str:
         lines += ["", f"Line {example['line']}: {example['text'][:300]}"]
         lines.append(f"  e1 = {_mention(example['e1'])}, e2 = {_mention(example['e2'])}{labels}")
     for problem in found.problems.values():
-        lines += ["", f"{_count(problem.count, 'row')} rejected like this:"]
+        lines += ["", f"{counted(problem.count, 'row')} rejected like this:"]
         lines += [f"  {first}" for first in problem.first]
     return printable("\n".join([*lines, "", *found.remarks]).rstrip())

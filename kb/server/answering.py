@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import pyoxigraph as ox
 
-from kb.manifest import Manifest
-from kb.reader import KnowledgeBase
-from kb.results import write_csv
+from kb.build.manifest import Manifest
+from kb.query.reader import KnowledgeBase
+from kb.query.results import write_csv
 from relext_core.errors import RelextError
 from relext_core.progress import Advance, Reporter
 

@@ -11,10 +11,10 @@ from flask import Flask, Response, g, render_template, request
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from kb.server.editions import Editions
 from kb.server.pages import PAGE_FACTS, pages
 from kb.server.protocol import protocol
 from kb.server.settings import ServeOptions
+from kb.server.snapshots import Snapshots
 from kb.server.workers import MOST_WAITING
 from relext_core import storage
 from relext_core.errors import RelextError
@@ -37,10 +37,10 @@ def _host_name(host: str) -> str | None:
         return None
 
 
-def create_app(editions: Editions, name: str, options: ServeOptions) -> Flask:
+def create_app(snapshots: Snapshots, name: str, options: ServeOptions) -> Flask:
     app = Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=_MOST_BYTES, MAX_FORM_MEMORY_SIZE=_MOST_BYTES)
-    app.jinja_env.globals.update(base_name=name, editions=editions, page_size=PAGE_FACTS)
+    app.jinja_env.globals.update(base_name=name, snapshots=snapshots, page_size=PAGE_FACTS)
     app.jinja_env.filters["number"] = "{:,}".format
     app.register_blueprint(pages)
     app.register_blueprint(protocol)
@@ -59,7 +59,7 @@ def create_app(editions: Editions, name: str, options: ServeOptions) -> Flask:
             and request.headers.get("Sec-Fetch-Dest") != "document"
         ):
             return Response("Other sites may not send requests here.", 403, mimetype="text/plain")
-        g.edition = editions.current()
+        g.snapshot = snapshots.current()
         return None
 
     @app.after_request
@@ -80,11 +80,11 @@ def create_app(editions: Editions, name: str, options: ServeOptions) -> Flask:
 
 
 def run_server(folder: str, options: ServeOptions, reporter: Reporter) -> None:
-    editions = Editions(folder, options, reporter)
+    snapshots = Snapshots(folder, options, reporter)
     name = os.path.basename(storage.shown(storage.absolute(folder)).rstrip("/"))
     try:
         server: Any = create_server(
-            create_app(editions, name, options),
+            create_app(snapshots, name, options),
             host=options.host,
             port=options.port,
             threads=MOST_WAITING + 4,
@@ -105,5 +105,5 @@ def run_server(folder: str, options: ServeOptions, reporter: Reporter) -> None:
         reporter.remark("Anyone who can reach this address can read the whole knowledge base.")
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    editions.start()
+    snapshots.start()
     server.run()

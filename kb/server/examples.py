@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from kb.server.editions import Edition
-from kb.terms import entity_terms, local_names, relation_terms
+from kb.rdf.terms import entity_terms, local_names, relation_terms
+from kb.server.snapshots import Snapshot
 
 _FACTS = """SELECT ?subject ?relation ?object ?confidence ?sentence WHERE {
   ?fact rdf:subject ?subject ; rdf:predicate ?relation ; rdf:object ?object ;
@@ -26,22 +26,22 @@ _TWO_HOPS = """SELECT ?first ?between ?relation ?last WHERE {
 } LIMIT 20"""
 
 
-def entity_term(edition: Edition, entity: str) -> str:
-    if edition.manifest.format_version == 1:  # every id was below ent:
+def entity_term(snapshot: Snapshot, entity: str) -> str:
+    if snapshot.manifest.format_version == 1:  # every id was below ent:
         return "ent:" + local_names(pa.array([entity]))[0].as_py()
     return entity_terms(pa.array([entity]))[0].as_py()
 
 
-def examples(edition: Edition) -> dict[str, str]:
+def examples(snapshot: Snapshot) -> dict[str, str]:
     """By title."""
-    manifest = edition.manifest
+    manifest = snapshot.manifest
     if not manifest.counts["facts"]:
         return {"Everything": "SELECT * WHERE { ?subject ?predicate ?object }"}
     label = max(manifest.relations, key=manifest.relations.__getitem__)
     relation = relation_terms(pa.array([label]), manifest.properties)[0].as_py()
-    surest = edition.index.facts_with(label, 0, 1).rows[0]["confidence"]
-    entity = edition.index.most_mentioned(1)[0]
-    term = entity_term(edition, entity["id"])
+    surest = snapshot.index.facts_with(label, 0, 1).rows[0]["confidence"]
+    entity = snapshot.index.most_mentioned(1)[0]
+    term = entity_term(snapshot, entity["id"])
     return {
         "Sure facts and their sentences": _FACTS % min(0.9, int(surest * 10) / 10),
         f"The most frequent objects of {label}": _RELATION % relation,

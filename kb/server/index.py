@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from kb.parquet import parquet_reader
-from kb.reader import KnowledgeBase
-from relext_core import storage, strings
-from relext_core.identity import entity_keys, pair_hashes
+from kb.query.reader import KnowledgeBase
+from kb.shuffle.parquet import parquet_reader
+from relext_core import storage
+from relext_core.mentions.identity import entity_keys, pair_hashes
+from relext_core.text import strings
 from relext_core.text.spelling import normal_names
 
 Row = dict[str, Any]

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, g, render_template, request, url_for
 
-from kb.prefixes import prefixes
+from kb.rdf.prefixes import prefixes
+from kb.rdf.terms import id_of
 from kb.server.answering import PAGE_ROWS, Question
 from kb.server.examples import entity_term, examples
 from kb.server.index import Row
-from kb.terms import id_of
-from relext_core.marking import marked
+from relext_core.text.highlight import highlighted
 
 pages = Blueprint("pages", __name__)
 PAGE_FACTS, _RESULTS, _NEIGHBOURS = 50, 50, 14
@@ -52,27 +52,27 @@ def _neighbours(entity: str, facts: list[Row]) -> list[Neighbour]:
 
 @pages.get("/")
 def overview() -> str:
-    return render_template("overview.html", entities=g.edition.index.most_mentioned(20))
+    return render_template("overview.html", entities=g.snapshot.index.most_mentioned(20))
 
 
 @pages.get("/search")
 def search() -> str:
     text = request.args.get("q", "")
-    entities = g.edition.index.search(text, _RESULTS)
+    entities = g.snapshot.index.search(text, _RESULTS)
     return render_template("search.html", text=text, entities=entities, most=_RESULTS)
 
 
 @pages.get("/relation")
 def relation() -> str:
-    if (name := request.args["name"]) not in g.edition.manifest.relations:
+    if (name := request.args["name"]) not in g.snapshot.manifest.relations:
         abort(404, "This build has no such relation.")
-    found = g.edition.index.facts_with(name, _start(), PAGE_FACTS)
+    found = g.snapshot.index.facts_with(name, _start(), PAGE_FACTS)
     return render_template("relation.html", name=name, found=found, start=_start())
 
 
 @pages.get("/entity")
 def entity() -> str:
-    index, wanted = g.edition.index, request.args["id"]
+    index, wanted = g.snapshot.index, request.args["id"]
     found = index.facts_about(wanted, _start(), PAGE_FACTS)
     if not found.total:
         abort(404, "This build has no fact about that entity.")
@@ -81,7 +81,7 @@ def entity() -> str:
         "entity.html",
         entity=described
         or {"id": wanted, "name": wanted.partition(":")[2], "types": [], "other_names": []},
-        term=described and entity_term(g.edition, wanted),
+        term=described and entity_term(g.snapshot, wanted),
         found=found,
         start=_start(),
         neighbours=_neighbours(wanted, found.rows),
@@ -90,16 +90,16 @@ def entity() -> str:
 
 @pages.get("/fact")
 def fact() -> str:
-    found = g.edition.index.fact(
+    found = g.snapshot.index.fact(
         *(request.args[name] for name in ("subject", "relation", "object"))
     )
     if not found:
         abort(404, "This build has no such fact.")
-    sentences = g.edition.index.sentences(found)
+    sentences = g.snapshot.index.sentences(found)
     for row in sentences:
         spans = [(row[f"{side}_start"], row[f"{side}_end"]) for side in ("subject", "object")]
         turned = row["subject_id"] != found["subject_id"]
-        row["stretches"] = marked(row["sentence"], spans[turned], spans[not turned])
+        row["stretches"] = highlighted(row["sentence"], spans[turned], spans[not turned])
     return render_template("fact.html", fact=found, sentences=sentences)
 
 
@@ -107,18 +107,18 @@ def _linked(text: str, is_iri: bool) -> tuple[str, str]:
     """A cell's text, and the page of the entity that it names. No link leaves the explorer."""
     if not is_iri:
         return text, ""
-    base = g.edition.manifest.base_iri
+    base = g.snapshot.manifest.base_iri
     known = (
         f"{name}:{text[len(iri) :]}" for name, iri in prefixes(base).items() if text.startswith(iri)
     )
     entity = id_of(text, base)
-    found = g.edition.index.entity(entity)
+    found = g.snapshot.index.entity(entity)
     return (found["name"], url_for(".entity", id=entity)) if found else (next(known, text), "")
 
 
 @pages.get("/query")
 def query() -> tuple[str, int]:
-    sparql, workers = request.args.get("query", ""), g.edition.workers
+    sparql, workers = request.args.get("query", ""), g.snapshot.workers
     shown: dict[str, Any] = {"header": None, "rows": [], "problem": ""}
     status = 200
     if sparql.strip() and workers.ready.wait(1):
@@ -129,6 +129,6 @@ def query() -> tuple[str, int]:
         else:
             shown["problem"] = body
     page = render_template(
-        "query.html", sparql=sparql, examples=examples(g.edition), most=PAGE_ROWS, **shown
+        "query.html", sparql=sparql, examples=examples(g.snapshot), most=PAGE_ROWS, **shown
     )
     return page, status

@@ -40,7 +40,7 @@ def _answer() -> Answer:
             return Answer(400, "The query is not UTF-8.")
     if len(queries) != 1:
         return Answer(400, "Send one query, as in /sparql?query=ASK{}. To type one, open /query.")
-    return g.edition.workers.ask(Question(queries[0], _accepted()))
+    return g.snapshot.workers.ask(Question(queries[0], _accepted()))
 
 
 @protocol.route("/sparql", methods=["GET", "POST"])

@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 
 import psutil
 
-from kb.reader import KnowledgeBase
+from kb.query.reader import KnowledgeBase
 from kb.server.answering import Answer, Question, answer_questions
 from kb.server.settings import ServeOptions
 from relext_core.progress import Advance, Reporter

@@ -9,19 +9,20 @@ from pathlib import Path
 import kb
 import pipelines
 import relext_core
-from kb.settings import Build
+from kb.build.settings import Build
 from relext_core.models.card import read_card
+from relext_core.models.kinds import ENCODER, KINDS
 
-_LIBRARIES = {"encoder": ["torch>=2.16", "transformers>=5.27"], "paper": ["torch>=2.16"]}
+_CLIENTS = {"s3": "boto3", "gs": "google-cloud-storage>=3.18"}
 
 
 def requirements(build: Build, locations: Iterable[str]) -> list[str]:
     """What this build's workers import besides Beam."""
     needed = Path(__file__).with_name("requirements.txt").read_text(encoding="utf-8").split()
     schemes = {location.partition("://")[0] for location in locations}
-    needed += ["boto3"] * ("s3" in schemes) + ["google-cloud-storage>=3.18"] * ("gs" in schemes)
-    kind = "encoder" if build.using.escalate else read_card(build.model)[0].kind
-    return needed + _LIBRARIES.get(kind, [])
+    needed += [client for scheme, client in _CLIENTS.items() if scheme in schemes]
+    kind = ENCODER if build.using.escalate else read_card(build.model)[0].kind
+    return [*needed, *KINDS[kind].libraries]
 
 
 def _listing(name: str, content: bytes) -> str:

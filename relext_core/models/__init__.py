@@ -1,1 +1,1 @@
-"""MixCNN in PyTorch, its folded twin in Numba, and the model that users load."""
+"""Models are stored, loaded and run here. `kinds` lists them."""

@@ -8,21 +8,15 @@ import orjson
 
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.fingerprints import fingerprint, of_location
+from relext_core.models.kinds import KINDS
+from relext_core.models.relations import Relations
 from relext_core.settings import Shape
+from relext_core.storage.fingerprints import fingerprint, of_location
 from relext_core.storage.versioned import read_versioned
 
 FORMAT_VERSION = 2
 CARD = "model.json"
-WEIGHTS, VOCABULARY, OUTCOMES = "weights.safetensors", "vocabulary.json", "held_out.safetensors"
-# For each kind of model, the file with what it needs besides its weights.
-DESCRIPTIONS = {
-    "mixcnn": VOCABULARY,
-    "encoder": "encoder.json",
-    "paper": "paper.json",
-    "features": "features.json",
-}
-FILES = WEIGHTS, OUTCOMES, *DESCRIPTIONS.values()
+WEIGHTS, OUTCOMES = "weights.safetensors", "held_out.safetensors"
 RELATIONS = "relations.tsv"  # if a model has one, it is the default of --relations
 TEACHER = "teacher"  # the folder inside a taught model's
 STAGED = ".staged"  # holds a new model's files, by their hashes, until they have their own names
@@ -34,7 +28,7 @@ READY = Path(__file__).parents[1] / "ready"
 class Classes:
     """Class 0 is "none". Relation r is 1 + 2r with the earlier mention as subject, else 2 + 2r."""
 
-    relations: tuple[str, ...]
+    relations: Relations
     has_none: bool  # whether training had unrelated pairs
     multi_label: bool  # one sigmoid a class, not a softmax
     scale: float = 1.0  # calibration: a score is multiplied by this,
@@ -59,7 +53,7 @@ class Origin:
     held_out_f1: float | None = None
     calibrated: bool = False
     teacher: str = ""
-    lessons: int = 0
+    soft_labels: int = 0  # pairs that the teacher scored
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,19 +69,40 @@ class Card:
     kind: str = "mixcnn"
     shape: Shape | None = None  # only a MixCNN has one
     classes: Classes
-    types: tuple[str, ...]
     origin: Origin
     escalation: Escalation | None = None
     # Their SHA-256, if they are not stored but come from `origin.vectors`.
-    borrowed_vectors: str = ""
+    external_vectors: str = ""
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        """The entity types that the model reads."""
+        return self.classes.relations.entity_types
+
+
+def model_files() -> list[str]:
+    """Return the names of all files that a model of any kind may have beside its card."""
+    return [WEIGHTS, OUTCOMES, *(kind.description for kind in KINDS.values())]
+
+
+def _stored_classes(classes: Classes) -> dict[str, Any]:
+    return vars(classes) | {"relations": list(classes.relations)}
 
 
 def write_card(
     card: Card, digests: dict[str, str], curve: list[dict[str, float]], folder: str
 ) -> None:
+    origin, teacher = asdict(card.origin), card.escalation
+    origin["lessons"] = origin.pop("soft_labels")
     content = {
         "format_version": FORMAT_VERSION,
-        **asdict(card),
+        "kind": card.kind,
+        "shape": card.shape,
+        "classes": _stored_classes(card.classes),
+        "types": card.types,
+        "origin": origin,
+        "escalation": teacher and vars(teacher) | {"classes": _stored_classes(teacher.classes)},
+        "borrowed_vectors": card.external_vectors,
         "precision_recall": curve,
         "sha256": digests,
     }
@@ -96,9 +111,9 @@ def write_card(
     )
 
 
-def _classes(content: dict[str, Any]) -> Classes:
+def _classes(content: dict[str, Any], types: list[str]) -> Classes:
     fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in content.items()}
-    return Classes(**fields)
+    return Classes(**fields | {"relations": Relations.of(content["relations"], types)})
 
 
 def read_card(folder: str) -> tuple[Card, dict[str, str]]:
@@ -106,23 +121,24 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
     command = "relext train FILE --out FOLDER. The ready models are general and wikidata."
     content = read_versioned(folder, CARD, FORMAT_VERSION, "model", command)
     try:
-        teacher = content.get("escalation")
-        if content["kind"] not in DESCRIPTIONS:
+        teacher, origin, types = content.get("escalation"), content["origin"], content["types"]
+        if content["kind"] not in KINDS:
             raise RelextError(
                 f"{storage.shown(folder)} holds a kind of model that this relext does not know, "
                 f'"{content["kind"]}". Upgrade relext.'
             )
         card = Card(
             kind=content["kind"],
-            shape=Shape(**content["shape"]) if content["kind"] == "mixcnn" else None,
-            classes=_classes(content["classes"]),
-            types=tuple(content["types"]),
-            origin=Origin(**content["origin"]),
+            shape=Shape(**content["shape"]) if content.get("shape") else None,
+            classes=_classes(content["classes"], types),
+            origin=Origin(soft_labels=origin.pop("lessons", 0), **origin),
             escalation=teacher
-            and Escalation(weights=teacher["weights"], classes=_classes(teacher["classes"])),
-            borrowed_vectors=content.get("borrowed_vectors", ""),
+            and Escalation(weights=teacher["weights"], classes=_classes(teacher["classes"], types)),
+            external_vectors=content.get("borrowed_vectors", ""),
         )
-        return card, {name: content["sha256"][name] for name in FILES if name in content["sha256"]}
+        return card, {
+            name: content["sha256"][name] for name in model_files() if name in content["sha256"]
+        }
     except (KeyError, TypeError, AttributeError) as error:
         raise RelextError(f"{storage.shown(folder)}: {CARD} is damaged ({error!r}).") from None
 
@@ -139,6 +155,11 @@ def paths_of(folder: str, name: str, digest: str) -> tuple[str, str]:
     return storage.join(folder, STAGED, digest), storage.join(folder, name)
 
 
+def own_relations_table(folder: str) -> str:
+    """Return the path of a model's relations table, or nothing if it has none."""
+    return path if storage.stat(path := storage.join(folder, RELATIONS)) else ""
+
+
 def holds_model(folder: str, wanted: str) -> bool:
     """Whether a folder has a whole model whose training had this fingerprint."""
     if not storage.stat(storage.join(folder, CARD)):
@@ -151,15 +172,15 @@ def holds_model(folder: str, wanted: str) -> bool:
 def model_fingerprint(folder: str) -> str:
     """Equal for two models that predict the same, wherever they are."""
     card, digests = read_card(folder)
-    return fingerprint(card.shape, card.classes, card.types, digests, card.escalation)
+    return fingerprint(card.shape, card.classes, digests, card.escalation)
 
 
 def parser_of(folder: str) -> object:
     """Describe the spaCy model that a feature classifier parses with, if that is the model."""
     card, digests = read_card(folder)
-    if card.kind != "features":
+    if not KINDS[card.kind].parses:
         return None
-    name = DESCRIPTIONS[card.kind]
+    name = KINDS[card.kind].description
     path = next(filter(storage.stat, paths_of(folder, name, digests[name])), folder)
     return of_location(orjson.loads(storage.read_bytes(path))["method"]["parser"])
 
@@ -171,7 +192,7 @@ def require_model_folder(folder: str) -> None:
     names = storage.names_in(folder)
     if CARD in names:
         read_card(folder)
-    elif taken := set(FILES) & set(names):
+    elif taken := set(model_files()) & set(names):
         raise RelextError(
             f"{storage.shown(folder)} holds a {min(taken)} but no model of ours. "
             "Choose another folder."

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core.jit import inline, kernel, u
+from relext_core.kernels.jit import inline, kernel, u
 from relext_core.models.card import Classes
 from relext_core.text.windows import e2_comes_first
 

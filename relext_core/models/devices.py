@@ -43,13 +43,13 @@ def fast_type(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         has_it = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        has_it = torch.cpu._is_avx512_bf16_supported()
+        has_it = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if has_it else torch.float32
 
 
 def has_fast_int8(device: torch.device) -> bool:
     """Return whether a device multiplies 8-bit integers faster than floats."""
-    return device.type == "cpu" and torch.cpu._is_vnni_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni", False)
 
 
 def fast_arithmetic(name: str) -> str:

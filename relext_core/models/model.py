@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.calibration.outcomes import unsure_pairs
-from relext_core.entity_types import closest_type
 from relext_core.errors import RelextError
+from relext_core.mentions.pairing import form_pairs
 from relext_core.models.card import Card, Classes
 from relext_core.models.decisions import Decisions, decide
-from relext_core.reading.pairs import form_pairs
+from relext_core.models.outcomes import unsure_pairs
 from relext_core.reading.source import BLOCK_BYTES, Lines, decoded
 from relext_core.reading.text_files import tagged_sentences
 from relext_core.schemas import PREDICTIONS, batch_of
+from relext_core.text import strings
+from relext_core.text.entity_types import closest_type
 
 Scorer = Callable[[pa.RecordBatch], ndarray]  # a row a pair, a column a class
 
@@ -78,11 +78,11 @@ class Model:
     ) -> None:
         self.card, self.scores, self._teacher = card, scores, teacher
         self.tuning = tuning or Tuning(card.classes)
-        self._relations = pa.array(card.classes.relations, pa.string())
+        self._relations = pa.array(self.relations, pa.string())
 
     @property
     def relations(self) -> tuple[str, ...]:
-        return self.card.classes.relations
+        return tuple(self.card.classes.relations)
 
     def unknown_types(self, pairs: pa.RecordBatch) -> set[str]:
         """The pairs' types that a model which uses types has to read as untyped."""

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.jit import kernel
+from relext_core.kernels.jit import kernel
 from relext_core.papers.settings import FeatureMethod
+from relext_core.text import strings
 
 _LEAST_CHANCE = 0.002  # a pure leaf is not that sure
 BAYES_SCALE = 0.3  # the features overlap, so Naive Bayes counts its evidence several times

@@ -11,12 +11,12 @@ from scipy.stats import spearmanr
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from relext_core import storage
+from relext_core.evaluation.report import write_page
 from relext_core.models.card import read_card
 from relext_core.papers import experiments, plots, published
 from relext_core.papers.experiments import WHOLE, Plan
 from relext_core.papers.features import KINDS
 from relext_core.papers.studies import REPRESENTATIONS, Clustered, Scored, result_of
-from relext_core.report import write_page
 
 
 class Finding(NamedTuple):
@@ -80,7 +80,7 @@ def write_comparison(plan: Plan) -> str:
         fmean=fmean,
         spread=np.std,
         origin=origin,
-        method=asdict(first.job.method),  # type: ignore[arg-type]
+        method=asdict(first.job.method),
         runs=runs,
         f1=f1,
         findings=_findings(f1),

@@ -6,9 +6,10 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from relext_core import fingerprints, storage
+from relext_core import storage
 from relext_core.errors import RelextError, missing_extra
 from relext_core.settings import ReadOptions, TrainOptions
+from relext_core.storage import fingerprints
 from relext_core.training.job import Training
 
 MODULES = {

@@ -8,20 +8,18 @@ import orjson
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core import strings
 from relext_core.errors import RelextError, missing_extra
-from relext_core.models.card import Card, Origin
-from relext_core.models.folder import Stored
+from relext_core.models.kinds import Compute
+from relext_core.models.stored import Stored
 from relext_core.papers.classifiers import Codes, arrays_of, fitted_classifier, scores_of
 from relext_core.papers.coding import ORDERED, Coding, coding_of
 from relext_core.papers.features import NAMES, Extractor
 from relext_core.papers.selection import cfs_subset
-from relext_core.papers.settings import FeatureMethod
 from relext_core.papers.whole_words import stored_vectors, vector_arrays
-from relext_core.progress import Reporter
-from relext_core.text.vectors import Vectors
+from relext_core.text import strings
 from relext_core.text.windows import spans_in_order
 from relext_core.training.examples import Examples, Trainer
+from relext_core.training.trainers import Setup
 
 _PAIRS_AT_ONCE = 4096
 _MOST_VOTES = 400_000_000  # pairs times classes times trees, at about 10 bytes each
@@ -35,9 +33,9 @@ def _turned_round(examples: Examples) -> ndarray:
     return ~related & np.isin(owners, owners[related])
 
 
-def feature_trainer(
-    method: FeatureMethod, examples: Examples, vectors: Vectors, origin: Origin, reporter: Reporter
-) -> Trainer:
+def feature_trainer(setup: Setup) -> Trainer:
+    method, examples, vectors = setup.method, setup.examples, setup.vectors
+    origin, reporter = setup.run.origin, setup.run.reporter
     if not find_spec("sklearn"):
         raise missing_extra("The feature classifier", "papers")
     most = _MOST_VOTES // (len(examples.pairs) * len(examples.classes))
@@ -51,9 +49,7 @@ def feature_trainer(
     extractor = Extractor(method.parser, vectors, examples.types)
     with reporter.task("Parsing the training data"):
         features = extractor(examples.pairs)
-    origin = replace(origin, pairs=len(examples.pairs))
-    competing = replace(examples.classes, multi_label=False)
-    card = Card(kind="features", classes=competing, types=examples.types, origin=origin)
+    card = replace(setup.card, classes=replace(examples.classes, multi_label=False))
     usable = ~_turned_round(examples)
 
     def trained(name: str, hold_out: bool) -> Stored:
@@ -81,7 +77,7 @@ def feature_trainer(
 
 
 class FeatureScorer:
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: Stored, compute: Compute | None = None) -> None:
         description, arrays = orjson.loads(stored.description), stored.arrays
         self.names: list[str] = description["features"]
         self.coding = Coding(description["words"], arrays["edges"], arrays["centres"])

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.entity_types import closest_type, standard_type
 from relext_core.errors import RelextError, missing_extra
+from relext_core.mentions.spacy_tagger import parse_in_batches
 from relext_core.papers.whole_words import mean_vectors, stretches_of
-from relext_core.reading.spacy_entities import documents
+from relext_core.text import strings
+from relext_core.text.entity_types import closest_type, standard_type
 from relext_core.text.vectors import Vectors
 from relext_core.text.windows import BETWEEN, FIRST, SECOND, spans_in_order
 
@@ -86,7 +86,7 @@ class Extractor:
         for row, owner in enumerate(owners.tolist()):
             rows_of.setdefault(owner, []).append(row)
         with self._lock, self._nlp.memory_zone():  # or its vocabulary grows with the corpus
-            docs = documents(self._nlp, [texts[owner].as_py() for owner in rows_of])
+            docs = parse_in_batches(self._nlp, [texts[owner].as_py() for owner in rows_of])
             for doc, rows in zip(docs, rows_of.values(), strict=True):
                 for row in rows:
                     start1, end1, start2, end2 = spans[row].tolist()

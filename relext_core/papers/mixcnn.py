@@ -6,11 +6,11 @@ from numpy import ndarray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relext_core import strings
-from relext_core.models.convolutions import mentions_in_context, strongest_responses
 from relext_core.models.dropout import drop
+from relext_core.models.mixcnn.convolutions import mentions_in_context, strongest_responses
 from relext_core.models.network import Network
 from relext_core.papers.settings import MOMENTUM, OPTIMISERS, Paper
+from relext_core.text import strings
 from relext_core.text.pieces import PADDING
 from relext_core.text.windows import AFTER, FIRST, Windows
 

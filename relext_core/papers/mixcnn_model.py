@@ -10,24 +10,25 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
-from relext_core.models.card import Card
 from relext_core.models.devices import device_named
-from relext_core.models.folder import Stored
+from relext_core.models.kinds import Compute
+from relext_core.models.relations import Relations
+from relext_core.models.stored import Stored
 from relext_core.papers.mixcnn import PublishedMixCNN
 from relext_core.papers.settings import Paper
 from relext_core.papers.whole_words import stored_vectors, vector_arrays, word_vectors, word_windows
-from relext_core.text.vectors import Vectors
 from relext_core.text.windows import Windows
-from relext_core.training.examples import Examples, Trainer
-from relext_core.training.train import Run, fitted, seeded
+from relext_core.training.examples import Trainer
+from relext_core.training.trainers import Setup, fitted, seeded
 
 _PAIRS_AT_ONCE = 256
 
 
-def paper_trainer(method: Paper, examples: Examples, vectors: Vectors, run: Run) -> Trainer:
+def paper_trainer(setup: Setup) -> Trainer:
+    method, examples, vectors, run = setup.method, setup.examples, setup.vectors, setup.run
     windows, words = word_windows(examples.pairs, vectors.vocabulary.characters, method.margin)
-    origin = replace(run.origin, pairs=len(examples.pairs))
-    card = Card(kind="paper", classes=examples.classes, types=(), origin=origin)
+    untyped = replace(examples.classes, relations=Relations.of(examples.classes.relations))
+    card = replace(setup.card, classes=untyped)
     description = {"method": asdict(method), "words": words, "pieces": vectors.vocabulary.pieces}
 
     def trained(name: str, hold_out: bool) -> Stored:
@@ -44,7 +45,7 @@ def paper_trainer(method: Paper, examples: Examples, vectors: Vectors, run: Run)
 
 
 class PaperScorer:
-    def __init__(self, stored: Stored, device: str) -> None:
+    def __init__(self, stored: Stored, compute: Compute) -> None:
         description, arrays = orjson.loads(stored.description), stored.arrays
         self._method, self._tuning = Paper(**description["method"]), arrays["tuning"]
         self.vectors = stored_vectors(arrays, description["pieces"])
@@ -56,7 +57,7 @@ class PaperScorer:
         weights = arrays | {"tuning": none}
         network.load_state_dict({key: torch.tensor(weights[key]) for key in network.state_dict()})
         # In double precision, so that a batch's shape cannot change a confidence.
-        self._network = network.eval().to(device_named(device), torch.double)
+        self._network = network.eval().to(device_named(compute.device), torch.double)
 
     @torch.inference_mode()
     def _run(self, step: Callable[[Windows, Tensor], Tensor], pairs: pa.RecordBatch) -> ndarray:

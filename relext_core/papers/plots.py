@@ -38,7 +38,7 @@ def confusion_plot(shares: ndarray, classes: Sequence[str]) -> bytes:
     figure.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), shrink=0.6)
     axes.set_xticks(places, classes, rotation=60, ha="right", rotation_mode="anchor")
     axes.set_yticks(places, classes)
-    axes.set(xlabel="Labelled", ylabel="Predicted")
+    axes.set(xlabel="Dataset", ylabel="Predicted")
     for row, column in np.argwhere(shares >= 0.015):
         share = shares[row, column]
         colour = "white" if share > 0.5 else "black"

@@ -14,11 +14,13 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from relext_core import storage
-from relext_core.evaluation import Slice, evaluate, predicted_answers
-from relext_core.labelled import read_labelled, true_answers
-from relext_core.models.folder import load
+from relext_core.evaluation.evaluator import Slice, evaluate, predicted_answers
+from relext_core.evaluation.scoring import Answer
+from relext_core.mentions.dataset import read_dataset, true_answers
+from relext_core.models.kinds import Compute
 from relext_core.models.loading import scorer_of
 from relext_core.models.model import Model
+from relext_core.models.stored import load
 from relext_core.papers.classifiers import Codes
 from relext_core.papers.coding import ORDERED
 from relext_core.papers.experiments import Plan, Trial
@@ -28,7 +30,6 @@ from relext_core.papers.mixcnn_model import PaperScorer
 from relext_core.papers.selection import relieff_scores
 from relext_core.papers.whole_words import mean_vectors, stretches_of
 from relext_core.progress import Reporter
-from relext_core.scoring import Answer
 from relext_core.settings import ReadOptions
 from relext_core.text.windows import FIRST, SECOND
 
@@ -63,8 +64,8 @@ def _classes(pairs: pa.RecordBatch) -> list[str]:
 
 
 def _scores(plan: Plan, trial: Trial) -> Scored:
-    stored, data = load(trial.folder), read_labelled(plan.test, ReadOptions())
-    model = Model(stored.card, scorer := scorer_of(stored, plan.device))
+    stored, data = load(trial.folder), read_dataset(plan.test, ReadOptions())
+    model = Model(stored.card, scorer := scorer_of(stored, Compute(plan.device)))
     result = evaluate(model, data)
     return Scored(
         macro_f1=result.scores.macro_f1,
@@ -99,9 +100,9 @@ def _clustered(points: ndarray, names: list[str], plan: Plan) -> Clustered:
 
 def _clusters(plan: Plan, trial: Trial) -> dict[str, Clustered]:
     """By data set and representation."""
-    scorer, results = PaperScorer(load(trial.folder), plan.device), {}
+    scorer, results = PaperScorer(load(trial.folder), Compute(plan.device)), {}
     for part, path in (("training", plan.train), ("test", plan.test)):
-        pairs = read_labelled(path, ReadOptions()).pairs
+        pairs = read_dataset(path, ReadOptions()).pairs
         stretches = stretches_of(pairs, scorer.vectors.vocabulary.characters)
         first, second = (
             mean_vectors([s[at] for s in stretches], scorer.vectors) for at in (FIRST, SECOND)
@@ -114,7 +115,7 @@ def _clusters(plan: Plan, trial: Trial) -> dict[str, Clustered]:
 def _ranking(plan: Plan, trial: Trial) -> dict[str, float]:
     scorer, pairs = (
         FeatureScorer(load(trial.folder)),
-        read_labelled(plan.train, ReadOptions()).pairs,
+        read_dataset(plan.train, ReadOptions()).pairs,
     )
     pairs = pairs.take(np.random.default_rng(0).permutation(len(pairs))[: plan.effort.ranked])
     codes = Codes(scorer.codes(pairs), scorer.coding.sizes, ORDERED)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core import strings
+from relext_core.text import strings
 from relext_core.text.pieces import FIRST_PIECE, PADDING, UNKNOWN_ROWS, Vocabulary
 from relext_core.text.vectors import Vectors
 from relext_core.text.windows import Windows, spans_in_order

@@ -1,1 +1,1 @@
-"""Files to pairs. `formats` picks a reader; `pairs` checks what it gives and pairs the mentions."""
+"""Files become documents or tagged sentences here. `formats` lists the readers."""

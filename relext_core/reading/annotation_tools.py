@@ -10,6 +10,7 @@ from relext_core.reading.records import (
     BadRecord,
     Link,
     Mention,
+    Record,
     Sentence,
     Span,
     by_characters,
@@ -17,10 +18,8 @@ from relext_core.reading.records import (
     link,
     optional,
 )
-from relext_core.reading.splitter import sentence_spans
 from relext_core.text.spelling import same_name
-
-Record = dict[str, Any]
+from relext_core.text.splitter import sentence_spans
 
 
 def _sentences(

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import strings
 from relext_core.reading.source import NOT_UTF8, decoded
+from relext_core.text import strings
 
 MISSING, NOT_A_NUMBER = -1, -2
 Column = Any  # an Arrow array, or a sequence of Python values

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from relext_core.errors import RelextError
+from relext_core.errors import ColumnsError
 
 Vocabulary = dict[str, str]  # a column name, simplified, to its role
 
@@ -44,6 +44,11 @@ TABLE = vocabulary(
     for suffix, detail in [("", "name"), *ENTITY.items()]
     if len(prefix + suffix) > 1
 }
+METADATA = vocabulary(
+    title="headline",
+    url="link uri source_url",
+    date="published published_at publish_date publication_date date_published timestamp",
+)
 
 
 def names_a_subject(column: str) -> bool:
@@ -55,7 +60,7 @@ def _role(name: str) -> str:
     if role := TABLE.get(simplified(name)):
         return role
     roles = ", ".join(dict.fromkeys(TABLE.values()))
-    raise RelextError(f'--columns names the unknown role "{name.strip()}". Roles: {roles}.')
+    raise ColumnsError(f'--columns names the unknown role "{name.strip()}". Roles: {roles}.')
 
 
 def positional_names(columns: str) -> tuple[str, ...] | None:
@@ -75,7 +80,7 @@ def chosen_columns(columns: str) -> dict[str, str]:
         return {}
     parts = [part.partition("=") for part in columns.split(",") if part.strip()]
     if not all(name.strip() for _, _, name in parts):
-        raise RelextError("Write --columns as role=column,role=column, such as text=Satz.")
+        raise ColumnsError("Write --columns as role=column,role=column, such as text=Satz.")
     return {_role(role): name.strip() for role, _, name in parts}
 
 
@@ -98,17 +103,17 @@ def require_clear_roles(source: str, names: list[str], columns: str, labelled: b
     listed = f"Its columns are: {', '.join(names)}."
     for role, name in chosen_columns(columns).items():
         if role not in roles and (labelled or role != "label"):
-            raise RelextError(f'{source} has no column "{name}", which --columns names. {listed}')
+            raise ColumnsError(f'{source} has no column "{name}", which --columns names. {listed}')
     sides = [{side, f"{side}_start"} & roles.keys() for side in _SIDES]
     missing = [side for side, found in zip(_SIDES, sides, strict=True) if any(sides) and not found]
     # A lone `subject` column is an e-mail's or an article's.
     if missing == ["object"] and [simplified(n) for n in roles.get("subject", ())] == ["subject"]:
         missing = []
-    for role in ["text"] * ("text" not in roles) + missing:
-        raise RelextError(f"{source} has no {role} column. {listed} Pass --columns {role}=NAME.")
+    for role in missing if "text" in roles else ["text"]:
+        raise ColumnsError(f"{source} has no {role} column. {listed} Pass --columns {role}=NAME.")
     for role, found in roles.items():
         if len(found) > 1 and (labelled or role != "label"):
-            raise RelextError(
+            raise ColumnsError(
                 f"{source}: the columns {' and '.join(found)} could each be the {role}. "
                 f"Pass --columns {role}={found[0]} to choose."
             )

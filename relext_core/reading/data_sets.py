@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from relext_core.errors import RelextError
-from relext_core.labels import parse_label
 from relext_core.reading.json_files import Parsed, in_batches, json_values
+from relext_core.reading.labels import parse_label
 from relext_core.reading.records import (
     Link,
     Mention,
+    Record,
     Sentence,
     Tokenised,
     by_characters,
@@ -18,7 +19,6 @@ from relext_core.reading.records import (
 )
 from relext_core.reading.source import Source
 
-Record = dict[str, Any]
 _SIDES = (("h", "the head"), ("t", "the tail"))
 
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from relext_core import strings
 from relext_core.reading.cells import Rows
 from relext_core.reading.source import LONGEST_RECORD, Block, Dialect, Source, blocks, lines_of
+from relext_core.text import strings
 
 DELIMITERS = "\t,;|"
 ONE_COLUMN = "\x1f"  # a delimiter that no text has
@@ -78,8 +78,8 @@ def _parse(
                 starts.append(done)
                 records.append(record)
                 done = end
-        except csv.Error as error:
-            if not final and "unexpected end" in str(error):
+        except csv.Error:
+            if not final and base + reader.line_num == len(lines):  # its cell may go on
                 break
         if done < len(lines):
             # Many files never quote, so a quote that does not close is text.

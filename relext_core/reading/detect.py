@@ -9,8 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from relext_core.errors import RelextError
-from relext_core.inputs import input_files
+from relext_core.errors import ColumnsError, RelextError
 from relext_core.reading import delimited
 from relext_core.reading.columns import (
     TABLE,
@@ -21,13 +20,15 @@ from relext_core.reading.columns import (
 )
 from relext_core.reading.detect_json import inspect_json, looks_like_json
 from relext_core.reading.formats import FORMATS
-from relext_core.reading.head import Head, read_head
+from relext_core.reading.head import HEAD_BYTES, Head, read_head
 from relext_core.reading.source import Dialect, Source
 from relext_core.reading.tables import how_mentions_come
 from relext_core.reading.tags import TAG, have_tags
 from relext_core.reading.text_files import SEMEVAL_RECORD, semeval_roles
 from relext_core.settings import ReadOptions, require_choice
+from relext_core.storage.inputs import input_files
 
+_ARTICLE_LINES, _BOOK_BYTES = 200, 8 << 20
 _SENTENCE = re.compile(r"\w .*\w[.!?][\"”']?(\s|$)")
 
 
@@ -42,7 +43,7 @@ def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
         advice = "Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
         if FORMATS[source.format].rows:
             advice += ", or name the columns with --columns subject=A,object=B"
-        raise RelextError(
+        raise ColumnsError(
             f"{source.name} marks no entities: it has no <e1> tags and no subject and object "
             f"columns. {advice}."
         )
@@ -51,12 +52,15 @@ def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
 
 def identify(path: str, options: ReadOptions, *, labelled: bool) -> Source:
     """Look at a file. The result's `labelled` says whether labels were asked for and are there."""
-    source, head = read_head(Source(path=path, options=options))
+    source, head = read_head(Source(path=path, options=options), any_bytes=True)
     if options.format:
         require_choice("format", options.format.lower(), FORMATS)
+    known = next((name for name, one in FORMATS.items() if one.is_file and one.is_file(head)), "")
+    if not known:
+        head.require_text()
     if not head.text.strip():
         return replace(source, format="tagged", labelled=labelled)
-    source = replace(source, format=options.format.lower() or _guess(source, head))
+    source = replace(source, format=options.format.lower() or known or _guess(source, head))
     if not source.format or FORMATS[source.format].json:
         source = inspect_json(source, head, labelled)
     elif source.format in ("csv", "tsv"):
@@ -64,7 +68,9 @@ def identify(path: str, options: ReadOptions, *, labelled: bool) -> Source:
         assert dialect is not None
         name = "tsv" if dialect.delimiter == "\t" else "csv"
         source = replace(source, dialect=dialect, format=name)
-    elif source.format in ("text", "wikiextractor"):
+    elif source.format == "text":
+        source = replace(source, mentions="none", is_one_document=_is_one_document(source, head))
+    elif FORMATS[source.format].untagged:
         source = replace(source, mentions="none")
     elif source.format == "semeval" and labelled:
         sentences, labels = semeval_roles(pa.array(head.filled_lines, pa.string()))
@@ -72,15 +78,25 @@ def identify(path: str, options: ReadOptions, *, labelled: bool) -> Source:
     return _inspect_table(source, labelled) if FORMATS[source.format].rows else source
 
 
+def _is_one_document(source: Source, head: Head) -> bool:
+    """Tell an article or a book, which is short or has blank lines, from a list of lines."""
+    if source.options.document_unit != "auto":
+        return source.options.document_unit == "file"
+    if len(head.filled_lines) > _ARTICLE_LINES and not re.search(
+        r"\n\s*\n", "\n".join(head.lines).strip()
+    ):
+        return False
+    if len(head.data) < HEAD_BYTES:
+        return True
+    with source.opened() as file:
+        return len(file.read(_BOOK_BYTES + 1)) <= _BOOK_BYTES
+
+
 def _guess(source: Source, head: Head) -> str:
     """Empty for JSON, whose format takes a closer look."""
-    if head.text.startswith("PAR1") and not head.text[4:5].isprintable():
-        return "parquet"
     if looks_like_json(head):
         return ""
     lines = head.filled_lines[:200]
-    if lines[0].startswith("<doc "):
-        return "wikiextractor"
     if _dialect(source, head, certain=False):
         return "csv"
     tagged = [line for line in lines if TAG.search(line)]
@@ -139,7 +155,7 @@ def _dialect(source: Source, head: Head, *, certain: bool) -> Dialect | None:
             return found
     if not certain and (not chosen_columns(columns) or TAG.search(lines[0])):
         return None
-    raise RelextError(
+    raise ColumnsError(
         f"{source.name} has no header with a text column. Its first line is: {lines[0][:100]!r}. "
         "Name the column with --columns text=NAME; for a table with no header, list the columns "
         "in order (--columns text,label); if it is not a table, pass --format tagged or text."

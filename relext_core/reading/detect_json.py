@@ -1,62 +1,19 @@
 """Tell a JSON file's format from its first records."""
 
 import re
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import orjson
 
+from relext_core.reading.formats import FORMATS
 from relext_core.reading.head import Head
 from relext_core.reading.json_files import json_records
+from relext_core.reading.records import Record
 from relext_core.reading.source import Source
 
-Record = dict[str, Any]
 _FEWREL = re.compile(r'\s*\{\s*"[^"]*":\s*\[\s*\{(?=[^{}]*"h":\s*\[)(?=[^{}]*"tokens":)')
-
-
-def _first(value: Any) -> Record:
-    return value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}
-
-
-def _has_tokens(record: Record) -> bool:
-    return "token" in record or "tokens" in record
-
-
-def _is_doccano(record: Record) -> bool:
-    entities = record.get("entities")
-    return (
-        "relations" in record
-        and "text" in record
-        and (entities == [] or "start_offset" in _first(entities))
-    )
-
-
-# How a format's records are known, and the field that holds their labels. The first match wins.
-_SIGNS: dict[str, tuple[Callable[[Record], Any], str]] = {
-    "docred": (lambda r: "vertexSet" in r, "labels"),
-    "tacred": (lambda r: "subj_start" in r and _has_tokens(r), "relation"),
-    "opennre": (
-        lambda r: isinstance(r.get("h"), dict) and isinstance(r.get("t"), dict),
-        "relation",
-    ),
-    "fewrel": (lambda r: r and all({"h", "tokens"} <= _first(v).keys() for v in r.values()), ""),
-    "label-studio": (lambda r: "annotations" in r and isinstance(r.get("data"), dict), ""),
-    "prodigy": (
-        lambda r: "_task_hash" in r or "head_span" in _first(r.get("relations")),
-        "relations",
-    ),
-    "doccano": (_is_doccano, "relations"),
-    "spert": (
-        lambda r: (
-            "tokens" in r
-            and "entities" in r
-            and ("text" not in r or "head" in _first(r.get("relations")))
-        ),
-        "relations",
-    ),
-}
 
 
 def _is_record(line: str) -> bool:
@@ -96,9 +53,9 @@ def inspect_json(source: Source, head: Head, labelled: bool) -> Source:
     batches: Any = json_records(source)
     with closing(batches):
         records: list[Record] = next((batch.records for batch in batches if batch.records), [])
-    matching = (name for name, (sign, _) in _SIGNS.items() if any(map(sign, records)))
-    name = source.format or next(matching, "jsonl")
-    field = _SIGNS[name][1] if name in _SIGNS else ""
+    signs = ((name, one.is_record) for name, one in FORMATS.items() if one.is_record)
+    name = source.format or next((name for name, sign in signs if any(map(sign, records))), "jsonl")
+    field = FORMATS[name].label_field
     return replace(
         source,
         format=name,

@@ -1,77 +1,116 @@
-"""The table of formats: each one's reader, and where a file of it can be split."""
+"""The registry of formats: each one's reader, how it is known, and where a file can be split."""
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from relext_core.reading import annotation_tools, data_sets, text_files
 from relext_core.reading.cells import Rows
 from relext_core.reading.delimited import delimited_rows
+from relext_core.reading.head import Head
 from relext_core.reading.json_files import Parsed, json_records, json_rows
-from relext_core.reading.pairs import LONGEST_SENTENCE, Batch, form_pairs
 from relext_core.reading.parquet_files import parquet_rows
-from relext_core.reading.records import Convert, read_records
+from relext_core.reading.records import Convert, Record, read_records
 from relext_core.reading.source import LINE_END, Source
-from relext_core.reading.tables import table_sentences
-from relext_core.reading.untagged import entity_finder, find_mentions
+from relext_core.reading.tables import read_table
 
 
 @dataclass(frozen=True)
 class Format:
-    read: Callable[[Source], Iterator[pa.RecordBatch]]  # gives SENTENCES
+    """How one format is read. Of several whose signs match a file, the first in FORMATS wins."""
+
+    read: Callable[[Source], Iterator[pa.RecordBatch]]  # gives DOCUMENTS or SENTENCES
+    is_file: Callable[[Head], Any] | None = None  # knows a file by its name or its first bytes
+    untagged: bool = False  # whether it gives documents, whose entities must be found
     boundary: re.Pattern[bytes] | None = None  # ends where a record is sure to start
     rows: Callable[[Source], Iterator[Rows]] | None = None  # of a table
     json: bool = False
+    is_record: Callable[[Record], Any] | None = None  # knows a JSON layout by one record
+    label_field: str = ""  # that a JSON layout's labelled records have
 
 
-def _table(rows: Callable[[Source], Iterator[Rows]], *, json: bool = False) -> Format:
+def _table(rows: Callable[[Source], Iterator[Rows]], **more: Any) -> Format:
     def read(source: Source) -> Iterator[pa.RecordBatch]:
-        return (table_sentences(some, source) for some in rows(source) if len(some.lines))
+        return (one for some in rows(source) if len(some.lines) for one in read_table(some, source))
 
-    return Format(read, rows=rows, json=json)
+    return Format(read, rows=rows, **more)
 
 
-def _json(convert: Convert, records: Callable[[Source], Iterator[Parsed]] = json_records) -> Format:
-    return Format(lambda source: read_records(records(source), convert, source), json=True)
+def json_layout(
+    convert: Convert,
+    is_record: Callable[[Record], Any],
+    label_field: str = "",
+    records: Callable[[Source], Iterator[Parsed]] = json_records,
+) -> Format:
+    """Return the format whose JSON records `convert` turns into tagged sentences."""
+    reader = Format(lambda source: read_records(records(source), convert, source), json=True)
+    return replace(reader, is_record=is_record, label_field=label_field)
+
+
+def _first(value: Any) -> Record:
+    return value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}
+
+
+def _has_tokens(record: Record) -> bool:
+    return "token" in record or "tokens" in record
+
+
+def _is_doccano(record: Record) -> bool:
+    entities = record.get("entities")
+    has_offsets = entities == [] or "start_offset" in _first(entities)
+    return record.keys() >= {"relations", "text"} and has_offsets
+
+
+def _is_spert(record: Record) -> bool:
+    is_no_table = "text" not in record or "head" in _first(record.get("relations"))
+    return record.keys() >= {"tokens", "entities"} and is_no_table
 
 
 FORMATS = {
-    "tagged": Format(text_files.read_tagged, LINE_END),
-    "semeval": Format(text_files.read_semeval, text_files.SEMEVAL_BOUNDARY),
-    "text": Format(text_files.read_text, LINE_END),
-    "wikiextractor": Format(text_files.read_wikiextractor, text_files.WIKI_BOUNDARY),
+    "tagged": Format(text_files.read_lines, boundary=LINE_END),
+    "semeval": Format(text_files.read_semeval, boundary=text_files.SEMEVAL_BOUNDARY),
+    "text": Format(text_files.read_lines, untagged=True, boundary=LINE_END),
+    "wikiextractor": Format(
+        text_files.read_wikiextractor,
+        lambda head: head.text.lstrip().startswith("<doc "),
+        untagged=True,
+        boundary=text_files.WIKI_BOUNDARY,
+    ),
     "csv": _table(delimited_rows),
     "tsv": _table(delimited_rows),
-    "parquet": _table(parquet_rows),
+    "parquet": _table(parquet_rows, is_file=lambda head: re.match(rb"PAR1[^ -~]", head.data)),
     "jsonl": _table(json_rows, json=True),
-    "opennre": _json(data_sets.opennre),
-    "tacred": _json(data_sets.tacred),
-    "fewrel": _json(data_sets.fewrel, data_sets.fewrel_records),
-    "spert": _json(data_sets.spert),
-    "docred": _json(data_sets.docred),
-    "doccano": _json(annotation_tools.doccano),
-    "prodigy": _json(annotation_tools.prodigy),
-    "label-studio": _json(annotation_tools.label_studio),
+    "docred": json_layout(data_sets.docred, lambda r: "vertexSet" in r, "labels"),
+    "tacred": json_layout(
+        data_sets.tacred, lambda r: "subj_start" in r and _has_tokens(r), "relation"
+    ),
+    "opennre": json_layout(
+        data_sets.opennre, lambda r: all(isinstance(r.get(key), dict) for key in "ht"), "relation"
+    ),
+    "fewrel": json_layout(
+        data_sets.fewrel,
+        lambda r: r and all({"h", "tokens"} <= _first(listed).keys() for listed in r.values()),
+        records=data_sets.fewrel_records,
+    ),
+    "label-studio": json_layout(
+        annotation_tools.label_studio,
+        lambda r: "annotations" in r and isinstance(r.get("data"), dict),
+    ),
+    "prodigy": json_layout(
+        annotation_tools.prodigy,
+        lambda r: "_task_hash" in r or "head_span" in _first(r.get("relations")),
+        "relations",
+    ),
+    "doccano": json_layout(annotation_tools.doccano, _is_doccano, "relations"),
+    "spert": json_layout(data_sets.spert, _is_spert, "relations"),
 }
 
 
 def boundary_of(source: Source) -> re.Pattern[bytes] | None:
-    if source.compression:
+    """Return what ends where a shard may start, or None if the file cannot be split."""
+    if source.compression or source.is_one_document:
         return None
     return LINE_END if source.one_a_line else FORMATS[source.format].boundary
-
-
-def read_pairs(source: Source) -> Iterator[Batch]:
-    """The pairs and rejects of a source that `detect` has looked at."""
-    for sentences in FORMATS[source.format].read(source):
-        tagged = sentences["mentions"].is_valid()
-        if tagged.false_count:
-            finder = entity_finder(source.options)
-            found = find_mentions(sentences.filter(pc.invert(tagged)), finder, LONGEST_SENTENCE)
-            yield from form_pairs(found, source.name, source.options)
-            sentences = sentences.filter(tagged)
-        if len(sentences):
-            yield from form_pairs(sentences, source.name)

@@ -7,7 +7,7 @@ from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.reading.source import Source
 
-_HEAD_BYTES = 256 << 10
+HEAD_BYTES = 256 << 10
 _UNREADABLE = {
     (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"): "is UTF-16 or UTF-32. Save it as UTF-8",
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a zip or Office file. Unpack it, or save it as CSV",
@@ -17,6 +17,10 @@ _UNREADABLE = {
 
 
 class Head(NamedTuple):
+    """A file's name and its beginning, as bytes and as text."""
+
+    name: str
+    data: bytes
     text: str
     lines: list[str]
 
@@ -24,19 +28,26 @@ class Head(NamedTuple):
     def filled_lines(self) -> list[str]:
         return [line for line in self.lines if line.strip()]
 
+    def require_text(self) -> None:
+        """Refuse a file that is not UTF-8 text, saying what it is."""
+        data = self.data
+        for marks, problem in _UNREADABLE.items():
+            if data.startswith(marks):
+                raise RelextError(f"{self.name} {problem}.")
+        if data[257:262] == b"ustar" and b"\0" in data[:100]:
+            raise RelextError(f"{self.name} is a tar archive. Unpack it first.")
+        if data.count(0) > max(16, len(data) // 4):
+            raise RelextError(f"{self.name} is not UTF-8 text. Save it as UTF-8, or leave it out.")
 
-def read_head(source: Source) -> tuple[Source, Head]:
-    """The source with its compression filled in, and how it begins."""
+
+def read_head(source: Source, *, any_bytes: bool = False) -> tuple[Source, Head]:
+    """Return the source with its compression filled in, and how it begins."""
     source = replace(source, compression=storage.compression_of(source.path))
     with source.opened() as file:
-        data = file.read(_HEAD_BYTES)
-    for marks, problem in _UNREADABLE.items():
-        if data.startswith(marks):
-            raise RelextError(f"{source.name} {problem}.")
-    if data[257:262] == b"ustar" and b"\0" in data[:100]:
-        raise RelextError(f"{source.name} is a tar archive. Unpack it first.")
-    if not data.startswith(b"PAR1") and data.count(0) > max(16, len(data) // 4):
-        raise RelextError(f"{source.name} is not UTF-8 text. Save it as UTF-8, or leave it out.")
+        data = file.read(HEAD_BYTES)
     text = data.decode("utf-8-sig", "replace")
-    lines = text.replace("\r\n", "\n").replace("\r", "\n")
-    return source, Head(text, lines.split("\n", 2000)[:2000])
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", 2000)[:2000]
+    head = Head(source.name, data, text, lines)
+    if not any_bytes:
+        head.require_text()
+    return source, head

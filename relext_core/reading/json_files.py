@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from relext_core import strings
 from relext_core.errors import RelextError
 from relext_core.reading.cells import Records, Rows
 from relext_core.reading.source import BLOCK_BYTES, Lines, Source, blocks, lines_of
+from relext_core.text import strings
 
 LARGEST_RECORD = 1 << 30  # all of a FewRel file is one
 _FIRST_RECORDS, _BATCH_RECORDS = 256, 4096

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relext_core import strings
 from relext_core.errors import RelextError
 from relext_core.reading import delimited
 from relext_core.reading.columns import Vocabulary, roles_of
 from relext_core.reading.head import read_head
 from relext_core.reading.source import Dialect, Source
+from relext_core.text import strings
 
 
 def read_lookup_table(

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.reading.cells import Rows
-from relext_core.reading.columns import TABLE, roles_of
+from relext_core.reading.columns import METADATA, TABLE, roles_of
 from relext_core.reading.source import BLOCK_BYTES, Source
 
 
@@ -46,11 +46,14 @@ def parquet_rows(source: Source) -> Iterator[Rows]:
             parquet = pq.ParquetFile(file, buffer_size=BLOCK_BYTES, pre_buffer=False)
             names = parquet.schema_arrow.names
             used = [n for ns in roles_of(names, TABLE, source.options.columns).values() for n in ns]
-            used += [name for name in names if name.lower() == "id" and name not in used]
+            about = [name for ns in roles_of(names, METADATA).values() for name in ns]
+            is_untagged = source.mentions == "none" or source.options.entities
+            more = [n for n in names if n.lower() == "id" or (is_untagged and n in about)]
+            used += [name for name in more if name not in used]
             line, classes = source.first_line, _class_names(parquet.schema_arrow)
             for group in range(parquet.num_row_groups)[source.start : source.end]:
-                about = parquet.metadata.row_group(group)
-                size = BLOCK_BYTES * about.num_rows // max(about.total_byte_size, 1)
+                stored = parquet.metadata.row_group(group)
+                size = BLOCK_BYTES * stored.num_rows // max(stored.total_byte_size, 1)
                 for batch in parquet.iter_batches(
                     min(max(size, 16), 16384), [group], used or None, use_threads=False
                 ):

@@ -13,6 +13,8 @@ from relext_core.reading.source import NOT_UTF8, Source
 from relext_core.schemas import SENTENCES, batch_of
 from relext_core.text.spelling import same_name
 
+type Record = dict[str, Any]
+
 
 class BadRecord(Exception):
     """The reason to reject a record."""
@@ -162,14 +164,9 @@ def read_records(
                 rows += [(number, one, None) for one in _converted(record, convert, source)]
             except BadRecord as error:
                 rows.append((number, Sentence(""), str(error).encode(errors="replace").decode()))
-        fields = (
-            "document",
-            "text",
-            "mentions",
-            "directed",
-            "crossing",
-            *["links"] * source.labelled,
-        )
+        fields = ["document", "text", "mentions", "directed", "crossing"]
+        if source.labelled:
+            fields.append("links")
         yield batch_of(
             SENTENCES,
             line=[number for number, _, _ in rows],

@@ -1,14 +1,16 @@
 """Put a reader's findings together as a SENTENCES batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core.labels import parse_label
-from relext_core.schemas import MENTION, SENTENCES, batch_of, replace
+from relext_core.reading.labels import parse_label
+from relext_core.reading.source import Lines
+from relext_core.schemas import MENTION, MENTIONS, SENTENCES, batch_of, replace
+from relext_core.text import strings
 
 
 class Mentions(NamedTuple):
@@ -42,36 +44,36 @@ class Mentions(NamedTuple):
         starts, ends, types, ids = column.values[offsets[0] : offsets[-1]].flatten()
         return cls(offsets - offsets[0], starts.to_numpy(), ends.to_numpy(), types, ids)
 
+    def to_table(self) -> pa.RecordBatch:
+        """Return them as a MENTIONS batch."""
+        spans = {"passage": self.rows, "start": self.starts, "end": self.ends}
+        return batch_of(MENTIONS, **spans, type=self.types, id=self.ids)
+
+    @classmethod
+    def of_rows(cls, rows: ndarray, count: int, *columns: Any) -> Mentions:
+        """Make them of each one's text, in order, the number of texts, and the other fields."""
+        return cls(strings.offsets_of(np.bincount(rows, minlength=count)), *columns)
+
+    @classmethod
+    def of_table(cls, table: pa.RecordBatch, passages: int) -> Mentions:
+        """Take them out of a MENTIONS batch."""
+        rows, starts, ends = (table[name].to_numpy() for name in ("passage", "start", "end"))
+        return cls.of_rows(rows, passages, starts, ends, table["type"], table["id"])
+
 
 def sentences_of(
-    lines: ndarray,
-    texts: pa.Array,
-    mentions: Mentions | None,
-    problems: dict[int, str],
-    *,
-    documents: pa.Array | None = None,
-    directed: bool = False,
+    lines: Lines, mentions: Mentions, documents: pa.Array | None = None, *, directed: bool = False
 ) -> pa.RecordBatch:
-    """Without `mentions`, the texts are untagged and may each hold many sentences."""
+    """Return a SENTENCES batch with a sentence for each line."""
     return batch_of(
         SENTENCES,
-        line=lines,
+        line=lines.numbers,
         document=documents,
-        text=texts,
-        mentions=None if mentions is None else mentions.to_arrow(),
-        directed=np.full(len(lines), directed),
-        problem=[problems.get(row) for row in range(len(lines))] if problems else None,
+        text=lines.texts,
+        mentions=mentions.to_arrow(),
+        directed=np.full(len(lines.texts), directed),
+        problem=lines.reasons,
     )
-
-
-def by_tags(
-    has_tags: ndarray, tagged: Callable[[], pa.RecordBatch], other: Callable[[], pa.RecordBatch]
-) -> pa.RecordBatch:
-    """Return each row as it reads by its tags if it has any, and else as it reads otherwise."""
-    if has_tags.all() or not has_tags.any():
-        return tagged() if has_tags.any() else other()
-    rows = np.arange(len(has_tags))
-    return pa.concat_batches([other(), tagged()]).take(rows + len(rows) * has_tags)
 
 
 def with_labels(

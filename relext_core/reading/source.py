@@ -11,15 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import storage, strings
-from relext_core.byte_lanes import WIDTH, first_within
+from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.jit import kernel, u
+from relext_core.kernels.jit import kernel, u
+from relext_core.kernels.simd_bytes import WIDTH, first_within
 from relext_core.settings import ReadOptions
+from relext_core.text import strings
 
 BLOCK_BYTES = 4 << 20
 LONGEST_RECORD = 64 << 20
 LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+NO_BOUNDARY = re.compile(rb"(?!)")
 BOM = b"\xef\xbb\xbf"
 NOT_UTF8 = "the text is not valid UTF-8. Save the file as UTF-8"
 
@@ -42,6 +44,7 @@ class Source:
     dialect: Dialect | None = None  # CSV and TSV
     mentions: str = ""  # how a table gives them: tags, names, list or none
     one_a_line: bool = False  # JSON
+    is_one_document: bool = False  # plain text
     start: int = 0
     end: int | None = None
     first_line: int = 1
@@ -138,6 +141,11 @@ class Lines(NamedTuple):
     numbers: ndarray
     texts: pa.Array
     problems: dict[int, str]  # by position
+
+    @property
+    def reasons(self) -> list[str | None] | None:
+        """Each line's problem, as a column; None if no line has one."""
+        return list(map(self.problems.get, range(len(self.texts)))) if self.problems else None
 
     def select(self, keep: ndarray) -> Lines:
         places = np.cumsum(keep) - 1

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.jit import inline, kernel, u
+from relext_core.kernels.jit import inline, kernel, u
+from relext_core.text import strings
 from relext_core.text.spelling import plain
 
 _MOST_PLACES = 64

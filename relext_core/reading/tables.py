@@ -1,9 +1,8 @@
-"""A table's rows as sentences. Mentions come as tags, as two sets of columns, or as a list."""
+"""A table's rows are documents or sentences. Mentions come as tags, in columns or as a list."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.identity import given_ids
 from relext_core.reading import spans
 from relext_core.reading.cells import MISSING, NOT_A_NUMBER, Records, Rows, as_list, as_text
-from relext_core.reading.columns import ENTITY, TABLE, names_a_subject, roles_of
-from relext_core.reading.sentences import Mentions, by_tags, sentences_of, with_labels
-from relext_core.reading.source import Source
+from relext_core.reading.columns import ENTITY, METADATA, TABLE, names_a_subject, roles_of
+from relext_core.reading.documents import documents_of
+from relext_core.reading.ids import given_ids
+from relext_core.reading.sentences import Mentions, sentences_of, with_labels
+from relext_core.reading.source import Lines, Source
 from relext_core.reading.tags import have_tags, strip_tags
+from relext_core.text import strings
 from relext_core.text.spelling import same_name
 
 Roles = dict[str, list[str]]
@@ -42,26 +42,47 @@ def how_mentions_come(sample: Rows, roles: Roles, *, can_find: bool) -> str:
     return "none" if other and can_find else "list"
 
 
-def table_sentences(rows: Rows, source: Source) -> pa.RecordBatch:
+def read_table(rows: Rows, source: Source) -> Iterator[pa.RecordBatch]:
     """Read each row by its tags if it has any, and else in the table's usual way."""
     roles = defaultdict(list, roles_of(rows.columns, TABLE, source.options.columns))
     texts, way = rows.texts(roles["text"]).fill_null(""), source.mentions
     if way == "tags" and source.options.entities and not source.labelled:
         way = "none"
+    tagged = np.ones(len(texts), bool) if way == "tags" else have_tags(texts)
 
     def read(way: str) -> pa.RecordBatch:
         own = Rows(rows.lines, rows.columns, dict(rows.problems))
-        return _sentences(own, roles.copy(), texts, way, source.labelled)
+        if way == "none":
+            return _documents(own, roles, texts)
+        return _sentences(own, roles, texts, way, source.labelled)
 
-    if way == "tags":
-        return read(way)
-    return by_tags(have_tags(texts), partial(read, "tags"), partial(read, way))
+    if tagged.all() or not tagged.any():
+        yield read("tags" if tagged.any() else way)
+    elif way == "none":
+        yield from (read(way).filter(~tagged), read("tags").filter(tagged))
+    else:
+        both = pa.concat_batches([read(way), read("tags")])
+        yield both.take(np.arange(len(texts)) + len(texts) * tagged)
+
+
+def _document_ids(rows: Rows, roles: Roles, *, has_many_mentions: bool) -> pa.Array:
+    """Beside a single pair, a column `id` numbers the pair."""
+    plain = [name for name in rows.columns if name.lower() == "id" and has_many_mentions]
+    return strings.blank_to_null(rows.texts(roles["document"] or plain))
+
+
+def _documents(rows: Rows, roles: Roles, texts: pa.Array) -> pa.RecordBatch:
+    ids = _document_ids(rows, roles, has_many_mentions=True)
+    spare = Rows(rows.lines, rows.columns)  # a fault in these columns costs no row
+    found = roles_of((name for name in rows.columns if name not in roles["text"]), METADATA)
+    about = {role: strings.blank_to_null(spare.texts(names)) for role, names in found.items()}
+    return documents_of(Lines(rows.lines, texts, rows.problems), document=ids, **about)
 
 
 def _sentences(
     rows: Rows, roles: Roles, texts: pa.Array, way: str, labelled: bool
 ) -> pa.RecordBatch:
-    mentions, tags = None, None
+    tags = None
     directed = all(map(names_a_subject, roles["subject"] + roles["subject_start"]))
     if way == "tags":
         texts, mentions, tags, faults = strip_tags(texts)
@@ -73,14 +94,11 @@ def _sentences(
     elif way == "names":
         mentions = _from_columns(rows, roles, texts)
     else:
-        directed = False
-        roles["document"] = roles["document"] or [n for n in rows.columns if n.lower() == "id"]
-        if way == "list":
-            mentions = _from_lists(rows, roles, texts)
-    documents = strings.blank_to_null(rows.texts(roles["document"]))
+        mentions, directed = _from_lists(rows, roles, texts), False
+    documents = _document_ids(rows, roles, has_many_mentions=way == "list")
     labels = _labels(rows, roles) if labelled else None
     sentences = sentences_of(
-        rows.lines, texts, mentions, rows.problems, documents=documents, directed=directed
+        Lines(rows.lines, texts, rows.problems), mentions, documents, directed=directed
     )
     return sentences if labels is None else with_labels(sentences, labels, tags)
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.byte_lanes import WIDTH, first_within, move
-from relext_core.jit import inline, kernel, u
+from relext_core.kernels.jit import inline, kernel, u
+from relext_core.kernels.simd_bytes import WIDTH, first_within, move
 from relext_core.reading.sentences import Mentions
+from relext_core.text import strings
 
 TAG = re.compile(r"</?e\d+[\s>]", re.IGNORECASE)
 MOST_MENTIONS = 100

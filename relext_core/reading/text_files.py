@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relext_core.reading.sentences import by_tags, sentences_of, with_labels
-from relext_core.reading.source import Lines, Source, blocks, lines_of
+from relext_core.reading.documents import documents_of
+from relext_core.reading.sentences import sentences_of, with_labels
+from relext_core.reading.source import LINE_END, NO_BOUNDARY, Lines, Source, blocks, lines_of
 from relext_core.reading.tags import TAG, have_tags, strip_tags
 
 SEMEVAL_RECORD = r'^ *\d+(?:\t *| +")'
@@ -19,20 +19,26 @@ WIKI_BOUNDARY = re.compile(rb"\n(?=<doc )")
 
 def tagged_sentences(lines: Lines, labels: list[list[str] | None] | None = None) -> pa.RecordBatch:
     found = strip_tags(lines.texts)
-    problems = found.problems | lines.problems
-    sentences = sentences_of(lines.numbers, found.texts, found.mentions, problems)
+    untagged = Lines(lines.numbers, found.texts, found.problems | lines.problems)
+    sentences = sentences_of(untagged, found.mentions)
     return sentences if labels is None else with_labels(sentences, labels, found.numbers)
 
 
-def _mixed_sentences(lines: Lines) -> pa.RecordBatch:
-    untagged = partial(sentences_of, lines.numbers, lines.texts, None, lines.problems)
-    return by_tags(have_tags(lines.texts), partial(tagged_sentences, lines), untagged)
-
-
-def read_tagged(source: Source) -> Iterator[pa.RecordBatch]:
-    """Read tagged lines. Where entities can be found, a line without tags is untagged text."""
-    can_find = source.options.entities and not source.options.format
-    return map(_mixed_sentences if can_find else tagged_sentences, map(lines_of, blocks(source)))
+def read_lines(source: Source) -> Iterator[pa.RecordBatch]:
+    """Read lines by their tags. Where entities can be found, lines without tags are documents."""
+    is_mixed = source.options.entities and not source.options.format
+    for block in blocks(source, NO_BOUNDARY if source.is_one_document else LINE_END):
+        lines = lines_of(block)
+        tagged = (
+            have_tags(lines.texts)
+            if is_mixed
+            else np.full(len(lines.texts), source.format == "tagged")
+        )
+        if not tagged.all():
+            firsts = np.zeros(1, int) if source.is_one_document else None
+            yield documents_of(lines.select(~tagged), firsts)
+        if tagged.any():
+            yield tagged_sentences(lines if tagged.all() else lines.select(tagged))
 
 
 def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -73,24 +79,28 @@ def read_semeval(source: Source) -> Iterator[pa.RecordBatch]:
         yield tagged_sentences(records, labels)
 
 
-def read_text(source: Source) -> Iterator[pa.RecordBatch]:
-    """Read untagged lines. Tags count too, unless --format said that this is plain text."""
-    for lines in map(lines_of, blocks(source)):
-        if source.options.format:
-            yield sentences_of(lines.numbers, lines.texts, None, lines.problems)
-        else:
-            yield _mixed_sentences(lines)
+def _unescaped(texts: pa.Array, *more: tuple[str, str]) -> pa.Array:
+    for entity, character in (*more, ("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
+        texts = pc.replace_substring(texts, entity, character)
+    return texts
 
 
 def read_wikiextractor(source: Source) -> Iterator[pa.RecordBatch]:
-    for block in blocks(source, WIKI_BOUNDARY):
-        lines = lines_of(block)
+    """Read each `<doc>` as a document, with its id, title and URL."""
+    for lines in map(lines_of, blocks(source, WIKI_BOUNDARY)):
         opens = _matching(lines.texts, "^<doc ")
-        ids = pc.extract_regex(lines.texts.filter(opens), r' id="(?P<id>[^"]*)"').flatten()[0]
-        keep = ~(opens | _matching(lines.texts, r"^</doc>\s*$"))
-        documents = pa.concat_arrays([pa.nulls(1, pa.string()), ids]).take(np.cumsum(opens)[keep])
-        body = lines.select(keep)
-        texts = body.texts
-        for entity, character in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
-            texts = pc.replace_substring(texts, entity, character)
-        yield sentences_of(body.numbers, texts, None, body.problems, documents=documents)
+        is_body = ~(opens | _matching(lines.texts, r"^</doc>\s*$"))
+        opens[:1] = True  # text before the first tag is a document too
+        heads, body = lines.select(opens), lines.select(is_body)
+        ids, titles, urls = (
+            pc.extract_regex(heads.texts, f'^<doc(?: .*?)? {name}="(?P<value>[^"]*)"').flatten()[0]
+            for name in ("id", "title", "url")
+        )
+        yield documents_of(
+            body._replace(texts=_unescaped(body.texts)),
+            np.searchsorted(body.numbers, heads.numbers),
+            line=heads.numbers,
+            document=ids,
+            title=_unescaped(titles, ("&quot;", '"')),
+            url=_unescaped(urls),
+        )

@@ -14,9 +14,9 @@ from relext_core.storage.backends import (
     SHARED,
     Backend,
     File,
-    Hold,
     Http,
     Local,
+    Lock,
     is_local,
     shown,
     system_path,
@@ -25,7 +25,7 @@ from relext_core.storage.backends import (
 from relext_core.storage.gcs import GCS
 from relext_core.storage.s3 import S3
 
-__all__ = ["SHARED", "File", "Hold", "is_local", "shown", "system_path", "unshared"]
+__all__ = ["SHARED", "File", "Lock", "is_local", "shown", "system_path", "unshared"]
 
 _COMPRESSED = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\x28\xb5\x2f\xfd": ".zst"}
 _REMOTE = {"s3": S3(), "gs": GCS(), "http": Http(), "https": Http()}
@@ -191,7 +191,7 @@ def remove_folder(folder: str) -> None:
 
 
 @contextmanager
-def lock(folder: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[Hold]:
+def lock(folder: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[Lock]:
     """Keep other writers out of a folder."""
-    with _explained("write to", folder), backend(folder).lock(folder, on_wait) as hold:
-        yield hold
+    with _explained("write to", folder), backend(folder).lock(folder, on_wait) as held:
+        yield held

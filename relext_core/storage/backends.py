@@ -50,7 +50,7 @@ def shown(path: str) -> str:
     return re.sub("(?<=://)[^/]*@|(?<=^s3://|^gs://)[^/:]*:[^@]*@", "", path, count=1)
 
 
-class Hold:
+class Lock:
     """A lock on a folder. It is not `alone` where the store cannot keep others out."""
 
     def __init__(self, *, alone: bool) -> None:
@@ -91,7 +91,7 @@ class Backend:
     def remove_folder(self, folder: str) -> None:
         raise _read_only(folder)
 
-    def lock(self, folder: str, on_wait: Callable[[], None]) -> AbstractContextManager[Hold]:
+    def lock(self, folder: str, on_wait: Callable[[], None]) -> AbstractContextManager[Lock]:
         raise _read_only(folder)
 
 
@@ -161,7 +161,7 @@ class Local(Backend):
             shutil.rmtree(system_path(folder))
 
     @contextmanager
-    def lock(self, folder: str, on_wait: Callable[[], None]) -> Iterator[Hold]:
+    def lock(self, folder: str, on_wait: Callable[[], None]) -> Iterator[Lock]:
         from filelock import FileLock, Timeout
 
         lock = FileLock(os.path.join(system_path(folder), LOCK))
@@ -171,7 +171,7 @@ class Local(Backend):
             on_wait()
             lock.acquire()
         try:
-            yield Hold(alone=True)
+            yield Lock(alone=True)
         finally:
             lock.release()
 

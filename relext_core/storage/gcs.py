@@ -16,10 +16,10 @@ _READ_BYTES, _WRITE_BYTES = 2 << 20, 16 << 20  # the client would fetch 40 MB fo
 
 def _library() -> Any:
     try:
-        from google.cloud import storage  # type: ignore[attr-defined,unused-ignore]
+        import google.cloud.storage.fileio
     except ImportError:
         raise missing_extra("A gs:// location", "gcp") from None
-    return storage
+    return google.cloud.storage
 
 
 @cache
@@ -81,12 +81,12 @@ class GCS(ObjectStore):
 
     @contextmanager
     def writer(self, path: str) -> Iterator[BinaryIO]:
-        file = self._blob(path).open("wb", chunk_size=_WRITE_BYTES, ignore_flush=True)
-        try:
-            with file:
-                yield file
-        finally:
-            file._buffer.close()  # or after a failure, collecting it would write the file after all
+        class Writer(_library().fileio.BlobWriter):  # type: ignore[misc]
+            def __del__(self) -> None:
+                pass  # after a failure, closing it here would write the file after all
+
+        with Writer(self._blob(path), chunk_size=_WRITE_BYTES, ignore_flush=True) as file:
+            yield file
 
     def put_if(self, path: str, data: bytes, version: str | None) -> bool:
         from google.api_core.exceptions import PreconditionFailed

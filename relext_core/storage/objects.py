@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from relext_core.errors import RelextError
 from relext_core.storage import globs
-from relext_core.storage.backends import LOCK, Backend, File, Hold, shown
+from relext_core.storage.backends import LOCK, Backend, File, Lock, shown
 
 LEASE_SECONDS = 60  # a lock that is not renewed for this long is that of a dead process
 
@@ -87,18 +87,18 @@ class ObjectStore(Backend):
         raise NotImplementedError
 
     @contextmanager
-    def lock(self, folder: str, on_wait: Callable[[], None]) -> Iterator[Hold]:
+    def lock(self, folder: str, on_wait: Callable[[], None]) -> Iterator[Lock]:
         lease = _Lease(self, f"{folder.rstrip('/')}/{LOCK}")
         try:
             lease.take(on_wait)
         except NoConditions:
-            yield Hold(alone=False)
+            yield Lock(alone=False)
             return
         with lease.kept_alive():
             yield lease
 
 
-class _Lease(Hold):
+class _Lease(Lock):
     """The lock's object is empty when it is free. No machine's clock is compared with another's."""
 
     def __init__(self, store: ObjectStore, path: str) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.jit import inline, kernel, u
+from relext_core.kernels.jit import inline, kernel, u
+from relext_core.text import strings
 from relext_core.text.words import (
     CAPITAL,
     DIGIT,

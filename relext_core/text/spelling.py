@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.jit import kernel, u
+from relext_core.kernels.jit import kernel, u
+from relext_core.text import strings
 
 _STRAIGHT = dict.fromkeys("‘’‛ʼ´′", "'") | dict.fromkeys("“”„‟", '"') | dict.fromkeys("‐‑", "-")
 _GROWTH = 3  # bytes written for a byte, at most

@@ -16,7 +16,7 @@ from numpy import ndarray
 
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.hub import NotDownloaded, model_folder
+from relext_core.storage.hub import NotDownloaded, model_folder
 from relext_core.text.pieces import CONTINUES, FIRST_PIECE, Vocabulary
 from relext_core.text.words import character_table, split_words
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.entity_types import closest_type
-from relext_core.jit import inline, kernel, u
+from relext_core.kernels.jit import inline, kernel, u
 from relext_core.settings import Shape
+from relext_core.text import strings
+from relext_core.text.entity_types import closest_type
 from relext_core.text.pieces import PADDING, SHAPES, Tokens, Vocabulary
 
 BEFORE, FIRST, BETWEEN, SECOND, AFTER = range(5)

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from relext_core import strings
-from relext_core.jit import inline, kernel, u
+from relext_core.kernels.jit import inline, kernel, u
+from relext_core.text import strings
 
 # Kinds of character. A word's kind is the union of its characters' kinds.
 SPACE, LETTER, CAPITAL, DIGIT, SINGLE, IGNORED = 0, 1, 2, 4, 8, 16

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import strings
 from relext_core.errors import RelextError
-from relext_core.labelled import Labelled
-from relext_core.labels import parse_label
-from relext_core.reading.pairs import Batch, Tally, require_sound_rows
+from relext_core.mentions.dataset import Dataset
+from relext_core.mentions.tally import Batch, Tally, require_sound_rows
+from relext_core.reading.labels import parse_label
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
+from relext_core.text import strings
 from relext_core.text.spelling import normal_names
 from relext_core.training.seed_facts import Known, KnownFact
 
@@ -111,14 +111,15 @@ def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.R
     return _kept(pairs, luck < bar), bar
 
 
-def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: int) -> Labelled:
+def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: int) -> Dataset:
     matcher, most = Matcher(facts), MOST_POSITIVES * NEGATIVES_A_POSITIVE
     kept, rejects, tally, positives, bar = [], [], Tally(), 0, 2**64 - 1
     first_reject = ""
     for batch in batches:
         pairs = matcher.label(batch.pairs)
         kept.append(_kept(pairs, _luck(pairs, seed) < bar))
-        rejects += [batch.rejects] * (tally.rows_rejected < 100)
+        if tally.rows_rejected < 100:
+            rejects.append(batch.rejects)
         tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
         positives += int((~_is_negative(pairs)).sum())
         if positives >= MOST_POSITIVES:
@@ -134,4 +135,4 @@ def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: i
             f"The first was read as: {facts[0]}."
         )
     pairs, _ = _sample(kept, positives * NEGATIVES_A_POSITIVE, seed)
-    return Labelled(pairs, concat(REJECTS, rejects), tally)
+    return Dataset(pairs, concat(REJECTS, rejects), tally)

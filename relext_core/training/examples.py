@@ -2,21 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from relext_core import strings
 from relext_core.errors import RelextError
-from relext_core.labelled import merge_repeats, true_answers, usual_spellings
+from relext_core.mentions.dataset import merge_repeats, true_answers, usual_spellings
 from relext_core.models.card import Classes
-from relext_core.models.decisions import allowed_sides
-from relext_core.models.folder import Stored
+from relext_core.models.relations import Relations
+from relext_core.models.stored import Stored
+from relext_core.models.targets import Targets, targets_of
+from relext_core.text import strings
 from relext_core.text.spelling import normal_names
-from relext_core.text.windows import e2_comes_first
 
 MOST_RELATIONS = 2000
 _MULTI_LABEL_SHARE = 0.02  # below this, two labels on one pair are taken for noise
@@ -27,23 +26,19 @@ _SMALL_SET, _SMALL_SET_HELD_OUT = 2000, 0.25
 Trainer = Callable[[str, bool], Stored]
 
 
-class Targets(NamedTuple):
-    classes: ndarray  # a row a pair: its classes, repeated to fill the row
-    sides: ndarray
-
-    def take(self, rows: ndarray) -> Targets:
-        return Targets(self.classes[rows], self.sides[rows])
-
-
 @dataclass(frozen=True)
 class Examples:
     """A teacher and its student share this split, so both are calibrated on pairs new to them."""
 
     pairs: pa.RecordBatch
     classes: Classes
-    types: tuple[str, ...]
     targets: Targets
     held_out: ndarray  # a mask
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        """The entity types of the pairs."""
+        return self.classes.relations.entity_types
 
     @property
     def is_small(self) -> bool:
@@ -60,34 +55,12 @@ def classes_of(pairs: pa.RecordBatch) -> Classes:
             f"There are {len(relations):,} different labels; the limit is {MOST_RELATIONS:,}. "
             "Check which column is read as the label, with: relext check FILE"
         )
+    types = strings.counts(pairs["e1_type"]) + strings.counts(pairs["e2_type"])
     return Classes(
-        relations=tuple(relations),
+        relations=Relations.of(relations, sorted(name for name, _ in types.most_common(1000))),
         has_none=bool((counts == 0).any()),
         multi_label=bool((counts > 1).sum() > _MULTI_LABEL_SHARE * (counts > 0).sum()),
     )
-
-
-def types_of(pairs: pa.RecordBatch) -> tuple[str, ...]:
-    counts = strings.counts(pairs["e1_type"]) + strings.counts(pairs["e2_type"])
-    return tuple(sorted(name for name, _ in counts.most_common(1000)))
-
-
-def targets_of(pairs: pa.RecordBatch, classes: Classes) -> Targets:
-    """A relation that has no class counts as none."""
-    number = {name: at for at, name in enumerate(classes.relations)}
-    rows = [
-        sorted(
-            1 + 2 * number[name] + (reverse != swapped)
-            for name, reverse in answer
-            if name in number
-        )
-        or [0]
-        for answer, swapped in zip(
-            true_answers(pairs, classes.relations), e2_comes_first(pairs).tolist(), strict=True
-        )
-    ]
-    width = max(map(len, rows))
-    return Targets(np.array([(row * width)[:width] for row in rows]), allowed_sides(pairs))
 
 
 def examples_of(pairs: pa.RecordBatch, held_out: float, seed: int) -> Examples:
@@ -96,7 +69,7 @@ def examples_of(pairs: pa.RecordBatch, held_out: float, seed: int) -> Examples:
     targets = targets_of(pairs, classes)
     share = _SMALL_SET_HELD_OUT if len(pairs) < _SMALL_SET else held_out
     mask = _held_out_rows(pairs, targets.classes, share, seed)
-    return Examples(pairs, classes, types_of(pairs), targets, mask)
+    return Examples(pairs, classes, targets, mask)
 
 
 def _joined(keys: ndarray, sentences: ndarray) -> ndarray:

@@ -1,47 +1,36 @@
 """A training run: its inputs, its recipe, and which of its stages a folder already holds."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from relext_core import fingerprints, storage
+from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.inputs import input_files
-from relext_core.models.card import TEACHER, UNFINISHED, Card, holds_model
-from relext_core.progress import Reporter
-from relext_core.settings import MINILM, PRESETS, PUBLISHED, ReadOptions, Recipe, TrainOptions
+from relext_core.models.card import TEACHER, UNFINISHED, holds_model
+from relext_core.models.kinds import KINDS, MIXCNN
+from relext_core.request import TrainRequest
+from relext_core.settings import (
+    LABELLED_READING,
+    MINILM,
+    OTHER_KINDS,
+    PRESETS,
+    ReadOptions,
+    Recipe,
+    TrainOptions,
+    require_choice,
+)
+from relext_core.storage import fingerprints
+from relext_core.storage.inputs import input_files
+from relext_core.training.variants import method_of
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from relext_core.labelled import Labelled
-    from relext_core.papers.settings import Method
-    from relext_core.reading.pairs import Batch
+    from relext_core.mentions.dataset import Dataset
 
 SAVING = f"{UNFINISHED}/saving"  # is there from before a model is saved until its teacher is too
 _MOST_HASHED_BYTES = 64 << 20
-LESSONS_DONE = "done"
-
-
-def corpus_pairs(pattern: str, options: ReadOptions) -> Iterator[Batch]:
-    from relext_core.reading.detect import detect
-    from relext_core.reading.formats import read_pairs
-
-    for file in input_files(pattern):
-        yield from read_pairs(detect(file.path, options, labelled=False))
-
-
-def corpus_texts(pattern: str, options: ReadOptions) -> Iterator[pa.Array]:
-    from relext_core.reading.detect import identify
-    from relext_core.reading.formats import FORMATS
-
-    for file in input_files(pattern):
-        source = identify(file.path, options, labelled=False)
-        for sentences in FORMATS[source.format].read(source):
-            yield sentences["text"].filter(sentences["problem"].is_null())
+SOFT_LABELS_DONE = "done"
 
 
 def _versions(pattern: str) -> object:
@@ -53,16 +42,6 @@ def _versions(pattern: str) -> object:
     return [f"{name} {file.size} {file.version}" for name, file in zip(names, files, strict=True)]
 
 
-def require_readable(pattern: str, options: ReadOptions) -> None:
-    """Fail now on text that would fail after minutes of training."""
-    from relext_core.reading.detect import detect
-    from relext_core.reading.untagged import entity_finder
-
-    for file in input_files(pattern)[:20]:
-        if detect(file.path, options, labelled=False).mentions == "none":
-            entity_finder(options)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Training:
     data: str
@@ -72,6 +51,37 @@ class Training:
     # How that text is read, and the text of --transfer.
     corpus_reading: ReadOptions = ReadOptions()  # noqa: RUF009
     growing: str = ""  # text that counts in the fingerprints by its location alone
+
+    def __post_init__(self) -> None:
+        options, kinds = self.options, [name for name, kind in KINDS.items() if kind.trainer]
+        if options.preset:
+            require_choice("preset", options.preset, [*PRESETS, *kinds])
+        untaught = options.preset and not PRESETS.get(options.preset, OTHER_KINDS).teaching
+        if untaught and (options.teacher or options.transfer):
+            raise RelextError("--teacher and --transfer need --preset standard or best.")
+        if options.variant and not KINDS[self.kind].variant:
+            choices = " or ".join(name for name in kinds if KINDS[name].variant)
+            raise RelextError(f"--variant needs --preset {choices}.")
+        if options.context and self.kind != MIXCNN:
+            raise RelextError("--context needs --preset quick, standard or best.")
+
+    @classmethod
+    def of(cls, request: TrainRequest) -> Training:
+        """Return the training that a request asks for."""
+        if not (request.file and request.out):
+            raise RelextError("Training needs --train FILE and --out FOLDER.")
+        return cls(
+            data=str(request.file),
+            reading=request.reading("train"),
+            options=request.part(TrainOptions),
+            corpus=str(request.corpus),
+            corpus_reading=request.reading("corpus"),
+        )
+
+    @property
+    def kind(self) -> str:
+        """The kind of model that is trained."""
+        return self.options.preset if self.options.preset in KINDS else MIXCNN
 
     def _text(self, pattern: str) -> object:
         is_growing = self.growing and storage.absolute(pattern) == storage.absolute(self.growing)
@@ -93,7 +103,7 @@ class Training:
     @cached_property
     def recipe(self) -> Recipe:
         """Another encoder's vectors tell of another language or field, so it is the teacher too."""
-        recipe, options = PRESETS[self.preset], self.options
+        recipe, options = PRESETS.get(self.preset, OTHER_KINDS), self.options
         if options.context:
             recipe = recipe.with_context(options.context)
         encoder = options.teacher
@@ -104,24 +114,20 @@ class Training:
         return recipe
 
     @cached_property
-    def method(self) -> Method | None:
-        """The settings of a preset that follows a paper."""
-        if self.preset not in PUBLISHED:
-            return None
-        from relext_core.papers.settings import method_of
-
-        return method_of(self.preset, self.options.variant)
+    def method(self) -> Any:
+        """The settings that --variant changes, if the kind of model has any."""
+        return KINDS[self.kind].variant and method_of(self.kind, self.options.variant)
 
     @cached_property
     def _examples_fingerprint(self) -> str:
-        reading, distant = self.reading, self.options.seed_facts
-        if not distant:  # labelled data has its mentions, so how they are found changes nothing
-            kept = "format", "columns", "none_label", "label_names"
-            reading = ReadOptions(**{name: getattr(reading, name) for name in kept})
+        distant = self.options.seed_facts
+        only = () if distant else LABELLED_READING
         data = self._text(self.data) if distant else fingerprints.by_content(self.data)
         facts = distant and fingerprints.of_location(distant)
         split = self.options.seed, self.recipe.held_out
-        return fingerprints.fingerprint(data, fingerprints.of_options(reading), facts, split)
+        return fingerprints.of_stage(
+            "training", data, fingerprints.of_options(self.reading, only), facts, split
+        )
 
     @cached_property
     def teacher_fingerprint(self) -> str:
@@ -130,7 +136,7 @@ class Training:
         return fingerprints.fingerprint(self._examples_fingerprint, teacher)
 
     @cached_property
-    def _lessons_fingerprint(self) -> str:
+    def _soft_labels_fingerprint(self) -> str:
         options, reading, recipe = self.options, self.corpus_reading, self.recipe
         corpus = transfer = None
         if self.corpus and options.vectors == "corpus":
@@ -155,7 +161,9 @@ class Training:
         recipe = self.method or replace(self.recipe, teaching=None)
         parser = getattr(self.method, "parser", "")
         made_with = [fingerprints.of_location(parser)] if parser else []
-        return fingerprints.fingerprint(self._lessons_fingerprint, recipe, sample, *made_with)
+        return fingerprints.fingerprint(
+            self._soft_labels_fingerprint, self.kind, recipe, sample, *made_with
+        )
 
     def teacher_folder(self, folder: str) -> str:
         """One that is there, if it will do. A new one replaces the model's own only at the end."""
@@ -176,36 +184,30 @@ class Training:
                     return storage.join(parent, name)
         return storage.join(parent, self.fingerprint)
 
-    def lessons_folder(self, folder: str) -> str:
-        return storage.join(folder, UNFINISHED, self._lessons_fingerprint)
+    def soft_labels_folder(self, folder: str) -> str:
+        return storage.join(folder, UNFINISHED, self._soft_labels_fingerprint)
 
     def has_teacher(self, folder: str) -> bool:
-        return holds_model(self.teacher_folder(folder), self.teacher_fingerprint)
+        """Return whether the teacher is trained, if the recipe has one."""
+        return not self.recipe.teaching or holds_model(
+            self.teacher_folder(folder), self.teacher_fingerprint
+        )
 
-    def has_lessons(self, folder: str) -> bool:
-        done = storage.stat(storage.join(self.lessons_folder(folder), LESSONS_DONE))
-        return done is not None and self.has_teacher(folder)
+    def has_soft_labels(self, folder: str) -> bool:
+        done = storage.stat(storage.join(self.soft_labels_folder(folder), SOFT_LABELS_DONE))
+        return not self.recipe.teaching or (done is not None and self.has_teacher(folder))
 
     def is_done(self, folder: str) -> bool:
         saving = storage.join(folder, SAVING)
         return holds_model(folder, self.fingerprint) and not storage.stat(saving)
 
-    def labelled(self) -> Labelled:
-        from relext_core.labelled import read_labelled
+    def dataset(self) -> Dataset:
+        from relext_core.mentions.dataset import read_dataset
+        from relext_core.mentions.stages import corpus_pairs
         from relext_core.training.distant import label_by_facts
         from relext_core.training.seed_facts import read_seed_facts
 
         if not self.options.seed_facts:
-            return read_labelled(self.data, self.reading)
+            return read_dataset(self.data, self.reading)
         facts = read_seed_facts(self.options.seed_facts)
         return label_by_facts(corpus_pairs(self.data, self.reading), facts, self.options.seed)
-
-    def run(self, folder: str, reporter: Reporter) -> Card:
-        """Every stage that is not done yet, and the last in any case."""
-        from relext_core.training import stages
-
-        if self.recipe.teaching and not self.has_lessons(folder):
-            if not self.has_teacher(folder):
-                stages.make_teacher(self, folder, reporter)
-            stages.make_lessons(self, folder, reporter)
-        return stages.make_model(self, folder, reporter)

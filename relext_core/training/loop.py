@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from numpy import ndarray
-from torch import Tensor
+from torch import Tensor, foreach
 
 from relext_core.models.devices import fast_type
 from relext_core.models.network import Network
@@ -39,7 +39,9 @@ def _batches(windows: Windows, count: int, size: int, by_length: bool) -> list[n
     return [batches[at] for at in torch.randperm(len(batches))]
 
 
-def _learn_from(network: Network, batch: Windows, rows: ndarray, loss: Loss, nudge: float) -> None:
+def _learn_from(
+    network: Network, batch: Windows, rows: ndarray, loss: Loss, adversarial: float
+) -> None:
     vectors = network.embed(batch)
     device, kind = vectors.device, fast_type(vectors.device)
 
@@ -49,16 +51,16 @@ def _learn_from(network: Network, batch: Windows, rows: ndarray, loss: Loss, nud
         loss(scores, rows).backward()
 
     vectors = vectors.to(kind)
-    if nudge:
+    if adversarial:
         vectors.requires_grad_().retain_grad()
     backward(vectors)
-    if nudge and vectors.grad is not None:
-        # Learn again with each window's vectors nudged the way that hurts most.
+    if adversarial and vectors.grad is not None:
+        # Learn again with each window's vectors perturbed the way that hurts most.
         owners = torch.repeat_interleave(torch.as_tensor(batch.lengths, device=device).long())
         squares = torch.zeros(len(rows), device=device).index_add_(
             0, owners, vectors.grad.square().sum(1).float()
         )
-        lengths = nudge * (squares + 1e-20).rsqrt()
+        lengths = adversarial * (squares + 1e-20).rsqrt()
         backward(torch.addcmul(vectors.detach(), vectors.grad, lengths[owners, None].to(kind)))
 
 
@@ -74,7 +76,7 @@ def fit[N: Network](
     """Return the running average of the weights, from the epoch that did best on held-out pairs."""
     epochs, batches = steps_of(len(windows.bounds), schedule)
     steps = epochs * batches
-    nudge = schedule.adversarial * network.vectors.norm(dim=1).median().item()
+    adversarial = schedule.adversarial * network.vectors.norm(dim=1).median().item()
     average = copy.deepcopy(network, {id(network.vectors): network.vectors}).eval()
     weights, means = (
         [p for p in one.parameters() if p.requires_grad] for one in (network, average)
@@ -89,12 +91,12 @@ def fit[N: Network](
             rate = min(20 * step / steps, 1, 2.2 - 2 * step / steps)
             optimiser.param_groups[0]["lr"] = schedule.learning_rate * rate
             optimiser.zero_grad()
-            _learn_from(network.train(), take_windows(windows, rows), rows, loss, nudge)
+            _learn_from(network.train(), take_windows(windows, rows), rows, loss, adversarial)
             if schedule.longest_gradient:
                 torch.nn.utils.clip_grad_norm_(weights, schedule.longest_gradient)
             optimiser.step()
             with torch.no_grad():
-                torch._foreach_lerp_(means, weights, min(1, 10 / step))  # type: ignore[arg-type]
+                foreach.lerp_(means, weights, min(1, 10 / step))  # type: ignore[arg-type]
             advance(step, note)
         state.epoch += 1
         if held_out_f1:

@@ -1,44 +1,46 @@
-"""The stages of training: the teacher, its lessons, the MixCNN. Each can be resumed.
+"""The stages of training: the teacher, its soft labels, the MixCNN. Each can be resumed.
 
 Luigi imports this to build with a finished model too, so what is slow to import comes late.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 from relext_core import storage
-from relext_core.entity_types import is_usual
 from relext_core.errors import RelextError
 from relext_core.models.card import (
     CARD,
-    FILES,
     TEACHER,
     UNFINISHED,
     WEIGHTS,
     Card,
     Escalation,
     Origin,
+    model_files,
     read_card,
     require_model_folder,
 )
-from relext_core.progress import Reporter, listed
+from relext_core.models.kinds import KINDS, MIXCNN, Compute
+from relext_core.progress import Reporter, counted, listed
+from relext_core.request import TrainRequest
+from relext_core.text.entity_types import is_usual
 from relext_core.training.job import (
-    LESSONS_DONE,
     SAVING,
+    SOFT_LABELS_DONE,
     Training,
-    corpus_pairs,
-    corpus_texts,
-    require_readable,
 )
+from relext_core.training.remote_training import is_remote, train_remotely
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from relext_core.models.folder import Stored
+    from relext_core.models.stored import Stored
     from relext_core.text.vectors import Vectors
     from relext_core.training.examples import Examples
-    from relext_core.training.train import Run
+    from relext_core.training.trainers import Run
 
 
 class Inputs(NamedTuple):
@@ -53,7 +55,8 @@ _latest: dict[str, Inputs] = {}
 
 def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
     """Every stage starts here, so that a fault in any input shows before the first one."""
-    from relext_core.calibration.sample import read_sample
+    from relext_core.evaluation.sample import read_sample
+    from relext_core.mentions.stages import corpus_texts, require_readable
     from relext_core.models.devices import device_named
     from relext_core.text.vectors import coverage_advice, load_vectors
     from relext_core.training.examples import examples_of
@@ -66,15 +69,19 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
     if key in _latest:
         return _latest[key]
     with reporter.task("Reading the training data"):
-        data = job.labelled()
+        data = job.dataset()
     for remark in data.remarks():
         reporter.remark(remark)
     examples, sample = examples_of(data.pairs, job.recipe.held_out, options.seed), None
+    if 0 < (most := KINDS[job.kind].most_pairs) < len(examples.pairs):
+        raise RelextError(
+            f"--preset {job.preset} trains on at most {most:,} pairs, not "
+            f"{len(examples.pairs):,}. Pass a sample, or --preset quick."
+        )
     if repeats := len(data.pairs) - len(examples.pairs):
         reporter.remark(f"Pairs that repeat an earlier one, and are joined with it: {repeats:,}.")
     if options.calibrate_on:
-        known = {label: label for label in examples.classes.relations}
-        sample = read_sample(options.calibrate_on, job.reading, examples.classes, known, reporter)
+        sample = read_sample(options.calibrate_on, job.reading, examples.classes, reporter)
     if options.transfer:
         require_readable(options.transfer, job.corpus_reading)
     with reporter.task("Loading the vectors"):
@@ -87,13 +94,16 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
     return _latest.setdefault(key, Inputs(examples, vectors, sample))
 
 
-def _run(job: Training, fingerprint: str, folder: str, reporter: Reporter) -> Run:
-    from relext_core.training.train import Run
+def _run(
+    job: Training, examples: Examples, fingerprint: str, folder: str, reporter: Reporter
+) -> Run:
+    from relext_core.training.trainers import Run
 
     origin = Origin(
         fingerprint=fingerprint,
         preset=job.preset,
         seed=job.options.seed,
+        pairs=len(examples.pairs),
         vectors=storage.shown(job.options.vectors),
         teacher=storage.shown(job.recipe.teaching.encoder) if job.recipe.teaching else "",
     )
@@ -103,65 +113,63 @@ def _run(job: Training, fingerprint: str, folder: str, reporter: Reporter) -> Ru
 
 def make_teacher(job: Training, folder: str, reporter: Reporter) -> None:
     examples = inputs_of(job, folder, reporter).examples
-    from relext_core.models.folder import save
-    from relext_core.training.train import train_teacher
+    from relext_core.models.stored import save
+    from relext_core.training.trainers import train_teacher
 
     assert job.recipe.teaching
-    run = _run(job, job.teacher_fingerprint, folder, reporter)
+    run = _run(job, examples, job.teacher_fingerprint, folder, reporter)
     teacher = train_teacher(examples, job.recipe.teaching, run)
     save(teacher, job.teacher_folder(folder))
     if teacher.card.origin.calibrated:
         reporter.remark(f"The teacher's held-out F1 is {teacher.card.origin.held_out_f1:.1f}.")
 
 
-def make_lessons(job: Training, folder: str, reporter: Reporter) -> None:
+def make_soft_labels(job: Training, folder: str, reporter: Reporter) -> None:
     examples, vectors, _ = inputs_of(job, folder, reporter)
-    from relext_core.models.folder import load
+    from relext_core.mentions.stages import corpus_pairs
     from relext_core.models.loading import scorer_of
-    from relext_core.training.lessons import Classroom, choose_context, recipe_of_lessons
+    from relext_core.models.stored import load
+    from relext_core.training.soft_labels import Distiller, choose_context, recipe_of_soft_labels
 
-    lessons = job.lessons_folder(folder)
-    teacher = scorer_of(load(job.teacher_folder(folder)), job.options.device)
-    choose_context(examples, job.recipe, teacher, lessons)
-    recipe = recipe_of_lessons(job.recipe, lessons)
-    room, transfer = Classroom(examples, vectors, recipe, job.options.seed), []
+    soft_labels = job.soft_labels_folder(folder)
+    teacher = scorer_of(load(job.teacher_folder(folder)), Compute(job.options.device))
+    choose_context(examples, job.recipe, teacher, soft_labels)
+    recipe = recipe_of_soft_labels(job.recipe, soft_labels)
+    distiller, transfer = Distiller(examples, vectors, recipe, job.options.seed), []
     if pattern := job.options.transfer:
         with reporter.task("Reading the --transfer text"):
-            transfer = room.sample(
+            transfer = distiller.sample(
                 batch.pairs for batch in corpus_pairs(pattern, job.corpus_reading)
             )
         if not transfer:
             raise RelextError(
                 f"--transfer {storage.shown(pattern)} holds no pair. Try: relext check FILE"
             )
-    room.give_lessons(teacher, transfer, lessons, reporter)
-    storage.write_bytes(storage.join(lessons, LESSONS_DONE), b"")
+    distiller.label_pairs(teacher, transfer, soft_labels, reporter)
+    storage.write_bytes(storage.join(soft_labels, SOFT_LABELS_DONE), b"")
 
 
-def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
+def make_model(job: Training, folder: str, reporter: Reporter) -> None:
     examples, vectors, sample = inputs_of(job, folder, reporter)
-    from relext_core.models.folder import copy, save
-    from relext_core.training.lessons import read_lessons, recipe_of_lessons
-    from relext_core.training.train import calibration_remarks, mixcnn_trainer, train
+    from relext_core.models.stored import copy, save
+    from relext_core.training.soft_labels import read_soft_labels, recipe_of_soft_labels
+    from relext_core.training.trainers import Setup, calibration_remarks, mixcnn_trainer, train
 
-    recipe, lessons = job.recipe, None
+    recipe, soft_labels = job.recipe, None
     if recipe.teaching:
-        taught = job.lessons_folder(folder)
-        recipe, lessons = recipe_of_lessons(recipe, taught), read_lessons(taught)
-    run = _run(job, job.fingerprint, folder, reporter)
-    if job.method:
-        from relext_core.papers.training import trainer_of
-
-        trainer = trainer_of(job.method, examples, vectors, run)
-    else:
-        trainer = mixcnn_trainer(examples, vectors, recipe, lessons, run)
+        taught = job.soft_labels_folder(folder)
+        recipe, soft_labels = recipe_of_soft_labels(recipe, taught), read_soft_labels(taught)
+    run = _run(job, examples, job.fingerprint, folder, reporter)
+    card = Card(kind=job.kind, classes=examples.classes, origin=run.origin)
+    trainer_of = mixcnn_trainer if job.kind == MIXCNN else resolve_name(KINDS[job.kind].trainer)
+    trainer = trainer_of(Setup(card, examples, vectors, recipe, run, job.method, soft_labels))
     model = train(trainer, examples, sample, job.options.device)
     for remark in calibration_remarks(examples) if sample is None else []:
         reporter.remark(remark)
     if unknown := [name for name in model.card.types if not is_usual(name)]:
         reporter.remark(f"Learned these entity types as they are written: {listed(unknown)}.")
     own = storage.join(folder, TEACHER)
-    source, had_teacher = lessons and job.teacher_folder(folder), _has_own_teacher(folder)
+    source, had_teacher = soft_labels and job.teacher_folder(folder), _has_own_teacher(folder)
     if source:
         model = _with_teacher(model, source, sample, job.options.device)
     storage.write_bytes(storage.join(folder, SAVING), b"")
@@ -173,12 +181,21 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> Card:
         storage.remove_folder(own)
     _latest.clear()
     storage.remove_folder(storage.join(folder, UNFINISHED))
-    return model.card
+    reporter.remark(_summary(model.card, folder))
+
+
+def _summary(card: Card, folder: str) -> str:
+    origin = card.origin
+    held_out = f" Held-out F1: {origin.held_out_f1:.1f}." if origin.held_out_f1 is not None else ""
+    return (
+        f"Trained {counted(len(card.classes.relations), 'relation')} on "
+        f"{counted(origin.pairs, 'pair')}.{held_out} The model is in {storage.shown(folder)}"
+    )
 
 
 def _with_teacher(model: Stored, source: str, sample: pa.RecordBatch | None, device: str) -> Stored:
-    from relext_core.models.folder import load
-    from relext_core.training.train import calibrated
+    from relext_core.models.stored import load
+    from relext_core.training.trainers import calibrated
 
     teacher = load(source)
     if sample is not None:
@@ -193,5 +210,48 @@ def _has_own_teacher(folder: str) -> bool:
     was_taught = storage.stat(storage.join(folder, CARD)) and read_card(folder)[0].escalation
     return bool(was_taught) and set(storage.names_in(storage.join(folder, TEACHER))) <= {
         CARD,
-        *FILES,
+        *model_files(),
     }
+
+
+class Stage(NamedTuple):
+    """One step of training, whose result is kept in the model's folder."""
+
+    is_done: Callable[[Training, str], bool]
+    make: Callable[[Training, str, Reporter], None]
+
+
+# In order, by the names of their Luigi tasks.
+STAGES = {
+    "TrainTeacher": Stage(Training.has_teacher, make_teacher),
+    "LabelPairs": Stage(Training.has_soft_labels, make_soft_labels),
+    "TrainModel": Stage(Training.is_done, make_model),
+}
+
+
+def run_stages(job: Training, folder: str, reporter: Reporter, last: str = "TrainModel") -> None:
+    """Run each earlier stage that is not done, and the `last` in any case."""
+    for name, stage in STAGES.items():
+        if name == last or not stage.is_done(job, folder):
+            stage.make(job, folder, reporter)
+        if name == last:
+            return
+
+
+def is_trained(request: TrainRequest, last: str = "TrainModel") -> bool:
+    """Return whether the requested folder holds a stage's result, or needs it no more."""
+    job, folder = Training.of(request), str(request.out)
+    is_needless = last == "LabelPairs" and job.is_done(folder)
+    return is_needless or STAGES[last].is_done(job, folder)
+
+
+def run_training(request: TrainRequest, last: str = "TrainModel", *, again: bool = False) -> None:
+    """Train up to a stage, here or through --train-on, unless it is done and not asked `again`."""
+    if not again and is_trained(request, last):
+        return
+    job = Training.of(request)
+    if request.train_on and not is_remote():
+        _ = job.fingerprint  # a fault in the inputs shows here, not after the wait for a GPU
+        train_remotely(request, last, lambda: is_trained(request, last))
+    else:
+        run_stages(job, str(request.out), request.reporter, last)

@@ -1,0 +1,195 @@
+"""Classify a shard, and store its evidence, its unrelated pairs and its rejects."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from kb.build import layout, progress
+from kb.build.records import Classified, finish, finished
+from kb.build.settings import Build
+from kb.build.shards import Shard, sources_of
+from kb.build.tagging import ShardTagger
+from kb.facts.aggregate import load_of
+from kb.schemas import EVIDENCE, UNRELATED
+from kb.shuffle.parquet import parquet_writer
+from kb.shuffle.partitions import PartitionWriter, bits_for, by_range, range_bits
+from relext_core import storage
+from relext_core.mentions.identity import entity_ids, entity_keys, pair_hashes
+from relext_core.mentions.stages import Tag, read_pairs
+from relext_core.mentions.tally import Batch, Tally, require_sound_rows
+from relext_core.models.decisions import Decisions
+from relext_core.models.model import Model
+from relext_core.schemas import REJECTS, batch_of
+from relext_core.storage.fingerprints import fingerprint
+from relext_core.text import strings
+from relext_core.threads import in_order
+
+_LEAST_RANGE_BYTES = 128 << 10
+_LEAST_BATCH_BYTES = 1 << 20
+_ORIGIN = "line", "document", "document_line", "sentence_start"
+
+
+class _Ranged(NamedTuple):
+    rows: pa.RecordBatch
+    starts: ndarray
+
+
+def _by_role(pairs: pa.RecordBatch, decisions: Decisions, detail: str) -> list[pa.Array]:
+    """The subjects' and the objects' types or ids."""
+    first, second = (
+        strings.take(pairs[f"{one}_{detail}"], decisions.pairs) for one in ("e1", "e2")
+    )
+    if first.null_count == second.null_count == len(first):
+        return [first, second]
+    return [
+        pc.if_else(decisions.e2_is_subject, *both) for both in ((second, first), (first, second))
+    ]
+
+
+def _classify(
+    named: Sequence[tuple[str, Batch]], model: Model, bits: int, related: bool
+) -> list[_Ranged]:
+    parts = [batch.pairs for _, batch in named]
+    pairs = pa.concat_batches(parts) if parts[1:] else parts[0]
+    files = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    decisions = model.classify(pairs, assume_related=related)
+    found = model.predictions(pairs, decisions)
+    columns = dict(zip(found.schema.names, found.columns, strict=True))
+    types, ids = _by_role(pairs, decisions, "type"), _by_role(pairs, decisions, "id")
+    for side, kind, given in zip(("subject", "object"), types, ids, strict=True):
+        columns[f"{side}_type"], columns[f"{side}_id"] = kind, entity_ids(found[side], kind, given)
+    first, second = entity_keys(columns["subject_id"]), entity_keys(columns["object_id"])
+    both = pair_hashes(first, second)
+    texts, sentences = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
+    sentence_hashes = strings.hashes(pc.ascii_trim_whitespace(texts))[sentences]
+
+    def ranged(chosen: ndarray) -> tuple[ndarray, ndarray]:
+        rows = np.flatnonzero(chosen)
+        order, starts = by_range(both[rows], bits)
+        return rows[order], starts
+
+    rows, starts = ranged(decisions.relations >= 0)
+    taken, origins = pa.array(rows), pa.array(decisions.pairs[rows])
+    evidence = batch_of(
+        EVIDENCE,
+        **{name: strings.take(column, taken) for name, column in columns.items()},
+        **{name: strings.take(pairs[name], origins) for name in _ORIGIN},
+        pair_hash=both[rows],
+        sentence_hash=sentence_hashes[rows],
+        sentence=texts.take(sentences[rows]),
+        source=pa.array([name for name, _ in named]).take(files[decisions.pairs[rows]]),
+    )
+    rows, other_starts = ranged(decisions.relations < 0)
+    unrelated = batch_of(
+        UNRELATED,
+        first_key=first[rows],
+        second_key=second[rows],
+        sentence_hash=sentence_hashes[rows],
+    )
+    return [_Ranged(evidence, starts), _Ranged(unrelated, other_starts)]
+
+
+def _batches(shard: Shard, build: Build, tag: Tag) -> Iterator[tuple[str, Batch]]:
+    """With the name of each one's file."""
+    opened: list[BinaryIO] = []
+    done = 0
+
+    def reach(position: int) -> None:
+        nonlocal done
+        before, done = done, min(max(position, done), shard.size)
+        progress.advance(build, progress.CLASSIFYING, (done - before) / max(build.stored_bytes, 1))
+
+    reach(0)
+    for source in sources_of(shard, build):
+        tally, first_reject = Tally(), ""
+        for batch in read_pairs(replace(source, on_open=opened.append), tag):
+            yield source.name, batch
+            tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
+            if not opened[-1].closed:
+                reach(opened[-1].tell() - shard.start)
+        opened.clear()
+        if shard.is_whole:
+            require_sound_rows(source.name, tally, first_reject, alone=False)
+    reach(shard.size)
+
+
+def _gathered(batches: Iterable[tuple[str, Batch]]) -> Iterator[list[tuple[str, Batch]]]:
+    """A batch costs as much as several hundred pairs, so small ones go together."""
+    held, size = [], 0
+    for named in batches:
+        held.append(named)
+        size += named[1].pairs.get_total_buffer_size() + named[1].rejects.get_total_buffer_size()
+        if size >= _LEAST_BATCH_BYTES:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held
+
+
+def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Classified:
+    folder = shard.folder(build.stages.classifying)
+    if record := finished(folder, shard.order, build):
+        share = shard.size / max(build.stored_bytes, 1)
+        progress.advance(build, progress.CLASSIFYING, share, skipped=True)
+        return record
+    # A guess at the buckets to come: evidence takes about twice the room of its text. A wrong
+    # guess costs only time, as would cutting a small shard into tiny row groups.
+    bits = min(bits_for(2 * build.corpus_bytes), (shard.size // _LEAST_RANGE_BYTES).bit_length())
+    bits = range_bits(bits)
+    # Another build may cut the same shard otherwise, and a record must never meet its files.
+    variant = fingerprint(bits, build.stored_bytes)
+    rejects_path, rejects = f"{folder}/{layout.REJECTS_FILE}", None
+    tally, first_reject, unknown = Tally(), "", set()
+
+    def work(named: list[tuple[str, Batch]]) -> tuple[list[tuple[str, Batch]], list[_Ranged]]:
+        return named, _classify(named, model, bits, build.options.assume_related)
+
+    with ExitStack() as stack:
+        writers = [
+            stack.enter_context(
+                PartitionWriter(build.space, layout.partition_stem(folder, table, variant), bits)
+            )
+            for table in ("evidence", "unrelated")
+        ]
+        tagger = stack.enter_context(ShardTagger(shard, build))
+        for named, results in in_order(work, _gathered(_batches(shard, build, tagger)), threads):
+            for writer, result in zip(writers, results, strict=True):
+                writer.add(*result)
+            for _, batch in named:
+                if len(batch.rejects):
+                    rejects = rejects or stack.enter_context(
+                        parquet_writer(build.path(rejects_path), REJECTS)
+                    )
+                    rejects.write_batch(batch.rejects)
+                tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
+                unknown |= model.unknown_types(batch.pairs)
+        load = (
+            load_of(writers[0].bytes, writers[1].bytes) * build.stored_bytes // max(shard.size, 1)
+        )
+        for writer in writers:
+            writer.coarsen(bits_for(load + load // 8))  # a better guess, if this shard is typical
+        evidence, unrelated = (writer.finish() for writer in writers)
+    record = Classified(
+        order=shard.order,
+        folder=folder,
+        part_of="" if shard.is_whole else storage.shown(shard.files[0].path),
+        files=0 if shard.start else len(shard.files),
+        size=shard.size,
+        lines=shard.lines,
+        evidence=evidence,
+        unrelated=unrelated,
+        rejects=rejects_path if rejects else None,
+        document_count=tagger.documents,
+        documents=tagger.documents_path if tagger.documents else None,
+        mentions=tagger.mentions_path if tagger.documents else None,
+        first_reject=first_reject,
+        tally=tally,
+        unknown_types=sorted(unknown)[:100],
+    )
+    return finish(record, folder, build)

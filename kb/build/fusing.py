@@ -1,0 +1,108 @@
+"""A build's first shuffle gathers each pair's evidence, and writes the facts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from kb.build import layout, progress
+from kb.build.describing import write_namings
+from kb.build.records import Classified
+from kb.build.settings import Build
+from kb.facts.aggregate import Aggregated, aggregate_bucket, unrelated_pair_hashes
+from kb.facts.fusion import fuse
+from kb.rdf import turtle
+from kb.schemas import EVIDENCE
+from kb.shuffle.parquet import write_table
+from kb.shuffle.partitions import (
+    PartitionedFile,
+    Reference,
+    range_bits,
+    read_bucket,
+    references,
+    subdivide,
+)
+from relext_core.text import strings
+
+_COLUMNS = [name for name in EVIDENCE.names if not name.endswith(("_start", "_end", "_line"))]
+
+
+class Inbound(NamedTuple):
+    """Where a bucket's rows lie in one file."""
+
+    related: bool
+    reference: Reference
+
+
+def evidence_by_bucket(shard: Classified, bits: int) -> Iterator[tuple[int, Inbound]]:
+    for related, files in ((True, shard.evidence), (False, shard.unrelated)):
+        for bucket, reference in references(files, range_bits(bits)):
+            yield bucket, Inbound(related, reference)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fused:
+    bucket: int
+    table: str
+    rdf: list[str]
+    namings: list[PartitionedFile]
+    facts_by_relation: dict[str, int]
+    below_threshold: int
+    wrong_types: int
+
+
+def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build) -> list[Fused]:
+    """`bucket` is one of the shuffle's, which a large corpus cuts further."""
+    inbound, top, results = list(inbound), range_bits(bits), []
+    tables = [
+        read_bucket(
+            build.space,
+            bucket,
+            top,
+            (one for flag, one in inbound if flag == related),
+            hashes,
+            columns,
+        )
+        for related, hashes, columns in (
+            (True, lambda batch: batch["pair_hash"].to_numpy(), _COLUMNS),
+            (False, unrelated_pair_hashes, None),
+        )
+    ]
+    progress.advance(build, progress.FUSING, 0)
+    for part, (evidence, unrelated) in subdivide(build.space, tables, bucket, top, bits):
+        if aggregated := aggregate_bucket(evidence, unrelated, build.relations, build.space):
+            results.append(_write_facts(aggregated, part, bits, build))
+        del aggregated
+        progress.advance(build, progress.FUSING, 0.5**bits)
+    return results
+
+
+def _write_facts(aggregated: Aggregated, bucket: int, bits: int, build: Build) -> Fused:
+    assert build.tuning
+    evidence = aggregated.evidence
+    facts, best, supporting, below, wrong_types = fuse(
+        aggregated, build.tuning.classes, build.options.min_confidence
+    )
+    namings = write_namings(evidence, supporting, bucket, bits, build)
+    table = layout.table_part(build.fingerprint, "facts", bucket)
+    rdf = [
+        layout.rdf_part(build.fingerprint, one, "facts", bucket)
+        for one in (layout.GRAPH, layout.STATEMENTS)
+    ]
+    write_table(build.path(table), facts)
+    sentences = pa.DictionaryArray.from_arrays(best, evidence["sentence"], safe=False)
+    stated = facts.append_column("sentence", sentences)
+    turtle.write_facts(
+        stated, *map(build.path, rdf), base=build.options.base_iri, relations=build.relations
+    )
+    counts = strings.counts(facts["relation"])
+    return Fused(
+        bucket=bucket,
+        table=table,
+        rdf=rdf,
+        namings=namings,
+        facts_by_relation=counts,
+        below_threshold=below,
+        wrong_types=wrong_types,
+    )

@@ -1,0 +1,168 @@
+"""A build is planned here: its inputs are checked, and each stage gets its fingerprint."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kb.build import layout
+from kb.build.manifest import FORMAT_VERSION
+from kb.build.publish import published
+from kb.build.settings import Build, BuildOptions, Stages
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.mentions.stages import require_readable
+from relext_core.models.card import (
+    CARD,
+    locate,
+    model_fingerprint,
+    own_relations_table,
+    parser_of,
+    read_card,
+)
+from relext_core.models.kinds import KINDS
+from relext_core.progress import Reporter
+from relext_core.settings import LABELLED_READING, ModelOptions, ReadOptions
+from relext_core.storage.fingerprints import (
+    REVISIONS,
+    by_content,
+    by_version,
+    fingerprint,
+    of_location,
+    of_options,
+    of_stage,
+)
+from relext_core.training.job import Training
+
+_PACKED = re.compile(r"\.(gz|bz2|zst|parquet)$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """All that a user gave a build, but for the model."""
+
+    corpus: str
+    out: str
+    reading: ReadOptions
+    options: BuildOptions
+    using: ModelOptions
+    sample_reading: ReadOptions  # for --calibrate-on
+
+
+def plan_build(
+    inputs: Inputs, files: Sequence[storage.File], model: str, training: str = ""
+) -> Build:
+    """Work out a build's fingerprints, which tell what of it is done already."""
+    model, options, using = locate(model), inputs.options, inputs.using
+    options = replace(options, relations=options.relations or own_relations_table(model))
+    card, arithmetic = read_card(model)[0], ""
+    _require_none_class(card.classes.has_none, options)
+    if KINDS[card.kind].has_arithmetic or (using.escalate and card.escalation):
+        from relext_core.models.devices import fast_arithmetic
+
+        arithmetic = fast_arithmetic(using.device)
+    sample = using.calibrate_on and (
+        by_content(using.calibrate_on),
+        of_options(inputs.sample_reading, LABELLED_READING),
+        using.sample_columns,
+        of_location(options.relations),  # its labels pass through that table
+    )
+    stored = model_fingerprint(model)
+    classifier = (
+        stored,
+        parser_of(model),
+        arithmetic,
+        using.escalate,
+        sample,
+        options.assume_related,
+    )
+    stages = _stages(inputs.reading, classifier)
+    versions = [by_version(file) for file in files]
+    return Build(
+        out=storage.absolute(inputs.out),
+        model=storage.absolute(model),
+        corpus=storage.shown(inputs.corpus),
+        reading=inputs.reading,
+        options=options,
+        using=using,
+        sample_reading=inputs.sample_reading,
+        model_fingerprint=stored,
+        stages=stages,
+        fingerprint=of_stage(
+            "fusing", versions, stages.classifying, of_options(options), using.precision
+        ),
+        aliases_fingerprint=fingerprint(of_location(options.aliases)),
+        training=training,
+        arithmetic=arithmetic,
+        revisions=REVISIONS,
+        stored_bytes=sum(file.size for file in files),
+        corpus_bytes=sum(file.size * (3 if _PACKED.search(file.path) else 1) for file in files),
+    )
+
+
+def _stages(options: ReadOptions, classifier: object) -> Stages:
+    """Each stage depends on the one before it, and on its own options."""
+    form = of_options(options, ("format", "columns", "document_unit")), bool(options.entities)
+    reading = of_stage("reading", form, FORMAT_VERSION)
+    tagging = of_stage("tagging", reading, of_options(options, ("entities", "noun_chunks")))
+    resolving = of_stage("resolving", tagging)
+    caps = of_options(options, ("max_pairs", "max_distance"))
+    return Stages(reading, tagging, resolving, of_stage("classifying", resolving, caps, classifier))
+
+
+def prepared(build: Build, reporter: Reporter) -> Build:
+    """Read the build's small inputs, so that a fault in one shows before any work."""
+    from kb.entities.aliases import read_aliases
+    from relext_core.evaluation.tuning import card_of, tune
+
+    options = build.options
+    if options.aliases:
+        read_aliases(options.aliases, build.aliases_fingerprint)
+    card = card_of(build.model, options.relations, reporter)
+    tuning = tune(build.model, card, build.using, build.sample_reading, reporter)
+    # --precision acts on facts, so that all evidence is kept whatever it is.
+    options = replace(options, min_confidence=max(options.min_confidence, tuning.floor))
+    return replace(build, options=options, tuning=tuning._replace(floor=0))
+
+
+def check_before_training(inputs: Inputs, training: Training) -> None:
+    """Fail now on what would fail the build after minutes of training."""
+    from kb.entities.aliases import read_aliases
+    from relext_core.evaluation.sample import sample_for
+    from relext_core.mentions.dataset import merge_repeats
+    from relext_core.models.relations_table import read_relations
+    from relext_core.training.examples import classes_of
+
+    options, using = inputs.options, inputs.using
+    require_readable(inputs.corpus, inputs.reading)
+    if options.aliases:
+        read_aliases(options.aliases, by_content(options.aliases))
+    if using.escalate and not training.recipe.teaching:
+        raise RelextError("--escalate needs a teacher. Pass --preset standard or best.")
+    if not training.options.seed_facts:
+        classes = classes_of(merge_repeats(training.dataset().pairs))
+        _require_none_class(classes.has_none, options)
+        relations = read_relations(options.relations, classes.relations, Reporter())
+        if using.calibrate_on:
+            sample_for(using, training.reading, replace(classes, relations=relations), Reporter())
+
+
+def model_of(training: Training, inputs: Inputs) -> tuple[str, str]:
+    """Return the folder for the model that a build trains, and the `Build.training` to record.
+
+    A change to the corpus alone keeps the last build's model, unless --retrain is given.
+    """
+    key, last = replace(training, growing=inputs.corpus).fingerprint, published(inputs.out)
+    if key != training.fingerprint and not inputs.options.retrain and last and last.training == key:
+        folder = storage.join(inputs.out, layout.model_folder(last.model_folder or ""))
+        if storage.stat(storage.join(folder, CARD)):
+            return folder, key
+    return training.folder_among(storage.join(inputs.out, layout.MODELS)), key
+
+
+def _require_none_class(has_none: bool, options: BuildOptions) -> None:
+    if not has_none and not options.assume_related:
+        raise RelextError(
+            "The training data has no unrelated pair, so the model would find a relation in every "
+            "pair. Add examples labelled none and train again, or pass --assume-related if every "
+            "pair in the corpus does hold a relation."
+        )

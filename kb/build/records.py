@@ -1,0 +1,61 @@
+"""A shard's record. It is written last and counts come from it, so a retry adds nothing."""
+
+from dataclasses import dataclass, replace
+
+import orjson
+
+from kb.build import layout
+from kb.build.settings import Build
+from kb.facts.aggregate import load_of
+from kb.shuffle.partitions import PartitionedFile, bytes_in
+from relext_core import storage
+from relext_core.mentions.tally import Tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classified:
+    order: tuple[int, int]
+    folder: str  # where the classifier wrote it
+    part_of: str  # the file, if the shard is not all of it
+    files: int  # that start in it
+    size: int
+    lines: int
+    evidence: list[PartitionedFile]
+    unrelated: list[PartitionedFile]
+    rejects: str | None
+    document_count: int
+    documents: str | None  # these two lie with their own stages
+    mentions: str | None
+    first_reject: str
+    tally: Tally
+    unknown_types: list[str]
+
+    @property
+    def load(self) -> int:
+        return load_of(bytes_in(self.evidence), bytes_in(self.unrelated))
+
+
+def finished(folder: str, order: tuple[int, int], build: Build) -> Classified | None:
+    sizes = storage.sizes_under(build.path(folder))
+    if layout.RECORD not in sizes:
+        return None
+    try:
+        content = orjson.loads(storage.read_bytes(build.path(f"{folder}/{layout.RECORD}")))
+    except orjson.JSONDecodeError:
+        return None
+    files = {
+        name: [PartitionedFile(**one) for one in content[name]]
+        for name in ("evidence", "unrelated")
+    }
+    record = Classified(**content | files | {"tally": Tally(**content["tally"])})
+    paths = [file.path for file in record.evidence + record.unrelated]
+    whole = all(
+        sizes.get(path.removeprefix(f"{folder}/")) or storage.is_filled(build.path(path))
+        for path in filter(None, [*paths, record.rejects, record.documents])
+    )
+    return replace(record, order=order) if whole else None
+
+
+def finish(record: Classified, folder: str, build: Build) -> Classified:
+    storage.write_bytes(build.path(f"{folder}/{layout.RECORD}"), orjson.dumps(record))
+    return record

@@ -1,0 +1,1 @@
+"""Entities are merged and named here."""

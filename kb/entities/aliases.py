@@ -1,0 +1,139 @@
+"""--aliases: merge entities in evidence that is already classified."""
+
+import threading
+from collections import defaultdict
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from kb.entities.literals import are_literals
+from relext_core import schemas, storage
+from relext_core.errors import RelextError
+from relext_core.mentions.identity import (
+    TYPE_BITS,
+    TYPE_PREFIX,
+    entity_ids,
+    entity_keys,
+)
+from relext_core.reading.columns import vocabulary
+from relext_core.reading.ids import given_ids
+from relext_core.reading.lookup_tables import read_lookup_table
+from relext_core.text import strings
+from relext_core.text.entity_types import standard_type
+from relext_core.text.spelling import normal_names
+
+MOST_ALIASES = 5_000_000
+_COLUMNS = vocabulary(
+    alias="aliases synonym variant other_name alt_label mention from",
+    name="canonical canonical_name entity preferred preferred_name label target to",
+    type="entity_type category",
+    id="entity_id kb_id qid wikidata_id iri uri",
+)
+_ANY = "*"  # in place of a type
+
+Name = tuple[str, str]  # a type or _ANY, and a normal name
+
+
+class Aliases:
+    """An alias with a type wins over one without. Mentions that have an id are left alone."""
+
+    def __init__(self, targets: dict[Name, Name | str]) -> None:
+        """A target is a name, or an id."""
+        keys = entity_keys(pa.array([":".join(name) for name in targets], pa.string()))
+        keys[[kind == _ANY for kind, _ in targets]] &= ~TYPE_BITS
+        order, found = np.argsort(keys), list(targets.values())
+        self._keys = keys[order]
+        self._is_id = np.array([isinstance(one, str) for one in found], bool)[order]
+        texts = [one if isinstance(one, str) else one[1] for one in found]
+        self._texts = pa.array(texts, pa.string()).take(order)
+        named = entity_keys(strings.join(f"{_ANY}:", self._texts)) & ~TYPE_BITS
+        self._new_keys = np.where(self._is_id, entity_keys(self._texts), named)
+
+    def _find(self, keys: ndarray) -> tuple[ndarray, ndarray]:
+        """Which keys are aliases, and those aliases' rows."""
+        rows = np.full(len(keys), -1)
+        for wanted in (keys & ~TYPE_BITS, keys) if len(self._keys) else ():
+            at = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
+            rows = np.where(self._keys[at] == wanted, at, rows)
+        mask = (rows >= 0) & (keys & TYPE_BITS > 0)
+        return mask, rows[mask]
+
+    def keys(self, keys: ndarray) -> ndarray:
+        mask, rows = self._find(keys)
+        keys = keys.copy()
+        keys[mask] = self._new_keys[rows] | np.where(self._is_id[rows], 0, keys[mask] & TYPE_BITS)
+        return keys
+
+    def ids(self, ids: pa.Array) -> pa.Array:
+        mask, rows = self._find(entity_keys(ids))
+        types, texts = (
+            pc.replace_substring_regex(ids.filter(mask), TYPE_PREFIX + "(?s).*", r"\1"),
+            self._texts.take(rows),
+        )
+        return pc.replace_with_mask(
+            ids, mask, pc.if_else(self._is_id[rows], texts, strings.join(types, texts))
+        )
+
+
+def _links(path: str) -> dict[Name, Name | str]:
+    table = read_lookup_table(path, _COLUMNS, ("alias", "name", "type", "id"), required=2)
+    listed = pc.split_pattern(table["alias"], "|")
+    table = schemas.replace(
+        table.take(listed.value_parent_indices()), alias=pc.utf8_trim_whitespace(listed.flatten())
+    )
+    if len(table) > MOST_ALIASES:
+        raise RelextError(
+            f"{storage.shown(path)} has more aliases than the limit of {MOST_ALIASES:,}."
+        )
+    types, ids = strings.map_distinct(table["type"], standard_type), given_ids(table["id"])
+    named = entity_ids(table["name"], types, ids)
+    ids = pc.if_else(pc.or_(ids.is_valid(), are_literals(named)), named, None)
+    columns = types.fill_null(_ANY), normal_names(table["alias"]), normal_names(table["name"]), ids
+    links: dict[Name, Name | str] = {}
+    for kind, alias, name, given in zip(*(column.to_pylist() for column in columns), strict=True):
+        steps = [((kind, alias), (kind, name)), ((kind, name), given)]
+        for start, end in ((start, end) for start, end in steps if end and start != end):
+            if (known := links.setdefault(start, end)) != end:
+                one, other = (each if isinstance(each, str) else each[1] for each in (known, end))
+                raise RelextError(
+                    f'{storage.shown(path)}: "{start[1]}" stands for both "{one}" and "{other}". '
+                    "Keep one of the rows, or give them different types in a type column."
+                )
+    return links
+
+
+@lru_cache(maxsize=1)
+def _read(path: str, version: str) -> Aliases:
+    links = _links(path)
+    leading_to = defaultdict(list)
+    for (kind, alias), end in links.items():
+        if kind == _ANY and not isinstance(end, str):
+            leading_to[end[1]].append(alias)
+    typed = [start for start in links if start[0] != _ANY]
+    for kind, name in typed:  # a chain may pass from any type to one
+        for alias in leading_to.get(name, ()):
+            if (kind, alias) not in links:
+                links[kind, alias] = kind, name
+                typed.append((kind, alias))
+    for start in list(links):
+        chain, at = {start: None}, links[start]
+        while not isinstance(at, str) and (step := links.get(at) or links.get((_ANY, at[1]))):
+            if at in chain:
+                raise RelextError(
+                    f'{storage.shown(path)}: the aliases of "{at[1]}" lead back to it. '
+                    "Remove one of them."
+                )
+            chain[at], at = None, step if isinstance(step, str) else (start[0], step[1])
+        links.update(dict.fromkeys(chain, at))
+    return Aliases(links)
+
+
+_reading = threading.Lock()
+
+
+def read_aliases(path: str, version: str) -> Aliases:
+    with _reading:
+        return _read(path, version)

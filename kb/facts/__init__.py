@@ -1,0 +1,1 @@
+"""Evidence is fused into facts here."""

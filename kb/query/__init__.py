@@ -1,0 +1,1 @@
+"""A published knowledge base is read and queried here."""

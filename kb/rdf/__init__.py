@@ -1,0 +1,1 @@
+"""Facts and entities are written as RDF here."""

@@ -1,0 +1,94 @@
+"""Facts and entities as gzipped Turtle, a batch at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from isal import isal_zlib
+
+from kb.rdf.prefixes import prefixes
+from kb.rdf.terms import entity_terms, object_terms, relation_terms, term_names
+from relext_core import storage
+from relext_core.models.relations import Relations
+from relext_core.text import strings
+from relext_core.text.strings import confidence_text
+
+_ROWS = 4096
+_BYTES = 16 << 20
+
+
+def _fact_names(triples: pa.Array) -> pa.Array:
+    """96 bits of a hash of the triple, so that a fact keeps its IRI from build to build."""
+    halves = np.stack([strings.hashes(triples, seed) for seed in (1, 2)], axis=1).astype("<u8")
+    digits = halves.view(np.uint8)[:, :12].tobytes().hex().encode()
+    offsets = np.arange(len(triples) + 1, dtype=np.int32) * 24
+    return strings.build(np.frombuffer(digits, np.uint8), offsets)
+
+
+@contextmanager
+def gzipped(path: str) -> Iterator[Callable[[bytes | memoryview], object]]:
+    # Unlike a gzip file object, this sums and packs in one pass. 31 asks for gzip's framing.
+    packer = isal_zlib.compressobj(level=1, wbits=31, memLevel=9)
+    with storage.writing(path) as file:
+        yield lambda data: file.write(packer.compress(data))
+        file.write(packer.flush())
+
+
+@contextmanager
+def _turtle(path: str, base: str) -> Iterator[Callable[[pa.Array], object]]:
+    with gzipped(path) as write:
+        write(
+            "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in prefixes(base).items()).encode()
+        )
+        yield lambda rows: write(strings.contents(rows))
+
+
+def _in_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    size = max(1, min(_ROWS, _BYTES * len(batch) // max(batch.nbytes, 1)))
+    return (batch[start : start + size] for start in range(0, len(batch), size))
+
+
+def write_facts(
+    facts: pa.RecordBatch, graph_path: str, statements_path: str, *, base: str, relations: Relations
+) -> None:
+    """`facts` has one more column: each one's best `sentence`, dictionary-encoded."""
+    symmetric, properties = pa.array(relations.symmetric, pa.string()), relations.properties
+    with _turtle(graph_path, base) as graph, _turtle(statements_path, base) as statements:
+        for some in _in_slices(facts):
+            subjects, objects = entity_terms(some["subject_id"]), object_terms(some["object_id"])
+            predicates = relation_terms(some["relation"], properties)
+            triples = strings.join(subjects, " ", predicates, " ", objects, " .\n")
+            graph(triples)
+            if len(symmetric):  # the store infers nothing, so both directions are written
+                turned = pc.and_not(
+                    pc.is_in(some["relation"], symmetric), pc.starts_with(objects, '"')
+                )
+                graph(strings.join(objects, " ", predicates, " ", subjects, " .\n").filter(turned))
+            documents = strings.join(';kb:document "', strings.escaped(some["document"]), '"')
+            rows = strings.join(
+                *("fact:", _fact_names(triples), " a rdf:Statement;rdf:subject ", subjects),
+                *(";rdf:predicate ", predicates, ";rdf:object ", objects),
+                *(";kb:confidence ", confidence_text(some["confidence"])),
+                *(";kb:support ", some["support"].cast("string")),
+                *(';kb:sentence "', strings.escaped(some["sentence"].dictionary_decode())),
+                *('";kb:source "', strings.escaped(some["source"])),
+                *('";kb:line ', some["line"].cast("string")),
+                pc.if_else(some["document"].is_valid(), documents, ""),
+                " .\n",
+            )
+            statements(rows)
+
+
+def write_entities(entities: pa.RecordBatch, path: str, *, base: str) -> None:
+    with _turtle(path, base) as write:
+        for some in _in_slices(entities):
+            names = entity_terms(some["id"])
+            write(strings.join(names, ' rdfs:label "', strings.escaped(some["name"]), '" .\n'))
+            for column, start, render, end in (
+                ("other_names", ' skos:altLabel "', strings.escaped, '" .\n'),
+                ("types", " a type:", term_names, " .\n"),
+            ):
+                owners = names.take(some[column].value_parent_indices())
+                write(strings.join(owners, start, render(some[column].flatten()), end))

@@ -1,0 +1,76 @@
+"""How the knowledge base's Parquet files are written and opened."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from relext_core import storage
+from relext_core.errors import RelextError
+
+_FEW_VALUES = ("relation", "subject_type", "object_type", "type", "source", "document", "reason")
+_SEARCHED = ("confidence", "pair_hash")
+
+
+class _Sink:
+    """A file that Arrow cannot close: that would publish half of it on an object store."""
+
+    closed = False
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, data: bytes) -> None:
+        if not self._file.closed:  # after a failure, Arrow tries again when it is collected
+            self._file.write(data)
+
+    def flush(self) -> None:
+        pass
+
+    close = flush
+
+
+@contextmanager
+def arrow_sink(path: str) -> Iterator[Any]:
+    """Yield a stream for Arrow's writers, whose file appears whole or not at all."""
+    with storage.writing(path) as file:
+        # Unbuffered, each page and header would take the GIL.
+        yield (buffered := pa.BufferedOutputStream(pa.PythonFile(_Sink(file), "w"), 1 << 20))
+        buffered.close()
+
+
+@contextmanager
+def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
+    """Yield a Parquet writer with the settings that all of a knowledge base's tables share."""
+    with (
+        arrow_sink(path) as sink,
+        pq.ParquetWriter(
+            sink,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=[name for name in schema.names if name in _FEW_VALUES],
+            write_statistics=[name for name in schema.names if name in _SEARCHED],
+            write_batch_size=4096,
+        ) as writer,
+    ):
+        yield writer
+
+
+def write_table(path: str, batch: pa.RecordBatch) -> None:
+    with parquet_writer(path, batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+@contextmanager
+def parquet_reader(path: str) -> Iterator[Any]:
+    with storage.reading(path) as file:
+        try:
+            # Buffering ahead asks an object store once for a row group, not for each column.
+            yield pq.ParquetFile(file, pre_buffer=not storage.is_local(path))
+        except pa.ArrowInvalid as error:
+            raise RelextError(
+                f"{storage.shown(path)} is damaged ({error}). Delete it and build again."
+            ) from None

@@ -1,0 +1,63 @@
+"""All that relext needs of Beam's insides. Its tests fail when a release changes one."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+
+__all__ = ["ModelHandler", "PipelineOptions", "RunInference", "beam"]
+
+# RunInference's optional GPU manager imports torch, which takes seconds and half a gigabyte.
+# Beam treats its ImportError as "not installed" and tries again if the manager is asked for.
+_MANAGER = "apache_beam.ml.inference.model_manager"
+_blocked = sys.modules.setdefault(_MANAGER, None) is None  # type: ignore[arg-type]
+# Beam warns on import about cloud libraries that are missing.
+_level = logging.root.manager.disable
+logging.disable(logging.WARNING)
+try:
+    import apache_beam as beam
+    from apache_beam.ml.inference.base import ModelHandler, RunInference
+    from apache_beam.options.pipeline_options import PipelineOptions
+finally:
+    logging.disable(_level)
+    if _blocked:
+        del sys.modules[_MANAGER]
+
+
+class _LoopbackGrpc:
+    """Stands in for the module `grpc`, because Beam has no option for the address."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(grpc, name)
+
+    def server(self, *arguments: Any, **options: Any) -> Any:
+        server = grpc.server(*arguments, **options)
+        listen = server.add_insecure_port
+        server.add_insecure_port = lambda address: listen(f"localhost:{address.rpartition(':')[2]}")
+        return server
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """Confine the server that packs a Flink job's files. It asks for no password."""
+    from apache_beam.runners.portability import abstract_job_service
+
+    abstract_job_service.grpc = _LoopbackGrpc()
+    try:
+        yield
+    finally:
+        abstract_job_service.grpc = grpc
+
+
+def is_interruption(error: RuntimeError) -> bool:
+    """Return whether this is a step's KeyboardInterrupt, of which Beam keeps only the name."""
+    return str(error).startswith("KeyboardInterrupt")
+
+
+def active_dataflow_jobs(client: Any, project: str, region: str) -> Any:
+    """List a project's running jobs. Beam's own search by name never ends if there is none."""
+    request = {"project_id": project, "location": region, "filter": "ACTIVE"}
+    return client._jobs_client.list_jobs(request, timeout=60)

@@ -1,1 +1,0 @@
-"""Confidence that means what it says, and the thresholds that follow from it."""

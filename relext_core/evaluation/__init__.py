@@ -1,0 +1,1 @@
+"""Models are scored and calibrated on labelled pairs here."""

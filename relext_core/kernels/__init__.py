@@ -1,0 +1,1 @@
+"""Numba kernels are compiled and cached here, and get their vector instructions."""

@@ -1,0 +1,1 @@
+"""Documents become mentions, entities and pairs here. `stages` shows the order."""

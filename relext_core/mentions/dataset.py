@@ -1,0 +1,114 @@
+"""Labelled pairs, whole in memory, for training and evaluation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from relext_core import storage
+from relext_core.errors import ColumnsError, RelextError
+from relext_core.mentions.stages import read_pairs
+from relext_core.mentions.tally import Tally, describe_reject
+from relext_core.reading.detect import sources_of
+from relext_core.reading.label_meanings import meanings_of
+from relext_core.reading.labels import Label, relation_key
+from relext_core.schemas import PAIRS, REJECTS, concat, replace
+from relext_core.settings import ReadOptions
+from relext_core.text import strings
+
+MOST_PAIRS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    pairs: pa.RecordBatch
+    rejects: pa.RecordBatch
+    tally: Tally
+    label_remarks: Sequence[str] = ()
+
+    def remarks(self) -> list[str]:
+        """What was left out."""
+        remarks = []
+        if len(self.rejects):
+            listed = [describe_reject(reject) for reject in self.rejects[:10].to_pylist()]
+            if len(self.rejects) > 10:
+                listed.append("To see each kind of problem, run: relext check FILE")
+            title = f"Skipped {self.tally.rows_rejected:,} of {self.tally.rows_read:,} rows:"
+            remarks.append("\n  ".join([title, *listed]))
+        return [*remarks, *self.tally.remarks(), *self.label_remarks]
+
+
+def read_dataset(
+    pattern: str, options: ReadOptions, known: Mapping[str, str] | None = None
+) -> Dataset:
+    """Read labelled pairs. `known` gives a model's label for each of its relations' names."""
+    sources = sources_of(pattern, options, labelled=True)
+    for source in sources:
+        if not source.labelled:
+            raise ColumnsError(
+                f"{source.name} (read as {source.format}) has no labels. Add a relation column, "
+                "name yours with --columns label=NAME, or train from known facts with --seed-facts."
+            )
+    kept, tally, name = [], Tally(), storage.shown(pattern)
+    for batch in (batch for source in sources for batch in read_pairs(source)):
+        kept.append(batch)
+        tally += batch.tally
+        if tally.pairs > MOST_PAIRS:
+            raise RelextError(f"{name} has more labelled pairs than the limit of {MOST_PAIRS:,}.")
+    rejects = concat(REJECTS, [batch.rejects for batch in kept])
+    if not tally.pairs:
+        first = "".join(f" {describe_reject(reject)}" for reject in rejects[:1].to_pylist())
+        raise RelextError(f"{name} holds no usable pair.{first}")
+    pairs = concat(PAIRS, [batch.pairs for batch in kept])
+    counts = strings.counts(pairs["labels"].flatten().field("relation"))
+    has_none = not pairs["labels"].value_lengths().to_numpy().all()
+    changed, remarks = meanings_of(counts, has_none, options, known or {})
+    return Dataset(relabelled(pairs, changed), rejects, tally, remarks)
+
+
+def relabelled(pairs: pa.RecordBatch, changed: Mapping[str, Label]) -> pa.RecordBatch:
+    """Return the pairs with some labels replaced. A new one may have a direction, or be none."""
+    if not changed:
+        return pairs
+    rows, directed = [], pairs["directed"].to_pylist()
+    for row, labels in enumerate(pairs["labels"].to_pylist()):
+        found: dict[tuple[str, bool], None] = {}
+        for label in labels or ():
+            relation, tags = changed.get(label["relation"], (label["relation"], None))
+            directed[row] &= tags is None
+            if relation:
+                found[relation, label["e2_is_subject"] != bool(tags and tags[0] > tags[1])] = None
+        rows.append(None if labels is None else list(found))
+    return replace(pairs, labels=rows, directed=directed)
+
+
+def usual_spellings(pairs: pa.RecordBatch) -> list[str]:
+    """Each relation as it is most often written."""
+    counts = strings.counts(pairs["labels"].flatten().field("relation"))
+    usual = {relation_key(name): name for name, _ in reversed(counts.most_common())}
+    return sorted(usual.values())
+
+
+def true_answers(pairs: pa.RecordBatch, relations: Sequence[str]) -> list[set[tuple[str, bool]]]:
+    """Each pair's labels, spelled as in `relations` where they are there."""
+    spelling = {relation_key(name): name for name in [*usual_spellings(pairs), *relations]}
+    return [
+        {(spelling[relation_key(one["relation"])], one["e2_is_subject"]) for one in labels}
+        for labels in pairs["labels"].to_pylist()
+    ]
+
+
+def merge_repeats(pairs: pa.RecordBatch) -> pa.RecordBatch:
+    """Join rows with the same text and mentions: tables give a row for each relation."""
+    texts = pairs["text"].dictionary.dictionary_encode().indices.take(pairs["text"].indices)
+    keys = [texts, *(pairs[f"{m}_{end}"] for m in ("e1", "e2") for end in ("start", "end"))]
+    _, firsts, owners = np.unique(
+        np.stack(keys, axis=1), axis=0, return_index=True, return_inverse=True
+    )
+    if len(firsts) == len(pairs):
+        return pairs
+    labels = pairs["labels"].to_pylist()
+    for row, first in enumerate(firsts[owners]):
+        labels[first] += [label for label in labels[row] if label not in labels[first]]
+    return replace(pairs, labels=labels).take(np.sort(firsts))

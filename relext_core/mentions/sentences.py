@@ -1,0 +1,56 @@
+"""Documents are cut into sentences with their mentions here, as tagged text already comes."""
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from relext_core.reading.documents import Passages
+from relext_core.reading.sentences import Mentions
+from relext_core.schemas import SENTENCES, batch_of
+from relext_core.text import strings
+from relext_core.text.splitter import sentence_spans
+
+
+def _around_mentions(
+    rows: ndarray, starts: ndarray, ends: ndarray, found: Mentions
+) -> tuple[ndarray, ndarray, ndarray, Mentions]:
+    """Join the sentences that a mention runs across, and give each sentence its mentions."""
+    places, owners = rows.astype(np.int64) << 32 | starts, found.rows.astype(np.int64) << 32
+    first, last = (
+        np.searchsorted(places, owners | at, "right") - 1 for at in (found.starts, found.ends - 1)
+    )
+    opened, closed = (np.bincount(at + 1, minlength=len(rows) + 1) for at in (first, last))
+    begins = np.cumsum(opened - closed) == 0
+    kept, numbers = np.flatnonzero(begins[:-1]), (np.cumsum(begins) - 1)[first]
+    base = starts[kept][numbers]
+    moved = Mentions.of_rows(numbers, len(kept), found.starts - base, found.ends - base, *found[3:])
+    return rows[kept], starts[kept], ends[begins[1:]], moved
+
+
+def _places(passages: Passages, rows: ndarray, starts: ndarray) -> ndarray:
+    """Return where these bytes of passages stand in their documents, in code points."""
+    data, offsets = strings.view(passages.texts)
+    continuing = np.flatnonzero(data[offsets[0] : offsets[-1]] & 0xC0 == 0x80) + offsets[0]
+    firsts = np.searchsorted(passages.owners, passages.owners[rows])
+    begin, here = offsets[firsts], offsets[rows] + starts
+    extra = np.searchsorted(continuing, here) - np.searchsorted(continuing, begin)
+    return here - begin - extra + rows - firsts  # a line feed follows each passage
+
+
+def sentences_in(documents: pa.RecordBatch, mentions: pa.RecordBatch) -> pa.RecordBatch:
+    """Return the SENTENCES of documents. None ends inside a mention."""
+    passages = Passages.of(documents)
+    found = Mentions.of_table(mentions, len(passages.texts))
+    rows, starts, ends, found = _around_mentions(*sentence_spans(passages.texts), found)
+    owners = passages.owners[rows]
+    return batch_of(
+        SENTENCES,
+        line=passages.lines.take(rows),
+        document=strings.take(documents["document"], owners),
+        document_line=documents["line"].take(owners),
+        sentence_start=_places(passages, rows, starts),
+        text=strings.slices(passages.texts, rows, starts, ends),
+        mentions=found.to_arrow(),
+        directed=np.zeros(len(rows), bool),
+        problem=strings.take(passages.problems, rows),
+    )

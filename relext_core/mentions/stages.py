@@ -1,0 +1,50 @@
+"""The way from a file to its pairs: read, and for documents also tag and resolve."""
+
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+
+from relext_core.mentions.pairing import form_pairs
+from relext_core.mentions.resolution import resolve
+from relext_core.mentions.sentences import sentences_in
+from relext_core.mentions.tagging import tag, tagger_of
+from relext_core.mentions.tally import Batch
+from relext_core.reading.detect import detect, identify
+from relext_core.reading.documents import sound_texts
+from relext_core.reading.formats import FORMATS
+from relext_core.reading.source import Source
+from relext_core.schemas import DOCUMENTS
+from relext_core.settings import ReadOptions
+from relext_core.storage.inputs import input_files
+
+type Tag = Callable[[pa.RecordBatch, Source], pa.RecordBatch]  # from DOCUMENTS to MENTIONS
+
+
+def read_pairs(source: Source, tag: Tag = tag) -> Iterator[Batch]:
+    """Yield the pairs and rejects of a source that `detect` has looked at."""
+    for batch in FORMATS[source.format].read(source):
+        if batch.schema == DOCUMENTS:
+            mentions = resolve(batch, tag(batch, source))
+            yield from form_pairs(sentences_in(batch, mentions), source.name, source.options)
+        else:
+            yield from form_pairs(batch, source.name)
+
+
+def corpus_pairs(pattern: str, options: ReadOptions) -> Iterator[Batch]:
+    """Yield the pairs of all files that a pattern matches, without their labels."""
+    for file in input_files(pattern):
+        yield from read_pairs(detect(file.path, options, labelled=False))
+
+
+def corpus_texts(pattern: str, options: ReadOptions) -> Iterator[pa.Array]:
+    """Yield the text of all files that a pattern matches. No entities are needed."""
+    for file in input_files(pattern):
+        source = identify(file.path, options, labelled=False)
+        yield from map(sound_texts, FORMATS[source.format].read(source))
+
+
+def require_readable(pattern: str, options: ReadOptions) -> None:
+    """Fail now on text that would fail after minutes of training."""
+    for file in input_files(pattern)[:20]:
+        if detect(file.path, options, labelled=False).mentions == "none":
+            tagger_of(options)

@@ -1,0 +1,45 @@
+"""Tagging finds the mentions in documents."""
+
+import threading
+from functools import lru_cache
+from typing import Protocol
+
+import pyarrow as pa
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.reading.documents import Passages
+from relext_core.reading.sentences import Mentions
+from relext_core.reading.source import Source
+from relext_core.settings import ReadOptions
+
+_loading = threading.Lock()
+
+
+class Tagger(Protocol):
+    def find(self, texts: pa.Array) -> Mentions:
+        """Each text's mentions, in order and not overlapping."""
+
+
+@lru_cache(maxsize=2)
+def _load(name: str, file: storage.File | None, noun_chunks: bool) -> Tagger:
+    if file is None:
+        from relext_core.mentions.spacy_tagger import SpacyTagger
+
+        return SpacyTagger(name, noun_chunks=noun_chunks)
+    if noun_chunks:
+        raise RelextError("--noun-chunks needs a spaCy model in --entities, not a file of names.")
+    from relext_core.mentions.name_list import NameList
+
+    return NameList(name)
+
+
+def tagger_of(options: ReadOptions) -> Tagger:
+    """Loaded once a process, and again if its file changes."""
+    with _loading:
+        return _load(options.entities, storage.stat(options.entities), options.noun_chunks)
+
+
+def tag(documents: pa.RecordBatch, source: Source) -> pa.RecordBatch:
+    """Return the MENTIONS that --entities finds in a batch of documents."""
+    return tagger_of(source.options).find(Passages.of(documents).texts).to_table()

@@ -1,0 +1,1 @@
+"""MixCNN trains in PyTorch (`network`) and predicts in Numba (`folded`)."""

@@ -1,0 +1,97 @@
+"""--relations: each relation's property, the types that it joins, and whether it is symmetric."""
+
+import re
+from dataclasses import replace
+
+import pyoxigraph as ox
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.models.relations import Relation, Relations
+from relext_core.progress import Reporter, listed
+from relext_core.reading.columns import vocabulary
+from relext_core.reading.labels import parse_label, relation_key
+from relext_core.reading.lookup_tables import read_lookup_table
+from relext_core.text.entity_types import standard_type
+from relext_core.text.namespaces import USUAL
+
+_COLUMNS = vocabulary(
+    relation="label rel name relation_label relation_name",
+    property="pid iri uri id predicate property_id property_iri wikidata wikidata_id",
+    subject_type="subject_types subject domain head_type",
+    object_type="object_types object range tail_type",
+    symmetric="symmetry is_symmetric symmetrical",
+)
+_ORDER = "relation", "property", "subject_type", "object_type", "symmetric"
+_YES, _NO = ("yes", "y", "true", "1", "x", "symmetric"), ("", "no", "n", "false", "0", "-")
+_PROPERTY = re.compile(
+    r"(?:wdt?:|https?://www\.wikidata\.org/(?:entity/|wiki/Property:))?(P[1-9]\d*)", re.I
+)
+
+
+def _iri(text: str) -> str:
+    text = text.removeprefix("<").removesuffix(">")
+    if found := _PROPERTY.fullmatch(text):
+        return USUAL["wdt"] + found[1].upper()
+    prefix, _, rest = text.partition(":")
+    if prefix not in USUAL and prefix != "urn" and not rest.startswith("//"):
+        raise ValueError(text)
+    return ox.NamedNode(USUAL[prefix] + rest if prefix in USUAL else text).value
+
+
+def _types(cell: str) -> tuple[str, ...]:
+    names = filter(None, map(standard_type, re.split("[|,;]", cell)))
+    return tuple(sorted(set(names) - {"*", "ANY"}))
+
+
+def _relation(row: dict[str, str], label: str, where: str) -> Relation:
+    try:
+        iri = row["property"] and _iri(row["property"])
+    except ValueError:
+        raise RelextError(
+            f'{where}: "{row["property"]}" is not a property. Write a Wikidata id such as P19, a '
+            f"whole IRI, or a name with one of these prefixes: {', '.join(USUAL)}."
+        ) from None
+    if (tags := parse_label(row["relation"]).tags) and tags[0] > tags[1]:
+        raise RelextError(f"{where}: a relation cannot be turned round. Name it without (e2,e1).")
+    if row["symmetric"].lower() not in _YES + _NO:
+        raise RelextError(f'{where}: symmetric must be yes or no, not "{row["symmetric"]}".')
+    subjects, objects = map(_types, (row["subject_type"], row["object_type"]))
+    return Relation(label, label, iri, subjects, objects, row["symmetric"].lower() in _YES)
+
+
+def read_relations(path: str, labels: Relations, reporter: Reporter) -> Relations:
+    """Add what a table says of these relations. P19 is that Wikidata property without one."""
+    name, spelling = storage.shown(path), {relation_key(label): label for label in labels}
+    found: dict[str, Relation] = {}
+    unknown = []
+    for cells in (
+        read_lookup_table(path, _COLUMNS, _ORDER, required=1, bare=2).to_pylist() if path else []
+    ):
+        row = {column: text or "" for column, text in cells.items()}
+        label = spelling.get(relation_key(parse_label(row["relation"]).relation or ""))
+        relation = _relation(row, label or "", where := f'{name}, relation "{row["relation"]}"')
+        if not label:
+            unknown.append(row["relation"])
+        elif found.setdefault(label, relation) != relation:
+            raise RelextError(f"{where} has two rows that differ. Write several types as PER|ORG.")
+    if unknown and not found:
+        raise RelextError(f"{name} names none of the model's relations: {listed(labels)}.")
+    if path and all(one == Relation(one.label, one.label) for one in found.values()):
+        raise RelextError(
+            f"{name} says nothing of its relations. Name its columns: {', '.join(_ORDER)}."
+        )
+    if unknown:
+        reporter.remark(f"The model has none of these relations of {name}: {listed(unknown)}.")
+    for label in filter(re.compile(r"P[1-9]\d*").fullmatch, labels):
+        relation = found.get(label, Relation(label, label))
+        found[label] = replace(relation, property=relation.property or _iri(label))
+    firsts: dict[str, Relation] = {}
+    for label, relation in found.items():
+        first = firsts.setdefault(relation.property, relation) if relation.property else relation
+        if first.symmetric != relation.symmetric:
+            raise RelextError(
+                f"{name}: {first.label} and {label} share a property, but only one is symmetric."
+            )
+        found[label] = replace(relation, fact_label=first.label)
+    return replace(labels, each=tuple(found.get(one.label, one) for one in labels.each))

@@ -1,0 +1,1 @@
+"""The teacher is a Hugging Face encoder that reads marked mentions."""

@@ -1,0 +1,88 @@
+"""Short names for inputs and settings, equal only when the results would be."""
+
+import hashlib
+import os
+import re
+from collections.abc import Container
+from dataclasses import asdict, fields
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from relext_core import storage
+from relext_core.storage.inputs import input_files
+
+# Raise a stage's revision when a change to its code changes what the same inputs give.
+REVISIONS = {
+    "training": 1,
+    "reading": 1,
+    "tagging": 1,
+    "resolving": 1,
+    "classifying": 1,
+    "fusing": 1,
+}
+FINGERPRINT = re.compile("[0-9a-f]{20}")
+
+
+def fingerprint(*parts: object) -> str:
+    """Hash JSON values and dataclasses."""
+    content = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def of_stage(stage: str, *inputs: object) -> str:
+    """Return the fingerprint of what a stage makes of these inputs."""
+    return fingerprint(stage, REVISIONS[stage], inputs)
+
+
+@lru_cache(maxsize=4096)
+def _digest(file: storage.File) -> str:
+    digest = hashlib.sha256()
+    with storage.reading(file.path) as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def by_content(pattern: str) -> str:
+    """What the files hold, wherever they are."""
+    return fingerprint([_digest(file) for file in input_files(pattern)])
+
+
+def by_version(file: storage.File) -> str:
+    """For files too large to read for this: their place, size, and times or ETag."""
+    names = storage.shown(file.path), os.fsencode(storage.absolute(file.path)).hex()
+    return fingerprint(names, file.size, file.version, file.changed)
+
+
+def _installed(name: str) -> object:
+    """Describe the spaCy model that is installed under this name, and the spaCy that runs it."""
+    from importlib import metadata, util
+
+    package = util.find_spec(name) if name.isidentifier() else None
+    if not (package and package.origin):
+        return None
+    # Its own meta.json is what spaCy reads, and a copied model has no metadata besides.
+    about = storage.stat(os.path.join(os.path.dirname(package.origin), "meta.json"))
+    found = (one for package in (name, "spacy") for one in metadata.distributions(name=package))
+    return about and _digest(about), [one.version for one in found]
+
+
+def of_location(value: str) -> object:
+    """A name of a file or a folder counts by what that holds."""
+    if value in ("", "corpus"):
+        return value
+    stored = os.path.isdir(os.path.expanduser(value)) or storage.stat(value)
+    return by_content(value) if stored else [value, _installed(value)]
+
+
+def of_options(options: Any, only: Container[str] = ()) -> str:
+    """Return the fingerprint of the significant options, or of `only` some."""
+    values = asdict(options)
+    for field in fields(options):
+        if not field.metadata["significant"] or (only and field.name not in only):
+            del values[field.name]
+        elif field.metadata["location"]:
+            values[field.name] = of_location(values[field.name])
+    return fingerprint(values)
