@@ -12,7 +12,8 @@ import requests
 from support import BIN, EXAMPLE, ROOT, build, read
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = [page for page in PAGES if page.name != "architecture.md"]  # see test_extending.py
+# test_extending.py runs the code of the first, and the second has none.
+RUNNABLE = [page for page in PAGES if page.name not in ("architecture.md", "internals.md")]
 COMMAND = re.compile(r"(\w+=\S+ )?(relext|luigi|python|pip|make|docker|gcloud|\.) ")
 # What needs a registry, a cloud or Docker. `make` is what runs this test.
 NOT_RUN = re.compile(r"pip |python -m spacy download|make |docker |gcloud |\. \.venv")

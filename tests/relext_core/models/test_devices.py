@@ -5,8 +5,8 @@ import torch
 from support import BORN, build
 
 from relext_core import RelextError, load_model
-from relext_core.models import devices, teacher
-from relext_core.models.teacher import int8
+from relext_core.models import devices
+from relext_core.models.teacher import int8, scorer
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_cpu_holds_for_escalation(taught_folder, write, tmp_path, monkeypatch):
 
 
 def test_workers_take_the_arithmetic_of_the_build(taught_folder, write, tmp_path, monkeypatch):
-    monkeypatch.setattr(teacher, "fast_arithmetic", lambda _: pytest.fail("a worker chose"))
+    monkeypatch.setattr(scorer, "fast_arithmetic", lambda _: pytest.fail("a worker chose"))
     corpus, shards = write(BORN.format("Ada", "Oslo")), set()
     for arithmetic in ("int8", "float32"):
         monkeypatch.setattr(devices, "fast_arithmetic", lambda _, chosen=arithmetic: chosen)

@@ -20,6 +20,7 @@ from relext_core.settings import ReadOptions, TrainOptions
 from relext_core.text.pieces import FIRST_PIECE, Vocabulary
 from relext_core.text.vectors import Vectors
 from relext_core.text.words import character_table
+from relext_core.training.job import Training
 from relext_core.training.variants import method_of
 
 SMALL = "pattern_filters=32,entity_filters=16,entity_scales=3,epochs=40,least_steps=1"
@@ -154,7 +155,9 @@ def test_a_pairs_scores_do_not_depend_on_its_batch(folder):
 )
 def test_a_wrong_variant_is_explained(preset, variant, message):
     with pytest.raises(RelextError, match=message):
-        method_of(TrainOptions(preset=preset, variant=variant).preset, variant)
+        _ = Training(
+            data="", reading=ReadOptions(), options=TrainOptions(preset=preset, variant=variant)
+        ).method
 
 
 def test_a_variant_may_be_written_loosely():

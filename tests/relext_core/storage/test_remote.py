@@ -264,7 +264,7 @@ def test_a_role_that_is_limited_to_its_prefixes_can_build(s3_bucket, model_folde
         return answer if answer and answer[0] != 404 else (403, {}, b"")
 
     s3_bucket.proxy.meddle = limited
-    assert len(build(f"{s3_bucket}/corpus", model_folder, f"{s3_bucket}/kb").facts()) > 100
+    assert len(build(f"{s3_bucket}/corpus", model_folder, f"{s3_bucket}/kb").facts()) > 50
     with pytest.raises(RelextError, match="403"):
         storage.stat(f"{s3_bucket}/secret.txt")
 

@@ -16,9 +16,10 @@ import workflows
 from relext_core import RelextError, load_model, storage
 from relext_core.evaluation.evaluator import evaluate
 from relext_core.mentions.dataset import read_dataset
-from relext_core.models import devices, teacher
+from relext_core.models import devices
 from relext_core.models.teacher.int8 import Int8Linear
 from relext_core.models.teacher.markers import LONGEST_WINDOW, Marker
+from relext_core.models.teacher.scorer import pretrained
 from relext_core.progress import Reporter
 from relext_core.settings import MINILM, ReadOptions, TrainOptions
 from relext_core.training import checkpoint, soft_labels, stages
@@ -33,7 +34,7 @@ SENTENCES = (EXAMPLE / "corpus.txt").read_text("utf-8").splitlines()
 
 @pytest.fixture(scope="module")
 def marker(encoder):
-    return Marker(teacher.pretrained(encoder)[1])
+    return Marker(pretrained(encoder)[1])
 
 
 def job(**options):
