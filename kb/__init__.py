@@ -1,4 +1,4 @@
-"""The knowledge base: entities, fusion, RDF and queries. `open` is the way in."""
+"""This package holds a knowledge base's entities, facts, RDF and queries. `open` is the way in."""
 
 from __future__ import annotations  # so that inspect.signature needs no late import
 

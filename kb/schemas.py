@@ -1,4 +1,4 @@
-"""The knowledge base's tables."""
+"""These are the Arrow schemas of the knowledge base's tables."""
 
 import pyarrow as pa
 

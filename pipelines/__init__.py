@@ -1,1 +1,1 @@
-"""Beam transforms and runner set-up. The logic lives in `kb` and `relext_core`."""
+"""This package holds Beam's transforms and runners. The logic is in `kb` and `relext_core`."""

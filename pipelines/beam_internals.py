@@ -1,4 +1,4 @@
-"""All that relext needs of Beam's insides. Its tests fail when a release changes one."""
+"""This is all that relext needs of Beam's insides. Its tests fail when a release changes one."""
 
 import logging
 import sys
@@ -28,7 +28,7 @@ finally:
 
 
 class _LoopbackGrpc:
-    """Stands in for the module `grpc`, because Beam has no option for the address."""
+    """This stands in for the module `grpc`, because Beam has no option for the address."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(grpc, name)

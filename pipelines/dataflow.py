@@ -1,4 +1,4 @@
-"""Builds on Google Cloud Dataflow."""
+"""Run builds on Google Cloud Dataflow."""
 
 import re
 import uuid
@@ -15,6 +15,8 @@ _EXAMPLE = '--beam-args="--project=my-project --region=us-central1"'
 
 
 class Dataflow(Service):
+    """This runner submits a build to Dataflow, whose workers reach only remote storage."""
+
     name, title = "DataflowRunner", "Dataflow"
 
     @cached_property
@@ -38,7 +40,7 @@ class Dataflow(Service):
             )
 
     def _default_temp(self, out: str) -> str:
-        """With none, Beam would make a bucket of its own."""
+        """Return a place for temporary files. With none, Beam would make a bucket of its own."""
         return self.option("staging_location") or storage.join(out, ".dataflow")
 
     def defaults(self, out: str, shards: int = 1) -> list[str]:

@@ -1,4 +1,4 @@
-"""Builds on a Flink cluster, through its REST API or a job server that the user runs."""
+"""Run builds on a Flink cluster, through its REST API or a job server that the user runs."""
 
 import time
 from contextlib import suppress
@@ -17,11 +17,13 @@ _POLL_SECONDS, _MOST_SILENT_POLLS = 1, 300  # a job manager may fail over
 
 
 class Flink(Service):
+    """This runner submits a build to a Flink cluster that is already running."""
+
     name, title = "FlinkRunner", "Flink"
 
     @cached_property
     def _master(self) -> str:
-        """The URL of the cluster's REST API, if it was named."""
+        """Return the URL of the cluster's REST API, if it was named."""
         master = self.option("flink_master").strip().rstrip("/")
         if master in ("[auto]", "[local]"):
             return ""
@@ -82,7 +84,7 @@ class Flink(Service):
         return next((one for one in jobs if one["name"] == job), None)
 
     def wait(self, result: Any, job: str) -> None:
-        """Beam would ask ever more rarely, and give up at the first request that fails."""
+        """Poll the cluster. Beam would ask ever more rarely, and give up at the first failure."""
         if self.option("job_endpoint"):
             super().wait(result, job)
             return

@@ -1,4 +1,4 @@
-"""The one graph that every runner runs."""
+"""Every runner runs this one graph."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,6 +26,7 @@ _RUNNERS = {"local": Runner, "flink": Flink, "dataflow": Dataflow}
 
 
 def runner_of(options: RunOptions) -> Runner:
+    """Return the runner that --runner names, set up with --beam-args."""
     return _RUNNERS[options.runner](options.beam_args)
 
 

@@ -1,4 +1,4 @@
-"""How a build's graph is run: here, or by a service that must be checked, awaited and cancelled."""
+"""A build's graph is run here, or by a service that must be checked, awaited and cancelled."""
 
 import logging
 import os
@@ -52,7 +52,7 @@ class MachineFault(RuntimeError):
 
 @dataclass(frozen=True, kw_only=True)
 class Places:
-    """A build's locations as the user wrote them."""
+    """These are a build's locations as the user wrote them."""
 
     corpus: str
     out: str
@@ -61,7 +61,7 @@ class Places:
 
 
 class Runner:
-    """In this process, on threads: Beam's own local workers listen on every interface."""
+    """This runs a graph on threads, because Beam's own local workers listen on every interface."""
 
     name, routine = "FnApiRunner", "RelextError|KeyboardInterrupt"
 
@@ -77,21 +77,24 @@ class Runner:
             raise RelextError("Beam did not accept --beam-args.") from None
 
     def options(self, defaults: Sequence[str] = (), forced: Sequence[str] = ()) -> Any:
+        """Return Beam's options: --beam-args override `defaults`, and `forced` overrides both."""
         # The list also keeps Beam from reading Luigi's command line.
         flags = [f"--runner={self.name}", "--no_save_main_session", *defaults, *self._given]
         return PipelineOptions([*flags, *forced])
 
     def option(self, name: str) -> Any:
+        """Return the value that Beam reads for one option from --beam-args, or its default."""
         return self._values.get(name)
 
     def pipeline(self, options: Any) -> Any:
+        """Return an empty pipeline, or raise RelextError if Beam rejects the options."""
         try:
             return beam.Pipeline(options=options)
         except ValueError as error:
             raise RelextError(f"Beam did not accept --beam-args: {self.masked(error)}") from None
 
     def masked(self, message: object) -> str:
-        """Without the secrets of --beam-args, or of any URL."""
+        """Return a message without the secrets of --beam-args, or of any URL."""
         text = storage.shown_in(str(message))
         for secret in _SECRET.findall("\0".join(self._given)):
             text = text.replace(secret, "***")
@@ -120,6 +123,7 @@ class Runner:
         """Fail now on what would fail after training."""
 
     def run(self, graph: Graph, build: Build, paths: Sequence[str], reporter: Reporter) -> None:
+        """Run a build's graph to its end. `paths` are those of the corpus's files."""
         with self.quiet_beam(), progress.showing(build, reporter):
             pipeline = self.pipeline(self.given)
             graph(pipeline, build, cores())
@@ -134,37 +138,43 @@ class Runner:
 
 
 class Service(Runner):
+    """A service runs the graph as a job elsewhere, which is submitted again if a machine fails."""
+
     title = ""
     # An argument that Beam cannot parse at first may be the service's own.
     routine = r"RelextError|^java\.|binary-compatible|^Unparseable argument|^Console URL"
 
     @property
     def works_here(self) -> bool:
-        """Whether our code runs in this process, though the service directs it."""
+        """Return whether our code runs in this process, though the service directs it."""
         return False
 
     @property
     def has_own_workers(self) -> bool:
-        """Whether the user prepared the workers' image or machines."""
+        """Return whether the user prepared the workers' image or machines."""
         raise NotImplementedError
 
     def defaults(self, out: str, shards: int = 1) -> list[str]:
+        """Return the flags that the service needs, which --beam-args may override."""
         raise NotImplementedError
 
     def describe(self, result: Any, job: str) -> str:
+        """Return the line that tells the user where the job went."""
         raise NotImplementedError
 
     def wait(self, result: Any, job: str) -> None:
+        """Wait until the job ends, and raise if it failed."""
         result.wait_until_finish()
 
     def cancel(self, result: Any, job: str) -> None:
-        """`result` is None if the job was being submitted."""
+        """Stop the job if it still runs. `result` is None if it was being submitted."""
         raise NotImplementedError
 
     def tidy(self, result: Any) -> None:
-        pass
+        """Remove what submitting the job left with the service."""
 
     def require_reachable(self, flag: str, location: str) -> None:
+        """Refuse a location that the service's workers cannot reach."""
         raise NotImplementedError
 
     def check(self, places: Places) -> None:

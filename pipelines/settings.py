@@ -1,4 +1,4 @@
-"""Where a build runs. Importing this does not import Beam."""
+"""These options say where a build runs. Importing them does not import Beam."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The steps of a build as Beam transforms. Elements are shards and references, never rows."""
+"""A build's steps are Beam transforms. Their elements are shards and references, never rows."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _WHOLE_BUNDLE = 1 << 20
 
 
 def _batch_sizes(threads: int) -> dict[str, int]:
-    """A runner with many workers spreads single elements; locally, threads share a whole bundle."""
+    """Return batch limits: many workers take single elements, but local threads share a bundle."""
     size = 1 if threads == 1 else _WHOLE_BUNDLE
     return {"min_batch_size": size, "max_batch_size": size}
 
@@ -30,7 +30,7 @@ def _on_threads(function: Callable[[Any], Any], batch: Sequence[Any], threads: i
 
 
 class MapOnThreads(beam.PTransform):
-    """`Map` that drops None."""
+    """This is a `Map` that runs on threads and drops None."""
 
     def __init__(self, function: Callable[..., Any], threads: int, *arguments: Any) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class MapOnThreads(beam.PTransform):
 
 
 class ShardHandler(ModelHandler):
-    """Beam loads the model once a worker. An example is a whole shard, which is streamed."""
+    """With this, Beam loads the model once a worker. An example is a whole shard, streamed."""
 
     def __init__(self, build: Build, threads: int) -> None:
         super().__init__()
@@ -82,6 +82,8 @@ class _Step(beam.PTransform):
 
 
 class PlanShards(_Step):
+    """Drop the shards in which no record starts, and give the others their first lines."""
+
     def expand(self, cut: Any) -> Any:
         return (
             cut
@@ -95,11 +97,15 @@ class PlanShards(_Step):
 
 
 class ClassifyShards(_Step):
+    """Turn each shard into the record of its stored evidence."""
+
     def expand(self, planned: Any) -> Any:
         return planned | RunInference(ShardHandler(self.build, self.threads))
 
 
 class MergeAliases(_Step):
+    """Apply --aliases, if given, to each classified shard."""
+
     def expand(self, classified: Any) -> Any:
         if not self.build.options.aliases:
             return classified
@@ -107,7 +113,7 @@ class MergeAliases(_Step):
 
 
 class CountBuckets(beam.PTransform):
-    """The number of hash bits that keeps each bucket small."""
+    """Work out the number of hash bits that keeps each bucket small."""
 
     def expand(self, classified: Any) -> Any:
         return (
@@ -140,10 +146,14 @@ class _Shuffle(_Step):
 
 
 class FuseFacts(_Shuffle):
+    """Shuffle the evidence by pair, and write each bucket's facts."""
+
     def expand(self, classified: Any) -> Any:
         return self.through(classified, fusing.evidence_by_bucket, fusing.fuse_bucket)
 
 
 class DescribeEntities(_Shuffle):
+    """Shuffle the namings by entity, and write each bucket's entities."""
+
     def expand(self, fused: Any) -> Any:
         return self.through(fused, _namings_by_bucket, describing.describe_bucket)

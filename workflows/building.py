@@ -1,4 +1,4 @@
-"""The order of a build's work: check, train, plan, run the pipeline, publish."""
+"""A build's work goes in this order: check, train, plan, run the pipeline, publish."""
 
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -29,7 +29,7 @@ EXAMPLE = Path(__file__).parent / "example"
 
 
 class BuildJob:
-    """One requested build. It looks at its files once, so make a new one to look again."""
+    """This is one requested build. It looks at its files once, so make a new one to look again."""
 
     def __init__(self, request: BuildRequest) -> None:
         self.request, self.reporter = request, request.reporter
@@ -60,7 +60,7 @@ class BuildJob:
 
     @cached_property
     def _training(self) -> TrainRequest:
-        """The training that the options ask for, before its folder is chosen."""
+        """Return the training that the options ask for, before its folder is chosen."""
         request, data, reading = self.request, self.request.train, self.request.reading("train")
         if not data and request.seed_facts:
             data, reading = self.corpus, self.inputs.reading
@@ -80,14 +80,14 @@ class BuildJob:
 
     @cached_property
     def _model(self) -> tuple[str, str]:
-        """The model's folder, and the `Build.training` to record."""
+        """Return the model's folder, and the `Build.training` to record."""
         if self.request.model:
             return str(self.request.model), ""
         return plan.model_of(Training.of(self._training), self.inputs)
 
     @cached_property
     def training(self) -> TrainRequest | None:
-        """The training that makes the build's model; None if that is given, or kept from before."""
+        """Return the training that makes the build's model, or None if that is given or kept."""
         if self.request.model:
             return None
         job, folder = Training.of(self._training), self._model[0]

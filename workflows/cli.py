@@ -1,4 +1,4 @@
-"""The `relext` command. Each subcommand imports what it needs when it runs."""
+"""This is the `relext` command. Each subcommand imports what it needs when it runs."""
 
 import functools
 import inspect
@@ -221,6 +221,7 @@ def clean(folder: BaseFolder) -> None:
 
 
 def main() -> None:
+    """Run the command. A fault that the user can mend is one line, and exit status 1."""
     set_up_process()
     try:
         app()

@@ -1,4 +1,4 @@
-"""The help of a request's options: each once, in the group of the class that declares it."""
+"""Help lists a request's options once each, in the group of the class that declares them."""
 
 import argparse
 import inspect

@@ -1,4 +1,4 @@
-"""Luigi's defaults, changed to suit a command that people run by hand."""
+"""Luigi's defaults are changed here to suit a command that people run by hand."""
 
 import hashlib
 import logging
@@ -24,15 +24,17 @@ _PROGRAM = re.compile(r"(^|[/\\])luigi(\.exe|[/\\]__main__\.py)?$")
 
 
 class Text(luigi.Parameter):
-    """Luigi logs parameters and sends them to its scheduler, so it gets a stand-in for a secret."""
+    """This parameter hides its secrets, because Luigi logs it and sends it to the scheduler."""
 
     def __init__(self, description: str, default: str = "", **more: Any) -> None:
         super().__init__(default=default, description=description, **more)
 
     def shown(self, value: str) -> str:
+        """Return a value without its secrets."""
         return storage.shown(value)
 
     def serialize(self, value: Any) -> str:
+        """Return the value, or a stand-in for it if it holds a secret."""
         if (shown := self.shown(value := str(value))) == value:
             return value
         stand_in = f"{shown}#{hashlib.sha256(os.fsencode(value)).hexdigest()[:8]}"
@@ -40,16 +42,19 @@ class Text(luigi.Parameter):
         return stand_in
 
     def parse(self, text: str) -> str:
+        """Return the value that a stand-in was made for, or any other text as it is."""
         return _hidden.get(text, text)
 
 
 class CommandLine(Text):
+    """This parameter is hidden whole, because any of its words may be a secret."""
+
     def shown(self, value: str) -> str:
         return value and "..."
 
 
 class PlainTask(luigi.Task):
-    """A fault that the user can fix is one line, with no traceback."""
+    """This task reports a fault that the user can fix in one line, with no traceback."""
 
     def options(self, request: type) -> dict[str, Any]:
         """Return the values of a request's keyword options."""

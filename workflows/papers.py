@@ -1,4 +1,4 @@
-"""The Luigi graph that reproduces two papers: a TrainModel and a Study for each figure."""
+"""This Luigi graph reproduces two papers, with a TrainModel and a Study for each figure."""
 
 from contextlib import suppress
 
@@ -33,9 +33,11 @@ class Study(_Experiments):
 
     @property
     def priority(self) -> int:
+        """Return a priority that makes Luigi run the studies in their order."""
         return -self.number
 
     def requires(self) -> TrainModel:
+        """Return the training of the model that is measured."""
         trial = self.plan().studies[self.number][1]
         options = trial.job.options
         changes = {name: getattr(options, name) for name in ("preset", "variant", "seed")}
@@ -48,6 +50,7 @@ class Study(_Experiments):
         return Result(path, lambda: storage.is_filled(path))
 
     def run(self) -> None:
+        """Measure, and store the figures."""
         from relext_core.papers.studies import run_study
 
         plan = self.plan()
@@ -61,7 +64,7 @@ class ReproducePapers(_Experiments):
     _written = False
 
     def complete(self) -> bool:
-        """The report takes seconds, so every run writes it."""
+        """Return whether this run wrote the report. That takes seconds, so every run does."""
         return self._written
 
     def _checked_plan(self) -> Plan:

@@ -1,4 +1,4 @@
-"""Settings of a whole process, made only where it is one of our commands."""
+"""Settings of a whole process are made only where it is one of our commands."""
 
 import atexit
 import gc
@@ -14,6 +14,7 @@ def _skip_last_collection() -> None:
 
 
 def set_up_process() -> None:
+    """Tune garbage collection and PyTorch's threads, and announce when kernels compile."""
     # Imports make a million objects and no garbage. Searching them took a quarter of a start.
     gc.set_threshold(200_000)
     atexit.register(_skip_last_collection)

@@ -1,4 +1,4 @@
-"""A SELECT's solutions as a table for people."""
+"""A SELECT's solutions are printed as a table for people."""
 
 import shutil
 import sys
@@ -30,7 +30,7 @@ def _shown(term: Any, prefixes: dict[str, str]) -> str:
 
 
 def print_solutions(solutions: Any, prefixes: dict[str, str]) -> None:
-    """In a terminal long cells wrap; in a pipe a row stays one line."""
+    """Print aligned columns. In a terminal long cells wrap; in a pipe a row stays one line."""
     header = [variable.value for variable in solutions.variables]
     rows = ([_shown(term, prefixes) for term in row] for row in solutions)
     first = list(islice(rows, _MEASURED_ROWS))

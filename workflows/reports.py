@@ -1,4 +1,4 @@
-"""What the commands print."""
+"""What the commands print is worded here."""
 
 import shlex
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ def _invitation(out: str) -> str:
 
 
 def up_to_date(out: str) -> str:
+    """Return the message for a build that had nothing to do."""
     return f"{storage.shown(out)} is up to date. {_invitation(out)}"
 
 
@@ -43,6 +44,7 @@ def defaults_used(request: BuildRequest, *, is_kept: bool) -> Iterator[str]:
 
 
 def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) -> str:
+    """Return a finished build's summary: what was read, kept, gone and found."""
     counts = manifest.counts
     lines = [
         f"Read {counted(counts['rows_read'], 'row')} in {counted(counts['files'], 'file')}: "
@@ -68,6 +70,7 @@ def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) ->
 
 
 def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
+    """Return the scores as `relext evaluate --json` prints them."""
     scores = evaluation.scores
     return {
         "pairs": scores.pairs,
@@ -84,6 +87,7 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
+    """Return the scores as tables for people."""
     from relext_core.evaluation.evaluator import SLICES
 
     scores = evaluation.scores
@@ -113,6 +117,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
 
 
 def inspection_json(found: Inspection) -> dict[str, Any]:
+    """Return the findings as `relext check --json` prints them."""
     return {
         "format": found.format,
         "files": found.files,
@@ -135,6 +140,7 @@ def _mention(mention: dict[str, Any]) -> str:
 
 
 def inspection_text(found: Inspection) -> str:
+    """Return how a file was read, and its problems, as text for people."""
     tally = found.tally
     lines = [
         f"Format: {found.format}",

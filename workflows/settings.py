@@ -1,4 +1,4 @@
-"""All options of a build, as `workflows.build`, `relext build` and BuildKB take them."""
+"""These are all options of a build, as `workflows.build`, `relext build` and BuildKB take them."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The Luigi graph: TrainTeacher, LabelPairs, TrainModel, BuildKB. Each is a shell round a function.
+"""The Luigi graph is TrainTeacher, LabelPairs, TrainModel and BuildKB, each round a function.
 
 Luigi reports a fault plainly only in `run`. So `complete` and `requires` pass over one, and `run`
 meets it again.
@@ -26,7 +26,7 @@ set_defaults({"BuildKB": BuildRequest} | dict.fromkeys(STAGES, TrainRequest))
 
 
 class Result(luigi.Target):
-    """A task's folder. It exists once it holds what the task's inputs and options give."""
+    """This is a task's folder. It exists once it holds what the task's inputs and options give."""
 
     def __init__(self, path: str, is_done: Callable[[], bool]) -> None:
         self.path, self._is_done = path, is_done

@@ -41,7 +41,7 @@ class _Ranged(NamedTuple):
 
 
 def _by_role(pairs: pa.RecordBatch, decisions: Decisions, detail: str) -> list[pa.Array]:
-    """The subjects' and the objects' types or ids."""
+    """Return the subjects' and the objects' types or ids."""
     first, second = (
         strings.take(pairs[f"{one}_{detail}"], decisions.pairs) for one in ("e1", "e2")
     )
@@ -96,7 +96,7 @@ def _classify(
 
 
 def _batches(shard: Shard, build: Build, tag: Tag) -> Iterator[tuple[str, Batch]]:
-    """With the name of each one's file."""
+    """Yield a shard's batches of pairs, each with the name of its file."""
     opened: list[BinaryIO] = []
     done = 0
 
@@ -120,7 +120,7 @@ def _batches(shard: Shard, build: Build, tag: Tag) -> Iterator[tuple[str, Batch]
 
 
 def _gathered(batches: Iterable[tuple[str, Batch]]) -> Iterator[list[tuple[str, Batch]]]:
-    """A batch costs as much as several hundred pairs, so small ones go together."""
+    """Put small batches together, because a batch costs as much as several hundred pairs."""
     held, size = [], 0
     for named in batches:
         held.append(named)
@@ -133,6 +133,7 @@ def _gathered(batches: Iterable[tuple[str, Batch]]) -> Iterator[list[tuple[str, 
 
 
 def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Classified:
+    """Classify a shard and store the results, unless an earlier run did. Return its record."""
     folder = shard.folder(build.stages.classifying)
     if record := finished(folder, shard.order, build):
         share = shard.size / max(build.stored_bytes, 1)

@@ -1,4 +1,4 @@
-"""The files that a build was made of, so that the next one notices when some have vanished."""
+"""A build lists its corpus's files, so that the next one notices when some have vanished."""
 
 import os
 import posixpath
@@ -22,7 +22,7 @@ def _place(path: str) -> str:
 
 
 def _sizes(files: Sequence[storage.File]) -> Sizes:
-    """An empty file holds no text, unless it is a URL that does not say its size."""
+    """Return the sizes of all but empty files. A URL stays, as it may not say its size."""
     return {_place(file.path): file.size for file in files if file.size or "://" in file.path}
 
 

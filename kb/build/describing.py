@@ -42,11 +42,14 @@ def write_namings(
 
 
 def namings_by_bucket(namings: list[PartitionedFile], bits: int) -> Iterator[tuple[int, Reference]]:
+    """Yield each bucket of entities with the row groups that it must read."""
     return references(namings, range_bits(_entity_bits(bits)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Described:
+    """This records the files and counts of one bucket of entities."""
+
     bucket: int
     table: str
     rdf: list[str]
@@ -58,6 +61,7 @@ class Described:
 def describe_bucket(
     bucket: int, sources: Iterable[Reference], bits: int, build: Build
 ) -> list[Described]:
+    """Gather a bucket's namings, and write its entities as Parquet and RDF."""
     bits, results = _entity_bits(bits), []
     rows = read_bucket(
         build.space, bucket, range_bits(bits), sources, lambda b: strings.hashes(b["id"])

@@ -29,13 +29,14 @@ _COLUMNS = [name for name in EVIDENCE.names if not name.endswith(("_start", "_en
 
 
 class Inbound(NamedTuple):
-    """Where a bucket's rows lie in one file."""
+    """This says where a bucket's rows lie in one file, and whether they are evidence."""
 
     related: bool
     reference: Reference
 
 
 def evidence_by_bucket(shard: Classified, bits: int) -> Iterator[tuple[int, Inbound]]:
+    """Yield each bucket of pairs with the row groups that it must read of a shard."""
     for related, files in ((True, shard.evidence), (False, shard.unrelated)):
         for bucket, reference in references(files, range_bits(bits)):
             yield bucket, Inbound(related, reference)
@@ -43,6 +44,8 @@ def evidence_by_bucket(shard: Classified, bits: int) -> Iterator[tuple[int, Inbo
 
 @dataclass(frozen=True, kw_only=True)
 class Fused:
+    """This records the files and counts of one bucket of facts."""
+
     bucket: int
     table: str
     rdf: list[str]
@@ -53,7 +56,7 @@ class Fused:
 
 
 def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build) -> list[Fused]:
-    """`bucket` is one of the shuffle's, which a large corpus cuts further."""
+    """Write the facts of one of the shuffle's buckets, which a large corpus cuts further."""
     inbound, top, results = list(inbound), range_bits(bits), []
     tables = [
         read_bucket(

@@ -1,4 +1,4 @@
-"""Where everything lies in a knowledge base's folder. No other module spells out a path there.
+"""This module alone spells out where things lie in a knowledge base's folder.
 
     manifest.json      says what is published, by paths from this folder
     current            links to the published build

@@ -17,7 +17,7 @@ def _flock(file: IO[bytes], *, shared: bool) -> None:
 
 
 def lease(reader: object, folder: str, fingerprint: str) -> None:
-    """While the reader lives, later builds leave this build's files alone."""
+    """Make later builds leave this build's files alone for as long as the reader lives."""
     with suppress(OSError):  # remote, or of a file system without locks
         path = os.path.join(folder, layout.in_build(fingerprint, layout.LEASE))
         file = open(path, "rb" if os.path.exists(path) else "a+b")  # noqa: SIM115
@@ -26,6 +26,7 @@ def lease(reader: object, folder: str, fingerprint: str) -> None:
 
 
 def is_being_read(folder: Path) -> bool:
+    """Return whether any reader holds a lease on the build in this folder."""
     try:
         with open(folder / layout.LEASE, "r+b") as file:
             _flock(file, shared=False)

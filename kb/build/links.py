@@ -18,6 +18,7 @@ def _may_link(link: str) -> bool:
 
 
 def current_is_stale(build: Build) -> bool:
+    """Return whether the `current` link can and should be pointed at this build."""
     link = build.path(layout.CURRENT)
     if not (storage.is_local(link) and _may_link(link)):
         return False
@@ -56,6 +57,7 @@ def link_tables(build: Build, manifest: Manifest) -> None:
 
 
 def link_current(build: Build) -> None:
+    """Point the `current` link at this build in one step, where the folder allows it."""
     with suppress(OSError):
         if current_is_stale(build):
             (draft := Path(build.path(layout.NEXT_CURRENT))).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""manifest.json: the one file that says what a knowledge base is. Replacing it publishes."""
+"""A manifest is the one file that says what a knowledge base is. Replacing it publishes."""
 
 from dataclasses import asdict, dataclass, field, fields
 
@@ -14,6 +14,8 @@ FORMAT_VERSION = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    """A manifest names a build's files, relative to the knowledge base, and holds its counts."""
+
     fingerprint: str
     model: str  # its fingerprint
     corpus: str
@@ -35,10 +37,12 @@ class Manifest:
 
     @property
     def paths(self) -> list[str]:
+        """Return the paths of all Parquet and RDF files."""
         return [path for paths in self.tables.values() for path in paths] + self.rdf
 
 
 def write_manifest(manifest: Manifest, folder: str) -> None:
+    """Replace a folder's manifest in one step."""
     content = {"format_version": manifest.format_version, **asdict(manifest)}
     storage.write_bytes(
         storage.join(folder, MANIFEST), orjson.dumps(content, option=orjson.OPT_INDENT_2)
@@ -46,6 +50,7 @@ def write_manifest(manifest: Manifest, folder: str) -> None:
 
 
 def read_manifest(folder: str) -> Manifest:
+    """Read a folder's manifest, and refuse one that is damaged or too new."""
     command = "relext build --out FOLDER"
     content = read_versioned(folder, MANIFEST, FORMAT_VERSION, "knowledge base", command)
     try:

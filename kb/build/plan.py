@@ -38,7 +38,7 @@ _PACKED = re.compile(r"\.(gz|bz2|zst|parquet)$")
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
-    """All that a user gave a build, but for the model."""
+    """This holds all that a user gave a build, but for the model."""
 
     corpus: str
     out: str
@@ -100,7 +100,7 @@ def plan_build(
 
 
 def _stages(options: ReadOptions, classifier: object) -> Stages:
-    """Each stage depends on the one before it, and on its own options."""
+    """Fingerprint each stage by the one before it, and by its own options."""
     form = of_options(options, ("format", "columns", "document_unit")), bool(options.entities)
     reading = of_stage("reading", form, FORMAT_VERSION)
     tagging = of_stage("tagging", reading, of_options(options, ("entities", "noun_chunks")))

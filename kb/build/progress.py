@@ -1,4 +1,4 @@
-"""A local build's progress. Beam copies what its steps are given, so they find it by name."""
+"""This shows a local build's progress. Beam copies a step's arguments, so steps look it up."""
 
 import threading
 from collections.abc import Iterator
@@ -42,6 +42,7 @@ _displays: dict[str, _Display] = {}
 
 @contextmanager
 def showing(build: Build, reporter: Reporter) -> Iterator[None]:
+    """Pass on to the reporter what this build's steps tell `advance`."""
     with _Display(reporter) as _displays[build.out]:
         try:
             yield

@@ -14,7 +14,7 @@ from relext_core.progress import Reporter
 
 
 def published(out: str) -> Manifest | None:
-    """The current manifest. Refuses a place where a build would overwrite someone's file."""
+    """Return the current manifest, if any. Refuse a place where a build would overwrite a file."""
     if storage.stat(out):
         raise RelextError(f"--out {storage.shown(out)} is a file. A knowledge base needs a folder.")
     if storage.stat(storage.join(out, layout.MANIFEST)) is None:
@@ -37,6 +37,7 @@ def _is_whole(build: Build, manifest: Manifest | None) -> bool:
 
 
 def is_published(build: Build) -> bool:
+    """Return whether this very build is current, and none of its files is missing."""
     return _is_whole(build, published(build.out)) and not current_is_stale(build)
 
 
@@ -46,6 +47,7 @@ def build_and_publish(
     run_pipeline: Callable[[], None],
     reporter: Reporter,
 ) -> Manifest:
+    """Under the lock, run the pipeline if need be, publish, and keep only the last two builds."""
     waiting = f"Waiting for another build into {storage.shown(build.out)}."
     with storage.lock(build.out, lambda: reporter.remark(waiting)) as lock:
         manifest = previous = published(build.out)

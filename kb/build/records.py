@@ -1,4 +1,4 @@
-"""A shard's record. It is written last and counts come from it, so a retry adds nothing."""
+"""A shard's record is written last, and counts come from it, so a retry adds nothing."""
 
 from dataclasses import dataclass, replace
 
@@ -14,6 +14,8 @@ from relext_core.mentions.tally import Tally
 
 @dataclass(frozen=True, kw_only=True)
 class Classified:
+    """This records the files and counts of one classified shard."""
+
     order: tuple[int, int]
     folder: str  # where the classifier wrote it
     part_of: str  # the file, if the shard is not all of it
@@ -32,10 +34,12 @@ class Classified:
 
     @property
     def load(self) -> int:
+        """Return the bytes of memory that fusing this shard's rows takes."""
         return load_of(bytes_in(self.evidence), bytes_in(self.unrelated))
 
 
 def finished(folder: str, order: tuple[int, int], build: Build) -> Classified | None:
+    """Return the record in a folder, or None if it or a file that it names is missing."""
     sizes = storage.sizes_under(build.path(folder))
     if layout.RECORD not in sizes:
         return None
@@ -57,5 +61,6 @@ def finished(folder: str, order: tuple[int, int], build: Build) -> Classified | 
 
 
 def finish(record: Classified, folder: str, build: Build) -> Classified:
+    """Mark a folder as finished by writing its record, and return that."""
     storage.write_bytes(build.path(f"{folder}/{layout.RECORD}"), orjson.dumps(record))
     return record

@@ -1,4 +1,4 @@
-"""The options of a build, and everything that its workers need to know."""
+"""These are the options of a build, and everything that its workers need to know."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -52,7 +52,7 @@ class BuildOptions:
 
 
 class Stages(NamedTuple):
-    """For each stage, the fingerprint of all but the text that decides its result."""
+    """This holds, for each stage, the fingerprint of all but the text that decides its result."""
 
     reading: str
     tagging: str
@@ -62,7 +62,7 @@ class Stages(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Build:
-    """A planned build, with all that a worker needs to know of it."""
+    """This is a planned build, with all that a worker needs to know of it."""
 
     out: str
     model: str
@@ -87,21 +87,22 @@ class Build:
 
     @property
     def folder(self) -> str:
-        """Relative to `out`, as every stored path is."""
+        """Return the build's folder relative to `out`, as every stored path is."""
         return layout.in_build(self.fingerprint)
 
     def path(self, relative: str) -> str:
+        """Return the whole path of one that is relative to `out`."""
         return storage.join(self.out, relative)
 
     @property
     def space(self) -> Workspace:
-        """Where the shuffles read and write."""
+        """Return where the shuffles read and write."""
         from kb.shuffle.partitions import Workspace
 
         return Workspace(self.out, layout.in_build(self.fingerprint, layout.SCRATCH))
 
     @property
     def relations(self) -> Relations:
-        """The model's relations, with what --relations says of them."""
+        """Return the model's relations, with what --relations says of them."""
         assert self.tuning
         return self.tuning.classes.relations

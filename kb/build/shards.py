@@ -22,7 +22,7 @@ _FILES_A_SHARD = 100  # on average
 
 @dataclass(frozen=True)
 class Shard:
-    """The records that start in some bytes of a file, or several whole files."""
+    """A shard is the records that start in some bytes of a file, or several whole files."""
 
     number: int  # of its file in the corpus, or of its last
     files: tuple[storage.File, ...]
@@ -39,19 +39,22 @@ class Shard:
 
     @property
     def order(self) -> tuple[int, int]:
+        """Return the key that sorts shards as they lie in the corpus."""
         return self.number, self.start
 
     @property
     def is_last(self) -> bool:
+        """Return whether the shard reaches the end of its file."""
         return self.end >= self.files[0].size
 
     @property
     def is_whole(self) -> bool:
+        """Return whether the shard holds only whole files."""
         return self.start == 0 and self.is_last
 
 
 def cut(files: Sequence[storage.File], build: Build) -> Iterator[Shard]:
-    """By sizes and names alone, so that a change to one file moves no other shard's edges."""
+    """Cut files into shards by sizes and names alone, so a change to one moves no other's edges."""
 
     def shard(number: int, some: Sequence[storage.File], start: int, end: int) -> Shard:
         text = fingerprint(list(map(by_version, some)), start, end)
@@ -80,7 +83,7 @@ def cut(files: Sequence[storage.File], build: Build) -> Iterator[Shard]:
 
 
 def sources_of(shard: Shard, build: Build) -> Iterator[Source]:
-    """A file that cannot be cut falls to its first shard, and has no `end`."""
+    """Yield what a shard must read. An uncuttable file falls to its first shard, with no `end`."""
     for file in shard.files:
         source = detect(file.path, build.reading, labelled=False)
         source, boundary = replace(source, first_line=shard.first_line), boundary_of(source)
@@ -103,7 +106,7 @@ def sources_of(shard: Shard, build: Build) -> Iterator[Source]:
 
 
 def measure(shard: Shard, build: Build) -> Shard | None:
-    """Count the lines of a part of a file. None if no record starts in it."""
+    """Count the lines of a part of a file. Return None if no record starts in it."""
     if shard.is_whole:
         return shard
     if record := finished(shard.folder(build.stages.classifying), shard.order, build):

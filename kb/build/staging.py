@@ -1,4 +1,4 @@
-"""What a build's workers need besides the corpus: the model, aliases and names."""
+"""A build's workers get the model, the aliases and the names here."""
 
 import os
 from dataclasses import replace
@@ -16,7 +16,7 @@ from relext_core.storage import fingerprints
 
 
 def staged(build: Build) -> Build:
-    """Copy them to the output location, the one place that remote workers are sure to reach."""
+    """Copy the model, aliases and names to `out`, the one place all workers are sure to reach."""
 
     def copied(path: str, role: str) -> str:
         if not (path and storage.stat(path)):  # as the name of a spaCy model
@@ -54,6 +54,7 @@ def _require_unchanged(build: Build) -> None:
 
 
 def load_model(build: Build) -> Model:
+    """Load a worker's model, and refuse if the code or the model is not the one planned."""
     if build.revisions != fingerprints.REVISIONS:
         raise RelextError("A worker has another version of relext. Install the same on all.")
     model = load_tuned(build.model, build.tuning, Compute(build.using.device, build.arithmetic))

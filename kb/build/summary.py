@@ -46,6 +46,7 @@ def _model_folder(build: Build) -> str:
 def draft_manifest(
     build: Build, shards: list[Classified], fused: list[Fused], described: list[Described]
 ) -> None:
+    """Write the build's description and its own manifest, which publishing then copies."""
     shards = sorted(shards, key=lambda shard: shard.order)
     fused = sorted(fused, key=lambda part: part.bucket)
     described = sorted(described, key=lambda part: part.bucket)

@@ -24,7 +24,7 @@ _TEXT = b"text"  # the key of the digest of the passages that a batch of mention
 
 
 class ShardTagger(ExitStack):
-    """Tags a shard's documents a batch at a time, or replays what an earlier build found."""
+    """This tags a shard's documents a batch at a time, or replays what an earlier build found."""
 
     def __init__(self, shard: Shard, build: Build) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class ShardTagger(ExitStack):
         self._stored: Iterator[Any] = iter(())
 
     def _open(self) -> None:
-        """A shard of tagged sentences never gets here, and so pays nothing."""
+        """Open the files on first use, so that a shard of tagged sentences pays nothing."""
         if not storage.is_filled(path := self._build.path(self.documents_path)):
             self._texts = self.enter_context(parquet_writer(path, DOCUMENT_TEXTS))
         if storage.is_filled(path := self._build.path(self.mentions_path)):
@@ -63,6 +63,6 @@ class ShardTagger(ExitStack):
 
 
 def _batches_in(file: BinaryIO) -> Iterator[Any]:
-    """What a damaged file no longer holds is tagged again."""
+    """Yield stored batches of mentions. What a damaged file no longer holds is tagged again."""
     with suppress(pa.ArrowException, OSError):
         yield from pa.ipc.open_stream(file).iter_batches_with_custom_metadata()

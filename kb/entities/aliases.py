@@ -1,4 +1,4 @@
-"""--aliases: merge entities in evidence that is already classified."""
+"""Apply --aliases, which merges entities in evidence that is already classified."""
 
 import threading
 from collections import defaultdict
@@ -38,10 +38,10 @@ Name = tuple[str, str]  # a type or _ANY, and a normal name
 
 
 class Aliases:
-    """An alias with a type wins over one without. Mentions that have an id are left alone."""
+    """This maps aliases to entities. A typed alias wins, and a mention with an id is left alone."""
 
     def __init__(self, targets: dict[Name, Name | str]) -> None:
-        """A target is a name, or an id."""
+        """Index each alias's target, which is a name or an id."""
         keys = entity_keys(pa.array([":".join(name) for name in targets], pa.string()))
         keys[[kind == _ANY for kind, _ in targets]] &= ~TYPE_BITS
         order, found = np.argsort(keys), list(targets.values())
@@ -53,7 +53,7 @@ class Aliases:
         self._new_keys = np.where(self._is_id, entity_keys(self._texts), named)
 
     def _find(self, keys: ndarray) -> tuple[ndarray, ndarray]:
-        """Which keys are aliases, and those aliases' rows."""
+        """Return which keys are aliases, and those aliases' rows."""
         rows = np.full(len(keys), -1)
         for wanted in (keys & ~TYPE_BITS, keys) if len(self._keys) else ():
             at = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
@@ -62,12 +62,14 @@ class Aliases:
         return mask, rows[mask]
 
     def keys(self, keys: ndarray) -> ndarray:
+        """Return entity keys with each alias's replaced by its target's."""
         mask, rows = self._find(keys)
         keys = keys.copy()
         keys[mask] = self._new_keys[rows] | np.where(self._is_id[rows], 0, keys[mask] & TYPE_BITS)
         return keys
 
     def ids(self, ids: pa.Array) -> pa.Array:
+        """Return entity ids with each alias's replaced by its target's."""
         mask, rows = self._find(entity_keys(ids))
         types, texts = (
             pc.replace_substring_regex(ids.filter(mask), TYPE_PREFIX + "(?s).*", r"\1"),
@@ -135,5 +137,6 @@ _reading = threading.Lock()
 
 
 def read_aliases(path: str, version: str) -> Aliases:
+    """Read a table of aliases and follow its chains. The last `version` read is cached."""
     with _reading:
         return _read(path, version)

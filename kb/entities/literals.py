@@ -1,4 +1,4 @@
-"""The ids that stand for a date or a number, and not for an entity."""
+"""Some ids stand for a date or a number, and not for an entity."""
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ DATATYPES = {
 
 
 def matching_ids(ids: pa.Array, pattern: str, *starts: str) -> ndarray:
-    """Few ids can match, so their first two bytes are looked at before the pattern is tried."""
+    """Return which ids match a pattern. Few can, so only those with one of `starts` are tried."""
     data, offsets = strings.view(ids)
     found = np.zeros(len(ids), bool)
     if len(data):
@@ -31,4 +31,5 @@ def matching_ids(ids: pa.Array, pattern: str, *starts: str) -> ndarray:
 
 
 def are_literals(ids: pa.Array) -> ndarray:
+    """Return which ids are dates or numbers."""
     return matching_ids(ids, "|".join(DATATYPES.values()), "da", "nu")

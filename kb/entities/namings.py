@@ -1,4 +1,4 @@
-"""The entities of the kept facts, with their names and types."""
+"""The entities of the kept facts get their names and types here."""
 
 import re
 
@@ -46,7 +46,7 @@ def namings_of(
 
 
 def _by_frequency(entities: Groups, values: pa.Array, mentions: ndarray) -> pa.Array:
-    """Each entity's distinct values, most frequent first."""
+    """Return each entity's distinct values, most frequent first."""
     rows = np.flatnonzero(values.is_valid())
     alike = group(combined(entities.of_row[rows], strings.hashes(values)[rows]))
     counts, members = np.bincount(alike.of_row, mentions[rows]), rows[alike.members]
@@ -65,6 +65,7 @@ def _by_frequency(entities: Groups, values: pa.Array, mentions: ndarray) -> pa.A
 
 
 def entities_of(namings: pa.RecordBatch) -> pa.RecordBatch:
+    """Return a row for each entity, under its most frequent name."""
     encoded = namings["id"].dictionary_encode()
     entities = Groups(encoded.indices.to_numpy(), np.arange(len(encoded.dictionary)))
     mentions = namings["mentions"].to_numpy()

@@ -1,4 +1,4 @@
-"""What each row of a bucket's evidence counts for, in bounded memory however skewed it is."""
+"""Work out what each row of a bucket's evidence counts for, in bounded memory whatever the skew."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -24,7 +24,7 @@ _NAMING = "subject", "object", "subject_type", "object_type"
 
 
 class Aggregated(NamedTuple):
-    """`evidence` has four more columns. The last three mean something only summed over a fact.
+    """This is evidence with four more columns. The last three count only summed over a fact.
 
     `fact` is a hash; `mentions` counts rows whose types the relation allows; `support` counts their
     distinct sentences, and `total` adds up those sentences' confidences.
@@ -36,16 +36,17 @@ class Aggregated(NamedTuple):
 
 
 def load_of(evidence_bytes: int, unrelated_bytes: int) -> int:
-    """The memory that fusing takes. Unrelated pairs are small, but are sorted several times."""
+    """Return the memory that fusing takes. Unrelated pairs are small, but sorted several times."""
     return evidence_bytes + 4 * unrelated_bytes
 
 
 def unrelated_pair_hashes(unrelated: pa.RecordBatch) -> ndarray:
+    """Return each unrelated pair's hash, which evidence stores as `pair_hash`."""
     return pair_hashes(unrelated["first_key"].to_numpy(), unrelated["second_key"].to_numpy())
 
 
 def as_stated(evidence: pa.RecordBatch, relations: Relations) -> pa.RecordBatch:
-    """With the relations' rules applied, and the columns `fact` and `mentions`."""
+    """Return evidence with the relations' rules applied, and the columns `fact` and `mentions`."""
     evidence, usable = apply_relations(evidence, relations)
     directed = strings.hashes(evidence["subject_id"], evidence["pair_hash"].to_numpy())
     evidence = evidence.append_column(
@@ -55,7 +56,7 @@ def as_stated(evidence: pa.RecordBatch, relations: Relations) -> pa.RecordBatch:
 
 
 def _merits(evidence: pa.RecordBatch) -> ndarray:
-    """0 for a row of the wrong types, and else one more than its confidence."""
+    """Return 0 for a row of the wrong types, and else one more than its confidence."""
     units = np.rint(evidence["confidence"].to_numpy() * UNITS).astype(np.int64)
     return (units + 1) * (evidence["mentions"].to_numpy() > 0)
 
@@ -71,7 +72,7 @@ def _sentence_hashes(batch: pa.RecordBatch) -> ndarray:
 
 
 def best_rows(evidence: pa.RecordBatch, groups: Groups) -> ndarray:
-    """Each group's surest row; the earliest in the corpus among equals, however rows lie here."""
+    """Return each group's surest row; of equals, the earliest in the corpus, in any row order."""
     best = np.empty(len(groups.members), np.int64)
     tied = leaders(groups, np.arange(len(evidence)), _merits(evidence), best)
     rows = evidence.select(["source", "line"]).take(tied)
@@ -84,7 +85,7 @@ def best_rows(evidence: pa.RecordBatch, groups: Groups) -> ndarray:
 
 
 def aggregate(evidence: pa.RecordBatch, unrelated: pa.RecordBatch) -> Aggregated:
-    """All copies of a sentence must be here, to count once."""
+    """Count each distinct sentence once. All copies of a sentence must be among these rows."""
     copies = group(combined(evidence["fact"].to_numpy(), _sentence_hashes(evidence)))
     surest = np.zeros(len(evidence), np.int64)
     np.maximum.at(surest, copies.members[copies.of_row], _merits(evidence))
@@ -97,7 +98,7 @@ def aggregate(evidence: pa.RecordBatch, unrelated: pa.RecordBatch) -> Aggregated
 
 
 def _collapsed(evidence: pa.RecordBatch, keys: ndarray, *summed: str) -> pa.RecordBatch:
-    """One row, the best, for all that have the same key, names and types."""
+    """Keep one row, the best, of all that have the same key, names and types."""
     alike = group(_with_naming(evidence, keys))
     sums = {name: alike.sums(evidence[name].to_numpy()) for name in summed}
     return schemas.replace(evidence.take(best_rows(evidence, alike)), **sums)
@@ -106,7 +107,7 @@ def _collapsed(evidence: pa.RecordBatch, keys: ndarray, *summed: str) -> pa.Reco
 def _aggregate_in_parts(
     evidence: Rows, unrelated: Rows, relations: Relations, space: Workspace
 ) -> Aggregated:
-    """For a pair with too many sentences: those are split, and each part leaves only its sums."""
+    """Aggregate a pair with too many sentences in parts, each of which leaves only its sums."""
 
     def without_copies(batch: pa.RecordBatch) -> pa.RecordBatch:
         batch = as_stated(batch, relations)
@@ -144,7 +145,7 @@ def _drain(held: list[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 def aggregate_bucket(
     evidence: Rows, unrelated: Rows, relations: Relations, space: Workspace
 ) -> Aggregated | None:
-    """None if the bucket has no evidence."""
+    """Aggregate a bucket, in parts if it is too large. Return None if it has no evidence."""
     held: tuple[list[pa.RecordBatch], list[pa.RecordBatch]] = [], []
     sizes = [0, 0]
     for at, table in enumerate((evidence, unrelated)):

@@ -1,4 +1,4 @@
-"""A fact's confidence from the distinct sentences that mention its two entities."""
+"""A fact's confidence comes from the distinct sentences that mention its two entities."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ UNKNOWN_FALSE_ALARMS = 0.03  # for a model that holds no rates
 
 
 class Aggregates(NamedTuple):
-    """A value for each fact."""
+    """Each of these arrays holds a value for each fact."""
 
     best: ndarray  # the confidence of the surest sentence that states it
     total: ndarray  # the sum of those sentences' confidences
@@ -20,7 +20,7 @@ class Aggregates(NamedTuple):
 
 
 def fused_confidence(sums: Aggregates) -> ndarray:
-    """The mean confidence, with each silent sentence as a light vote of 0.
+    """Return each fact's mean confidence, with each silent sentence as a light vote of 0.
 
     Most sentences about two related things are about something else, so the vote is light. It is
     heavier for a relation that the model often sees where there is none, so that mistakes at the

@@ -1,4 +1,4 @@
-"""Evidence under the rules of --relations."""
+"""The rules of --relations are applied to evidence here."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from relext_core.text.entity_types import fits
 
 
 def _fitting(types: pa.Array, rules: ndarray, allowed: list[tuple[str, ...]]) -> ndarray:
-    """A mention with no type breaks no rule."""
+    """Return which types their row's rule allows. A mention with no type breaks no rule."""
     encoded = types.dictionary_encode(null_encoding="encode")
     names = encoded.dictionary.to_pylist()
     table = [[not name or not some or fits(name, some) for name in names] for some in allowed]
@@ -23,7 +23,7 @@ def _fitting(types: pa.Array, rules: ndarray, allowed: list[tuple[str, ...]]) ->
 def apply_relations(
     evidence: pa.RecordBatch, relations: Relations
 ) -> tuple[pa.RecordBatch, ndarray]:
-    """Evidence as its facts will state it, and which of it has types that its relation allows."""
+    """Return evidence as its facts will state it, and which rows have types that are allowed."""
     usable = np.ones(len(evidence), bool)
     rules = [one for one in relations.each if one != Relation(one.label, one.label, one.property)]
     if not rules:

@@ -16,6 +16,8 @@ from relext_core.text import strings
 
 
 class Fusion(NamedTuple):
+    """This holds a bucket's kept facts, their evidence rows, and counts of the dropped ones."""
+
     facts: pa.RecordBatch
     best: ndarray  # the evidence row of each one's best sentence
     supporting: ndarray  # the evidence rows behind those facts
@@ -24,7 +26,7 @@ class Fusion(NamedTuple):
 
 
 def aggregates_of(aggregated: Aggregated, classes: Classes) -> tuple[Groups, ndarray, Aggregates]:
-    """The evidence grouped by fact, each fact's best row, and what its sentences add up to."""
+    """Return the evidence grouped by fact, each fact's best row, and its sentences' sums."""
     evidence = aggregated.evidence
     facts = group(evidence["fact"].to_numpy())
     best = best_rows(evidence, facts)
@@ -47,7 +49,7 @@ def aggregates_of(aggregated: Aggregated, classes: Classes) -> tuple[Groups, nda
 
 
 def fuse(aggregated: Aggregated, classes: Classes, min_confidence: float) -> Fusion:
-    """Rows of the wrong types count as silent."""
+    """Keep the facts that reach `min_confidence`. Rows of the wrong types count as silent."""
     evidence, (facts, best, sums) = aggregated.evidence, aggregates_of(aggregated, classes)
     fused, typed = fused_confidence(sums), sums.support > 0
     passed = (fused >= min_confidence) & typed

@@ -16,6 +16,7 @@ REFUSALS = {
 
 
 def check_query(sparql: str, base_iri: str) -> None:
+    """Raise RelextError if a query is malformed, or uses SERVICE, FROM or LOAD."""
     known = prefixes(base_iri)
     try:
         # Oxigraph cannot turn these off. Misspelling a word breaks a query only where it is the

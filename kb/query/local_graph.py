@@ -1,4 +1,4 @@
-"""An rdflib graph whose queries stay inside it. A plain one follows SERVICE, FROM and LOAD."""
+"""A plain rdflib graph follows SERVICE, FROM and LOAD. The one here refuses them."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -27,6 +27,8 @@ def _check(node: Any) -> None:
 
 
 class LocalGraph(rdflib.Graph):
+    """This is an rdflib graph whose queries and updates stay inside it."""
+
     def query(self, query_object: Any, *args: Any, **options: Any) -> Any:
         _check(getattr(query_object, "algebra", None) or parser.parseQuery(query_object))
         return super().query(query_object, *args, **options)

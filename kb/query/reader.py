@@ -1,4 +1,4 @@
-"""A published knowledge base, from Python."""
+"""A published knowledge base is read from Python here."""
 
 from __future__ import annotations  # so that inspect.signature needs no late import
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class KnowledgeBase:
-    """The build that was published when it was opened."""
+    """This reads the build that was published when it was opened."""
 
     def __init__(
         self, folder: str, reporter: Reporter | None = None, manifest: Manifest | None = None
@@ -43,6 +43,7 @@ class KnowledgeBase:
         )
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        """Read a whole table into memory by its name, with all its columns or only some."""
         import pyarrow as pa
 
         from kb.schemas import TABLES
@@ -57,12 +58,15 @@ class KnowledgeBase:
         return pa.concat_tables(parts)
 
     def facts(self) -> pa.Table:
+        """Return a row for each fact, with its confidence and the origin of its best sentence."""
         return self.table("facts")
 
     def entities(self) -> pa.Table:
+        """Return a row for each entity of the facts, with its names and types."""
         return self.table("entities")
 
     def evidence(self) -> pa.Table:
+        """Return a row for each relation found in a sentence, even if it became no fact."""
         return self.table("evidence")
 
     def documents(self) -> pa.Table:
@@ -70,6 +74,7 @@ class KnowledgeBase:
         return self.table("documents")
 
     def rejects(self) -> pa.Table:
+        """Return the input rows that could not be used, each with the reason."""
         return self.table("rejects")
 
     def _empty_graph(self) -> rdflib.Graph:
@@ -81,7 +86,7 @@ class KnowledgeBase:
         return graph
 
     def graph(self, *, statements: bool = True) -> rdflib.Graph:
-        """All triples, in memory. Without `statements`, only the plain graph."""
+        """Load all triples into memory, or without `statements` only the plain graph."""
         graph = self._empty_graph()
         for path in self.manifest.rdf:
             if statements or not layout.holds_statements(path):
@@ -91,6 +96,7 @@ class KnowledgeBase:
 
     @cached_property
     def store(self) -> ox.Store:
+        """Return the read-only Oxigraph store, which is indexed on first use and then cached."""
         return open_store(self.folder, self.manifest, self._reporter)
 
     def solve(self, sparql: str) -> Any:
@@ -99,7 +105,7 @@ class KnowledgeBase:
         return self.store.query(sparql, prefixes=prefixes(self.manifest.base_iri))
 
     def query(self, sparql: str) -> pa.Table | bool | rdflib.Graph:
-        """A table of plain values for SELECT, a bool for ASK, and otherwise a graph."""
+        """Return a table of plain values for SELECT, a bool for ASK, and otherwise a graph."""
         import pyarrow as pa
 
         result = self.solve(sparql)

@@ -1,4 +1,4 @@
-"""Query results as Python values and as text."""
+"""Query results become Python values or text here."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ _PARSERS: dict[str, Any] = {
 
 
 def plain_value(term: Any) -> Any:
-    """A number, a bool, a literal's text, a full IRI, or None for unbound."""
+    """Return a term as a number, a bool, a literal's text, a full IRI, or None for unbound."""
     if isinstance(term, ox.Literal):
         try:
             return _PARSERS.get(term.datatype.value, str)(term.value)
@@ -31,7 +31,7 @@ def plain_value(term: Any) -> Any:
 
 
 def _cell(term: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
+    """Return a term for CSV. An apostrophe leads text that a spreadsheet would run as a formula."""
     value = plain_value(term)
     if isinstance(value, float):  # which would lose digits
         return term.value
@@ -42,7 +42,7 @@ def _cell(term: Any) -> Any:
 
 
 def write_result(result: Any, format: str, out: BinaryIO) -> None:
-    """`json` and `tsv` are the W3C's formats, and exact. Triples are always N-Triples."""
+    """Write a result. `json` and `tsv` are the W3C's, and exact. Triples are always N-Triples."""
     if isinstance(result, ox.QueryTriples):
         result.serialize(out, ox.RdfFormat.N_TRIPLES)
     elif format == "json":
@@ -57,6 +57,7 @@ def write_result(result: Any, format: str, out: BinaryIO) -> None:
 
 
 def write_csv(result: Any, out: BinaryIO) -> None:
+    """Write a SELECT's solutions as CSV that is safe to open in a spreadsheet."""
     text = io.TextIOWrapper(out, "utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(variable.value for variable in result.variables)

@@ -1,4 +1,4 @@
-"""The Oxigraph store behind queries: a cache, loaded from the RDF files on first use."""
+"""The Oxigraph store behind queries is a cache, loaded from the RDF files on first use."""
 
 import os
 import shutil
@@ -16,6 +16,7 @@ MOST_FACTS = 10_000_000
 
 
 def require_embeddable(manifest: Manifest) -> None:
+    """Refuse a build with more facts than the embedded store takes."""
     if (facts := manifest.counts["facts"]) > MOST_FACTS:
         raise RelextError(
             f"This knowledge base has {facts:,} facts; the embedded store takes {MOST_FACTS:,}. "
@@ -38,11 +39,12 @@ def _user_cache() -> str:
 
 
 def remove_cached_store(manifest: Manifest) -> None:
-    """One in the user's cache folder, which no build tidies."""
+    """Remove a build's store from the user's cache folder, which no build cleans up."""
     shutil.rmtree(os.path.join(_user_cache(), manifest.fingerprint), ignore_errors=True)
 
 
 def open_store(folder: str, manifest: Manifest, reporter: Reporter) -> ox.Store:
+    """Open a build's store for reading, after loading it if it is not cached."""
     require_embeddable(manifest)
     cache = _cache_folder(folder, manifest)
     path = os.path.join(cache, f"oxigraph-{ox.__version__}")  # its disk format changes

@@ -1,4 +1,4 @@
-"""The relations, the types and the data set itself, in RDFS and VoID."""
+"""The relations, the types and the data set itself are described in RDFS and VoID."""
 
 from collections.abc import Mapping
 
@@ -28,7 +28,7 @@ def write_description(
     types: Mapping[str, int],
     entities: int,
 ) -> None:
-    """`facts` counts by relation, and `types` counts entities."""
+    """Write the schema and sizes. `facts` counts by relation, and `types` counts entities."""
     properties, symmetric = relations.properties, relations.symmetric
     graph, spaces = Graph(), {name: Namespace(iri) for name, iri in prefixes(base).items()}
     dataset = URIRef(base + "dataset")

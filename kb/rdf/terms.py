@@ -1,4 +1,4 @@
-"""Ids and labels as RDF terms, written as Turtle and SPARQL write them."""
+"""Ids and labels become RDF terms here, written as Turtle and SPARQL write them."""
 
 import re
 from collections.abc import Mapping
@@ -43,12 +43,12 @@ def _encode(data: ndarray, offsets: ndarray, out: ndarray, ends: ndarray) -> Non
 
 
 def local_names(ids: pa.Array) -> pa.Array:
-    """The ends of IRIs. A space is `_` and the rest is percent-encoded, so ids stay apart."""
+    """Return ids as distinct ends of IRIs: a space is `_`, and the rest is percent-encoded."""
     return strings.rewrite(ids, _encode, 3)
 
 
 def term_names(labels: pa.Array) -> pa.Array:
-    """The same for relations and types, in which `_` and a space are one character already."""
+    """Return relations or types as ends of IRIs. In these, `_` and a space are one already."""
     encoded = labels.dictionary_encode()
     return local_names(pc.replace_substring(encoded.dictionary, "_", " ")).take(encoded.indices)
 
@@ -62,7 +62,7 @@ def _patched(
 
 
 def entity_terms(ids: pa.Array) -> pa.Array:
-    """A Wikidata id or an IRI is itself. Any other id is below `ent:`."""
+    """Return ids as terms. A Wikidata id or an IRI is itself, and any other is below `ent:`."""
     terms = _patched(
         strings.join("ent:", local_names(ids)), ids, matching_ids(ids, _ITEM, "Q"), "wd:"
     )
@@ -70,7 +70,7 @@ def entity_terms(ids: pa.Array) -> pa.Array:
 
 
 def object_terms(ids: pa.Array) -> pa.Array:
-    """RDF has literals only as objects."""
+    """Return ids as terms, with dates and numbers as literals, which RDF allows only as objects."""
     terms = entity_terms(ids)
     if are_literals(ids).any():
         values = pc.utf8_ltrim(ids, "abdemnrtu:")
@@ -81,6 +81,7 @@ def object_terms(ids: pa.Array) -> pa.Array:
 
 
 def relation_terms(labels: pa.Array, properties: Mapping[str, str]) -> pa.Array:
+    """Return each label's term: its property if it has one, and else a name below `rel:`."""
     encoded = labels.dictionary_encode()
     names = zip(
         encoded.dictionary.to_pylist(), term_names(encoded.dictionary).to_pylist(), strict=True
@@ -100,7 +101,7 @@ def _short(iri: str) -> str:
 
 
 def id_of(iri: str, base: str) -> str:
-    """The inverse of `entity_terms`, from a whole IRI."""
+    """Return the entity id that a whole IRI stands for, undoing `entity_terms`."""
     if iri.startswith(own := prefixes(base)["ent"]):
         return unquote(iri.removeprefix(own).replace("_", " "))
     return iri.removeprefix(USUAL["wd"])

@@ -1,4 +1,4 @@
-"""Facts and entities as gzipped Turtle, a batch at a time."""
+"""Facts and entities are written as gzipped Turtle, a batch at a time."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ _BYTES = 16 << 20
 
 
 def _fact_names(triples: pa.Array) -> pa.Array:
-    """96 bits of a hash of the triple, so that a fact keeps its IRI from build to build."""
+    """Return 96 bits of each triple's hash, so that a fact keeps its IRI from build to build."""
     halves = np.stack([strings.hashes(triples, seed) for seed in (1, 2)], axis=1).astype("<u8")
     digits = halves.view(np.uint8)[:, :12].tobytes().hex().encode()
     offsets = np.arange(len(triples) + 1, dtype=np.int32) * 24
@@ -29,6 +29,7 @@ def _fact_names(triples: pa.Array) -> pa.Array:
 
 @contextmanager
 def gzipped(path: str) -> Iterator[Callable[[bytes | memoryview], object]]:
+    """Yield a function that writes bytes to a gzip file."""
     # Unlike a gzip file object, this sums and packs in one pass. 31 asks for gzip's framing.
     packer = isal_zlib.compressobj(level=1, wbits=31, memLevel=9)
     with storage.writing(path) as file:
@@ -53,7 +54,7 @@ def _in_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 def write_facts(
     facts: pa.RecordBatch, graph_path: str, statements_path: str, *, base: str, relations: Relations
 ) -> None:
-    """`facts` has one more column: each one's best `sentence`, dictionary-encoded."""
+    """Write triples and statements. `facts` also needs its best `sentence`, dictionary-encoded."""
     symmetric, properties = pa.array(relations.symmetric, pa.string()), relations.properties
     with _turtle(graph_path, base) as graph, _turtle(statements_path, base) as statements:
         for some in _in_slices(facts):
@@ -82,6 +83,7 @@ def write_facts(
 
 
 def write_entities(entities: pa.RecordBatch, path: str, *, base: str) -> None:
+    """Write each entity's label, other names and types."""
     with _turtle(path, base) as write:
         for some in _in_slices(entities):
             names = entity_terms(some["id"])

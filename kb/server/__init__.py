@@ -1,1 +1,1 @@
-"""`relext serve`: the SPARQL endpoint and the explorer."""
+"""This package is `relext serve`: the SPARQL endpoint and the explorer."""

@@ -1,4 +1,4 @@
-"""What runs in a query's own process, where a runaway can be killed."""
+"""This runs in a query's own process, where a runaway can be killed."""
 
 import io
 import os
@@ -42,18 +42,22 @@ _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
 
 
 class Question(NamedTuple):
+    """This is a query as the server sends it to a worker."""
+
     sparql: str
     accepted: list[str] | None  # media types, best first; None asks for a page's rows
 
 
 class Answer(NamedTuple):
+    """This is a worker's reply, with the HTTP status that it calls for."""
+
     status: int
     body: Any  # bytes, a message, or a page's header and rows
     media_type: str = "text/plain"
 
 
 def _cell(term: Any) -> tuple[str, bool]:
-    """A term's text, and whether it is an IRI."""
+    """Return a term's text, and whether it is an IRI."""
     text = "" if term is None else getattr(term, "value", None)
     return str(term) if text is None else text, isinstance(term, ox.NamedNode)
 

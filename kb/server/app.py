@@ -1,4 +1,4 @@
-"""The web application, its safeguards, and the server that runs it."""
+"""The web application, its safeguards and the server that runs it are set up here."""
 
 import logging
 import os
@@ -38,6 +38,7 @@ def _host_name(host: str) -> str | None:
 
 
 def create_app(snapshots: Snapshots, name: str, options: ServeOptions) -> Flask:
+    """Return the Flask app, which refuses unknown hosts and other sites' requests."""
     app = Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=_MOST_BYTES, MAX_FORM_MEMORY_SIZE=_MOST_BYTES)
     app.jinja_env.globals.update(base_name=name, snapshots=snapshots, page_size=PAGE_FACTS)
@@ -80,6 +81,7 @@ def create_app(snapshots: Snapshots, name: str, options: ServeOptions) -> Flask:
 
 
 def run_server(folder: str, options: ServeOptions, reporter: Reporter) -> None:
+    """Serve a knowledge base until the process is stopped."""
     snapshots = Snapshots(folder, options, reporter)
     name = os.path.basename(storage.shown(storage.absolute(folder)).rstrip("/"))
     try:

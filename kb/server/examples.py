@@ -1,4 +1,4 @@
-"""Queries to start from, written for the knowledge base at hand."""
+"""These are queries to start from, written for the knowledge base at hand."""
 
 import pyarrow as pa
 
@@ -27,13 +27,14 @@ _TWO_HOPS = """SELECT ?first ?between ?relation ?last WHERE {
 
 
 def entity_term(snapshot: Snapshot, entity: str) -> str:
+    """Return an entity's SPARQL term, as this build's format writes it."""
     if snapshot.manifest.format_version == 1:  # every id was below ent:
         return "ent:" + local_names(pa.array([entity]))[0].as_py()
     return entity_terms(pa.array([entity]))[0].as_py()
 
 
 def examples(snapshot: Snapshot) -> dict[str, str]:
-    """By title."""
+    """Return example queries by title."""
     manifest = snapshot.manifest
     if not manifest.counts["facts"]:
         return {"Everything": "SELECT * WHERE { ?subject ?predicate ?object }"}

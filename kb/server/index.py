@@ -1,4 +1,4 @@
-"""A build's entities and facts in memory, so that pages need no SPARQL store."""
+"""A build's entities and facts are held in memory, so that pages need no SPARQL store."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -30,6 +30,8 @@ _MOST_SENTENCES = 100
 
 
 class Found(NamedTuple):
+    """This holds one page of rows, and how many there are on all pages."""
+
     rows: list[Row]
     total: int
 
@@ -49,6 +51,8 @@ def _whole(table: pa.Table) -> pa.RecordBatch:
 
 
 class Index:
+    """An index answers the explorer's look-ups of entities, facts and sentences."""
+
     def __init__(self, base: KnowledgeBase) -> None:
         self._base = base
         self._facts, self._entities = (
@@ -78,7 +82,7 @@ class Index:
             at = self._starts[place + 1]
 
     def search(self, text: str, most: int) -> list[Row]:
-        """By id, whole name, start of a name or a word, and then any part of a name."""
+        """Find entities by id, whole name, start of a name or a word, then any part of one."""
         words = _searchable(pa.array([text]))[0].as_py().strip()
         found = dict.fromkeys(self._rows_of(text.strip()))
         if words and words.encode() in self._text:
@@ -94,9 +98,11 @@ class Index:
         return np.flatnonzero(self._ids == strings.hashes(pa.array([entity]))[0])
 
     def entity(self, entity: str) -> Row | None:
+        """Return the entity with this id, or None."""
         return next(iter(self._entities.take(self._rows_of(entity)).to_pylist()), None)
 
     def most_mentioned(self, count: int) -> list[Row]:
+        """Return the `count` entities with the most mentions, in that order."""
         return self._entities.take(self._order[:count]).to_pylist()
 
     def _best(self, mask: ndarray, start: int, count: int) -> Found:
@@ -113,19 +119,22 @@ class Index:
         )
 
     def facts_with(self, relation: str, start: int, count: int) -> Found:
+        """Return a page of a relation's facts, surest first."""
         return self._best(self._with(relation), start, count)
 
     def facts_about(self, entity: str, start: int, count: int) -> Found:
+        """Return a page of the facts with this entity on either side, surest first."""
         wanted = strings.hashes(pa.array([entity]))[0]
         return self._best((self._sides[0] == wanted) | (self._sides[1] == wanted), start, count)
 
     def fact(self, subject: str, relation: str, object: str) -> Row | None:
+        """Return the fact with these ids and this relation, or None."""
         one, other = strings.hashes(pa.array([subject, object]))
         mask = (self._sides[0] == one) & (self._sides[1] == other) & self._with(relation)
         return next(iter(self._best(mask, 0, 1).rows), None)
 
     def sentences(self, fact: Row) -> list[Row]:
-        """A fact's surest distinct sentences."""
+        """Return a fact's surest distinct sentences."""
         manifest, ids = self._base.manifest, [fact["subject_id"], fact["object_id"]]
         keys = (entity_keys if manifest.format_version > 1 else strings.hashes)(pa.array(ids))
         labels = [
@@ -148,7 +157,7 @@ class Index:
         return list(surest.values())
 
     def _evidence(self, pair: np.uint64) -> Iterator[pa.Table]:
-        """A row group holds one range of pairs, which its statistics tell."""
+        """Yield a pair's evidence. A row group holds one range of pairs, as its statistics tell."""
         for path in self._base.manifest.tables["evidence"]:
             with parquet_reader(storage.join(self._base.folder, path)) as parquet:
                 column = parquet.schema_arrow.get_field_index("pair_hash")

@@ -1,4 +1,4 @@
-"""The explorer's pages. They are plain HTML, with no script."""
+"""The explorer's pages are plain HTML, with no script."""
 
 import math
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ PAGE_FACTS, _RESULTS, _NEIGHBOURS = 50, 50, 14
 
 
 class Neighbour(NamedTuple):
+    """This is an entity in the drawing round another, with its place there."""
+
     id: str
     name: str
     fact: Row  # the surest that joins it
@@ -52,11 +54,13 @@ def _neighbours(entity: str, facts: list[Row]) -> list[Neighbour]:
 
 @pages.get("/")
 def overview() -> str:
+    """Show the build's counts and its most mentioned entities."""
     return render_template("overview.html", entities=g.snapshot.index.most_mentioned(20))
 
 
 @pages.get("/search")
 def search() -> str:
+    """Show the entities that match the text `q`."""
     text = request.args.get("q", "")
     entities = g.snapshot.index.search(text, _RESULTS)
     return render_template("search.html", text=text, entities=entities, most=_RESULTS)
@@ -64,6 +68,7 @@ def search() -> str:
 
 @pages.get("/relation")
 def relation() -> str:
+    """Show a page of one relation's facts."""
     if (name := request.args["name"]) not in g.snapshot.manifest.relations:
         abort(404, "This build has no such relation.")
     found = g.snapshot.index.facts_with(name, _start(), PAGE_FACTS)
@@ -72,6 +77,7 @@ def relation() -> str:
 
 @pages.get("/entity")
 def entity() -> str:
+    """Show an entity, its neighbours and a page of its facts."""
     index, wanted = g.snapshot.index, request.args["id"]
     found = index.facts_about(wanted, _start(), PAGE_FACTS)
     if not found.total:
@@ -90,6 +96,7 @@ def entity() -> str:
 
 @pages.get("/fact")
 def fact() -> str:
+    """Show a fact and the sentences that state it, with both mentions marked."""
     found = g.snapshot.index.fact(
         *(request.args[name] for name in ("subject", "relation", "object"))
     )
@@ -104,7 +111,7 @@ def fact() -> str:
 
 
 def _linked(text: str, is_iri: bool) -> tuple[str, str]:
-    """A cell's text, and the page of the entity that it names. No link leaves the explorer."""
+    """Return a cell's text, and the page of the entity it names. No link leaves the explorer."""
     if not is_iri:
         return text, ""
     base = g.snapshot.manifest.base_iri
@@ -118,6 +125,7 @@ def _linked(text: str, is_iri: bool) -> tuple[str, str]:
 
 @pages.get("/query")
 def query() -> tuple[str, int]:
+    """Show the SPARQL form, and the first rows of the result if a query was sent."""
     sparql, workers = request.args.get("query", ""), g.snapshot.workers
     shown: dict[str, Any] = {"header": None, "rows": [], "problem": ""}
     status = 200

@@ -1,4 +1,4 @@
-"""/sparql: the query operation of the SPARQL 1.1 Protocol."""
+"""The path /sparql serves the query operation of the SPARQL 1.1 Protocol."""
 
 from flask import Blueprint, Response, g, request
 
@@ -45,5 +45,6 @@ def _answer() -> Answer:
 
 @protocol.route("/sparql", methods=["GET", "POST"])
 def sparql() -> Response:
+    """Answer a query in the best media type that the client accepts."""
     status, body, media_type = _answer()
     return Response(body, status, {"Vary": "Accept"}, media_type)

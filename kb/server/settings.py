@@ -1,4 +1,4 @@
-"""The options of `relext serve`."""
+"""These are the options of `relext serve`."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from relext_core.settings import option
 
 @dataclass(frozen=True, kw_only=True)
 class ServeOptions:
+    """These say where the server listens, and what a query may cost."""
+
     port: int = option(8000, "The port; 0 takes any free one.")
     host: str = option("127.0.0.1", "The address to listen on. The server asks for no password.")
     allow_hosts: str = option(

@@ -1,4 +1,4 @@
-"""The build that the server shows. A newer one replaces it only when all of it is ready."""
+"""The server shows one build. A newer one replaces it only when all of it is ready."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 3  # for a small new build, so that the request that finds i
 
 
 class Snapshot:
-    """Its workers end, and its files may go, when the last request that uses it is done."""
+    """This is a loaded build. Its workers end, and its files may go, after its last request."""
 
     def __init__(self, base: KnowledgeBase, options: ServeOptions) -> None:
         require_embeddable(base.manifest)
@@ -28,6 +28,8 @@ class Snapshot:
 
 
 class Snapshots:
+    """This follows a folder's published build, and keeps one snapshot to serve."""
+
     def __init__(self, folder: str, options: ServeOptions, reporter: Reporter) -> None:
         self._folder, self._options, self._reporter = folder, options, reporter
         with reporter.task("Reading the entities and facts"):
@@ -40,13 +42,16 @@ class Snapshots:
         )
 
     def start(self) -> None:
+        """Start loading the first build's SPARQL store in the background."""
         self._loading.start()
 
     @property
     def is_changing(self) -> bool:
+        """Return whether a newer build is being loaded."""
         return self._loading.is_alive() and self._tried != self._current.manifest.fingerprint
 
     def current(self) -> Snapshot:
+        """Return the snapshot to serve, after looking for a newer build if that is due."""
         due = storage.is_local(self._folder) or time.monotonic() > self._looked + _REMOTE_SECONDS
         if due and not self._loading.is_alive() and self._lock.acquire(blocking=False):
             try:

@@ -1,4 +1,4 @@
-"""The processes that answer a build's queries, and the limits that they are held to."""
+"""Separate processes answer a build's queries, and are held to limits of time and memory."""
 
 import multiprocessing
 import queue
@@ -48,7 +48,7 @@ class _Worker:
         return self._usage.memory_info().rss
 
     def ask(self, question: Question, options: ServeOptions) -> Answer:
-        """A worker that breaks a limit is stopped."""
+        """Return the answer to a query, and stop the worker if it breaks a limit."""
         deadline, most = time.monotonic() + options.query_seconds, options.query_megabytes << 20
         problem = Answer(500, "The query ended its process. It may be nested too deeply.")
         with suppress(EOFError, OSError, psutil.Error):
@@ -75,7 +75,7 @@ class _Worker:
 
 
 class Workers:
-    """The first loads the store, if that is not cached. The others start when they are needed."""
+    """This pool's first process loads the store, if not cached. Others start when needed."""
 
     def __init__(self, base: KnowledgeBase, options: ServeOptions) -> None:
         self._base, self._options = base, options
@@ -84,6 +84,7 @@ class Workers:
         self.ready, self.percent = threading.Event(), 0
 
     def load(self, reporter: Reporter) -> None:
+        """Start the first process, and wait until it has loaded the store or failed to."""
         worker = _Worker(self._base)
         with reporter.task("Loading the SPARQL store", 100) as advance:
 
@@ -98,6 +99,7 @@ class Workers:
         self.ready.set()
 
     def ask(self, question: Question) -> Answer:
+        """Return a free process's answer, or a 503 if none is free in time."""
         # Waiting queries must not take all of the server's threads from the pages.
         if self._waiting.acquire(blocking=False):
             try:

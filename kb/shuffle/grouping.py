@@ -10,17 +10,19 @@ from relext_core.text import strings
 
 
 class Groups(NamedTuple):
+    """This says which group each row is in, and names one row of each group."""
+
     of_row: ndarray  # groups are numbered as they first appear
     members: ndarray  # some row of each group
 
     def sums(self, values: ndarray) -> ndarray:
-        """Of whole numbers."""
+        """Return each group's sum of whole numbers."""
         return np.bincount(self.of_row, values, len(self.members)).astype(np.int64)
 
 
 @kernel
 def _number(keys: ndarray, slots: ndarray, out: Groups) -> int:
-    """`slots` is a hash table of group numbers, plus one."""
+    """Number the groups and return how many. `slots` is a hash table of group numbers, plus one."""
     count, mask = 0, u(len(slots) - 1)
     for row in range(len(keys)):
         slot = strings.mix(keys[row]) & mask
@@ -35,7 +37,7 @@ def _number(keys: ndarray, slots: ndarray, out: Groups) -> int:
 
 
 def group(keys: ndarray) -> Groups:
-    """Several times as fast as sorting, or as Arrow's dictionaries."""
+    """Group rows by key, several times as fast as sorting or Arrow's dictionaries do."""
     out = Groups(*np.empty((2, len(keys)), np.int64))
     slots = np.zeros(4 << len(keys).bit_length(), np.int32)
     count = _number(strings.numbers(keys, np.uint64), slots, out)
@@ -43,7 +45,7 @@ def group(keys: ndarray) -> Groups:
 
 
 def leaders(groups: Groups, rows: ndarray, merits: ndarray, out: ndarray) -> ndarray:
-    """Note in `out` each group's row of highest merit among `rows`. Returns those that tie."""
+    """Note in `out` each group's row of highest merit among `rows`. Return those that tie."""
     owners, top = groups.of_row[rows], np.full(len(out), np.iinfo(np.int64).min)
     np.maximum.at(top, owners, merits)
     leading = merits == top[owners]
@@ -53,5 +55,5 @@ def leaders(groups: Groups, rows: ndarray, merits: ndarray, out: ndarray) -> nda
 
 
 def combined(first: ndarray, second: ndarray) -> ndarray:
-    """One key for two, of which the second is a hash."""
+    """Return one key for two, of which the second is a hash."""
     return first.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93) + second

@@ -1,4 +1,4 @@
-"""How the knowledge base's Parquet files are written and opened."""
+"""The knowledge base's Parquet files are written and opened here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ _SEARCHED = ("confidence", "pair_hash")
 
 
 class _Sink:
-    """A file that Arrow cannot close: that would publish half of it on an object store."""
+    """This is a file that Arrow cannot close: that would publish half of it on an object store."""
 
     closed = False
 
@@ -60,12 +60,14 @@ def parquet_writer(path: str, schema: pa.Schema) -> Iterator[Any]:
 
 
 def write_table(path: str, batch: pa.RecordBatch) -> None:
+    """Write one batch as a Parquet file, which appears whole or not at all."""
     with parquet_writer(path, batch.schema) as writer:
         writer.write_batch(batch)
 
 
 @contextmanager
 def parquet_reader(path: str) -> Iterator[Any]:
+    """Yield an open Parquet file, local or remote. A damaged one raises RelextError."""
     with storage.reading(path) as file:
         try:
             # Buffering ahead asks an object store once for a row group, not for each column.

@@ -1,6 +1,4 @@
-"""Parquet files whose row groups each hold one range of a hash, so that a shuffle moves only
-references to them.
-"""
+"""Each Parquet row group holds one range of a hash, so that a shuffle moves only references."""
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,7 +24,7 @@ _READ_AHEAD = 8  # files of an object store, which takes longer to answer than t
 
 
 class Workspace(NamedTuple):
-    """The folder that stored paths start from, and the one below it for scratch files."""
+    """This names the folder that stored paths start from, and the scratch folder below it."""
 
     root: str
     scratch: str
@@ -37,26 +35,28 @@ class Workspace(NamedTuple):
 
 
 def bits_for(size: int) -> int:
-    """How many of a hash's top bits split this many bytes into buckets."""
+    """Return how many of a hash's top bits split this many bytes into buckets."""
     return (max(size - 1, 0) // BUCKET_BYTES).bit_length()
 
 
 def range_bits(bits: int) -> int:
+    """Return how many of these bits one pass of a shuffle may split by."""
     return min(bits, MOST_RANGE_BITS)
 
 
 def size_of(batch: pa.RecordBatch) -> int:
-    """Counted from the values alone, so that a total is the same however rows were batched."""
+    """Count a batch's bytes by values alone, so a total is the same however rows were batched."""
     texts = [column for column in batch.columns if column.type == pa.string()]
     return 6 * batch.num_columns * len(batch) + sum(len(strings.contents(t)) for t in texts)
 
 
 def top_bits(hashes: ndarray, bits: int) -> ndarray:
+    """Return the number that each 64-bit hash's first `bits` bits make."""
     return (hashes >> np.uint64(32) >> np.uint64(32 - bits)).astype(np.uint32)
 
 
 def by_range(hashes: ndarray, bits: int) -> tuple[ndarray, ndarray]:
-    """The stable order that groups rows by range, and where each range then starts."""
+    """Return the stable order that groups rows by range, and where each range then starts."""
     ranges = top_bits(hashes, bits).astype(np.uint8)
     counts = np.bincount(ranges, minlength=1 << bits)
     return np.argsort(ranges, kind="stable"), strings.offsets_of(counts)
@@ -64,7 +64,7 @@ def by_range(hashes: ndarray, bits: int) -> tuple[ndarray, ndarray]:
 
 @dataclass(frozen=True)
 class PartitionedFile:
-    """A file, and which range of hashes each of its row groups holds."""
+    """This names a file, and says which range of hashes each of its row groups holds."""
 
     path: str  # from the workspace's root
     bits: int
@@ -74,10 +74,13 @@ class PartitionedFile:
 
 
 def bytes_in(files: Iterable[PartitionedFile]) -> int:
+    """Return the size of the files' rows in memory, as `size_of` counts it."""
     return sum(sum(file.sizes) for file in files)
 
 
 class Reference(NamedTuple):
+    """A reference names the row groups of one file that a bucket must read."""
+
     path: str
     groups: list[int]
     exact: bool  # false if the groups hold other buckets' rows too
@@ -85,7 +88,7 @@ class Reference(NamedTuple):
 
 
 def references(files: Iterable[PartitionedFile], bits: int) -> Iterator[tuple[int, Reference]]:
-    """What each bucket must read. Any number of buckets can read any file."""
+    """Yield what each bucket must read. Any number of buckets can read any file."""
     for file in files:
         found: dict[int, list[int]] = {}
         for group, held in enumerate(file.ranges):
@@ -98,7 +101,7 @@ def references(files: Iterable[PartitionedFile], bits: int) -> Iterator[tuple[in
 
 
 class PartitionWriter(ExitStack):
-    """Writes STEM-0.parquet, STEM-1.parquet and so on; with no rows, nothing."""
+    """This writes STEM-0.parquet, STEM-1.parquet and so on; with no rows, it writes nothing."""
 
     def __init__(self, space: Workspace, stem: str, bits: int) -> None:
         super().__init__()
@@ -121,6 +124,7 @@ class PartitionWriter(ExitStack):
                 self._close_file()
 
     def add_unsorted(self, batch: pa.RecordBatch, hashes: ndarray) -> None:
+        """Take rows in any order, with the hash of each."""
         order, starts = by_range(hashes, self._bits)
         self.add(batch.take(order), starts)
 
@@ -131,6 +135,7 @@ class PartitionWriter(ExitStack):
             self._bits = bits
 
     def finish(self) -> list[PartitionedFile]:
+        """Write the rows that are still held, and return all the files."""
         self._flush()
         self._close_file()
         return self._files
@@ -164,7 +169,7 @@ class PartitionWriter(ExitStack):
 
 
 class Rows(NamedTuple):
-    """One table's rows in a bucket, to be read once."""
+    """These are one table's rows in a bucket, to be read once."""
 
     batches: Iterator[pa.RecordBatch]
     hashes_of: Callable[[pa.RecordBatch], ndarray]
@@ -179,6 +184,8 @@ def read_bucket(
     hashes_of: Callable[[pa.RecordBatch], ndarray],
     columns: list[str] | None = None,
 ) -> Rows:
+    """Stream a bucket's rows from the row groups that hold them, leaving out other buckets'."""
+
     def read(reference: Reference) -> Iterator[pa.RecordBatch]:
         with parquet_reader(space.path(reference.path)) as parquet:
             for group in reference.groups:

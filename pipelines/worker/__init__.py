@@ -1,4 +1,4 @@
-"""A wheel of the running relext for remote workers. It needs no checkout and no build tool."""
+"""The running relext is packed as a wheel for remote workers, with no checkout or build tool."""
 
 import base64
 import hashlib
@@ -17,7 +17,7 @@ _CLIENTS = {"s3": "boto3", "gs": "google-cloud-storage>=3.18"}
 
 
 def requirements(build: Build, locations: Iterable[str]) -> list[str]:
-    """What this build's workers import besides Beam."""
+    """Return what this build's workers import besides Beam."""
     needed = Path(__file__).with_name("requirements.txt").read_text(encoding="utf-8").split()
     schemes = {location.partition("://")[0] for location in locations}
     needed += [client for scheme, client in _CLIENTS.items() if scheme in schemes]
@@ -31,6 +31,7 @@ def _listing(name: str, content: bytes) -> str:
 
 
 def write_wheel(folder: str, needed: Iterable[str]) -> str:
+    """Pack the code that workers run into a wheel that requires `needed`, and return its path."""
     files = {}
     for package in (kb, pipelines, relext_core):
         root = Path(package.__path__[0])
