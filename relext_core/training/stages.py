@@ -1,4 +1,4 @@
-"""The stages of training: the teacher, its soft labels, the MixCNN. Each can be resumed.
+"""Training has three stages: the teacher, its soft labels, the model. Each can be resumed.
 
 Luigi imports this to build with a finished model too, so what is slow to import comes late.
 """
@@ -44,6 +44,8 @@ if TYPE_CHECKING:
 
 
 class Inputs(NamedTuple):
+    """These are the inputs that all stages of one training share."""
+
     examples: Examples
     vectors: Vectors
     sample: pa.RecordBatch | None  # of --calibrate-on
@@ -54,7 +56,7 @@ _latest: dict[str, Inputs] = {}
 
 
 def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
-    """Every stage starts here, so that a fault in any input shows before the first one."""
+    """Read and check all inputs. Each stage starts here, so a fault shows before the first."""
     from relext_core.evaluation.sample import read_sample
     from relext_core.mentions.stages import corpus_texts, require_readable
     from relext_core.models.devices import device_named
@@ -112,6 +114,7 @@ def _run(
 
 
 def make_teacher(job: Training, folder: str, reporter: Reporter) -> None:
+    """Train the teacher and store it among the folder's unfinished work."""
     examples = inputs_of(job, folder, reporter).examples
     from relext_core.models.stored import save
     from relext_core.training.trainers import train_teacher
@@ -125,6 +128,7 @@ def make_teacher(job: Training, folder: str, reporter: Reporter) -> None:
 
 
 def make_soft_labels(job: Training, folder: str, reporter: Reporter) -> None:
+    """Have the teacher score augmented pairs and those of --transfer, and store the scores."""
     examples, vectors, _ = inputs_of(job, folder, reporter)
     from relext_core.mentions.stages import corpus_pairs
     from relext_core.models.loading import scorer_of
@@ -150,6 +154,7 @@ def make_soft_labels(job: Training, folder: str, reporter: Reporter) -> None:
 
 
 def make_model(job: Training, folder: str, reporter: Reporter) -> None:
+    """Train, calibrate and save the model with its teacher, then remove the unfinished work."""
     examples, vectors, sample = inputs_of(job, folder, reporter)
     from relext_core.models.stored import copy, save
     from relext_core.training.soft_labels import read_soft_labels, recipe_of_soft_labels
@@ -215,7 +220,7 @@ def _has_own_teacher(folder: str) -> bool:
 
 
 class Stage(NamedTuple):
-    """One step of training, whose result is kept in the model's folder."""
+    """A stage is one step of training, whose result is kept in the model's folder."""
 
     is_done: Callable[[Training, str], bool]
     make: Callable[[Training, str, Reporter], None]
@@ -250,8 +255,11 @@ def run_training(request: TrainRequest, last: str = "TrainModel", *, again: bool
     if not again and is_trained(request, last):
         return
     job = Training.of(request)
-    if request.train_on and not is_remote():
+    if not request.train_on or is_remote():
+        run_stages(job, str(request.out), request.reporter, last)
+    elif is_trained(request, last):  # Luigi would do nothing there, after the wait for a GPU
+        folder = storage.shown(str(request.out))
+        request.reporter.remark(f"{folder} holds this model already. To train again, remove it.")
+    else:
         _ = job.fingerprint  # a fault in the inputs shows here, not after the wait for a GPU
         train_remotely(request, last, lambda: is_trained(request, last))
-    else:
-        run_stages(job, str(request.out), request.reporter, last)

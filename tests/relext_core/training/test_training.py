@@ -8,9 +8,11 @@ from support import EXAMPLE, train
 from relext_core import RelextError, load_model
 from relext_core.evaluation.evaluator import evaluate
 from relext_core.mentions.dataset import read_dataset
+from relext_core.request import TrainRequest
 from relext_core.settings import PRESETS, ReadOptions, Schedule, Shape, TrainOptions
 from relext_core.training.examples import examples_of
 from relext_core.training.job import Training
+from relext_core.training.stages import run_training
 
 ROWS = [
     f"<e1>p{n}</e1> {verb} <e2>q{n}</e2>\t{label}"
@@ -206,3 +208,11 @@ def test_a_sentence_in_two_documents_is_on_one_side(write, seed):
     held_out = examples_of(pairs, 0.1, seed).held_out.reshape(-1, 4)
     assert (held_out.any(axis=1) == held_out.all(axis=1)).all()
     assert held_out.sum() == 100
+
+
+def test_a_finished_model_is_not_sent_to_another_machine(write, tmp_path, capsys):
+    request = TrainRequest(table(write, ROWS), out=tmp_path / "model", vectors="corpus")
+    run_training(request)
+    run_training(replace(request, train_on="false"), again=True)
+    assert "already" in capsys.readouterr().err
+    assert not (tmp_path / "model/.unfinished").exists()
