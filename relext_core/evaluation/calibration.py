@@ -21,12 +21,15 @@ _LEAST_THRESHOLD = 0.2
 
 
 class Calibration(NamedTuple):
+    """A calibration holds fitted classes, and their outcomes and micro-F1 on the sample."""
+
     classes: Classes
     outcomes: Outcomes
     f1: float
 
 
 def measured(scores: ndarray, pairs: pa.RecordBatch, classes: Classes) -> Calibration:
+    """Return how scores do on labelled pairs, with the classes' calibration left as it is."""
     scored, outcomes = judge(decide(scores, pairs, classes), pairs, classes.relations)
     return Calibration(classes, outcomes, round(scored.micro.f1, 2))
 
@@ -34,7 +37,10 @@ def measured(scores: ndarray, pairs: pa.RecordBatch, classes: Classes) -> Calibr
 def calibrate(
     scores: ndarray, pairs: pa.RecordBatch, classes: Classes, *, keep_answers: bool = False
 ) -> Calibration:
-    """With `keep_answers`, only confidences change, and the likeliest class stays the answer."""
+    """Fit the scale, bias, threshold and false-alarm rates to the scores of labelled pairs.
+
+    With `keep_answers`, only confidences change, and the likeliest class stays the answer.
+    """
     found = measured(scores, pairs, _likeliest(torch.tensor(scores), pairs, classes, keep_answers))
     for _ in range(0 if keep_answers else 3):
         # Honest confidences give their best F1 at a threshold of half that F1.

@@ -18,7 +18,7 @@ from relext_core.text.windows import spans_in_order
 
 @dataclass(frozen=True)
 class Slice:
-    """How some of the pairs fared, in per cent."""
+    """A slice says how some of the pairs fared, in per cent."""
 
     pairs: int
     accuracy: float
@@ -35,6 +35,8 @@ SLICES = {
 
 @dataclass(frozen=True)
 class Evaluation:
+    """An evaluation holds a model's decisions on labelled pairs, and how they scored."""
+
     pairs: pa.RecordBatch
     decisions: Decisions
     scores: Scores
@@ -44,12 +46,14 @@ class Evaluation:
 
     @property
     def calibration_error(self) -> float:
+        """Return the mean gap between stated confidence and the share right."""
         return calibration_error(self.outcomes)
 
 
 def predicted_answers(
     decisions: Decisions, relations: Sequence[str]
 ) -> list[set[tuple[str, bool]]]:
+    """Return each pair's predicted relations, each with whether e2 is its subject."""
     answers: list[set[tuple[str, bool]]] = [set() for _ in range(decisions.pairs[-1] + 1)]
     for pair, relation, reverse, _ in zip(*(column.tolist() for column in decisions), strict=True):
         if relation >= 0:
@@ -60,6 +64,7 @@ def predicted_answers(
 def judge(
     decisions: Decisions, pairs: pa.RecordBatch, relations: Sequence[str]
 ) -> tuple[Scores, Outcomes]:
+    """Compare decisions with the pairs' labels, and return the scores and each row's outcome."""
     truths = true_answers(pairs, relations)
     right = [
         (relations[relation], reverse) in truths[pair] if relation >= 0 else not truths[pair]
@@ -76,7 +81,7 @@ def judge(
 
 
 def _adjacent(pairs: pa.RecordBatch) -> np.ndarray:
-    """Whether no letter or digit lies between the mentions."""
+    """Return a mask of the pairs with no letter or digit between their mentions."""
     _, end, start, _ = spans_in_order(pairs)[1]
     texts, rows = pairs["text"].dictionary, pairs["text"].indices.to_numpy()
     between = strings.slices(texts, rows, end, np.maximum(end, start))
@@ -84,7 +89,7 @@ def _adjacent(pairs: pa.RecordBatch) -> np.ndarray:
 
 
 def _slices(outcomes: Outcomes, pairs: pa.RecordBatch) -> dict[str, Slice]:
-    """The weak spots that Zheng et al. name, each beside the rest."""
+    """Score the weak spots that Zheng et al. name, each beside the rest."""
     found, right, labels = (
         np.bincount(outcomes.pairs, each)
         for each in (outcomes.related, outcomes.related & outcomes.right, outcomes.labels)
@@ -100,6 +105,7 @@ def _slices(outcomes: Outcomes, pairs: pa.RecordBatch) -> dict[str, Slice]:
 
 
 def evaluate(model: Model, data: Dataset) -> Evaluation:
+    """Classify labelled pairs and score the answers. A multi-label model sees repeats merged."""
     pairs = merge_repeats(data.pairs) if model.card.classes.multi_label else data.pairs
     decisions = model.classify(pairs)
     scores, outcomes = judge(decisions, pairs, model.relations)

@@ -1,4 +1,4 @@
-"""What reading a file gives, for `relext check`."""
+"""Find what reading a file gives, for `relext check`."""
 
 import re
 from collections import Counter
@@ -27,12 +27,16 @@ _COVERAGE_SENTENCES = 20_000
 
 @dataclass
 class Problem:
+    """A problem counts the rejects of one kind, and describes the first few."""
+
     count: int = 0
     first: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Inspection:
+    """An inspection sums up the pairs, labels, types and rejects of some files."""
+
     format: str
     files: int
     tally: Tally = field(default_factory=Tally)
@@ -45,13 +49,16 @@ class Inspection:
 
     @property
     def unknown_types(self) -> list[str]:
+        """Return the entity types that are not usual ones, the most frequent first."""
         return [name for name, _ in self.types.most_common() if not is_usual(name)]
 
     @property
     def examples(self) -> list[dict[str, Any]]:
+        """Return the first few pairs as plain values to show."""
         return list(map(_example, self.first_pairs.to_pylist()))
 
     def add(self, batch: Batch) -> None:
+        """Count one batch's pairs and rejects."""
         pairs = batch.pairs
         self.tally += batch.tally
         self.labels += strings.counts(pairs["labels"].flatten().field("relation"))
@@ -85,6 +92,7 @@ def _example(pair: dict[str, Any]) -> dict[str, Any]:
 
 
 def inspect(pattern: str, options: ReadOptions, vectors: str) -> Inspection:
+    """Read all files that a pattern matches, and measure how well `vectors` cover their text."""
     sources = sources_of(pattern, options, labelled=True)
     found = Inspection(", ".join(dict.fromkeys(source.format for source in sources)), len(sources))
     sample = pa.array([], pa.string())

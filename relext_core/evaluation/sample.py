@@ -1,4 +1,4 @@
-"""The labelled sample that --calibrate-on names."""
+"""Read and check the labelled sample that --calibrate-on names."""
 
 from dataclasses import replace
 
@@ -20,6 +20,7 @@ def read_sample(
     classes: Classes,
     reporter: Reporter,
 ) -> pa.RecordBatch:
+    """Return a sample's distinct pairs, or raise RelextError if they cannot calibrate a model."""
     data, name = read_dataset(pattern, reading, classes.relations.names), storage.shown(pattern)
     for remark in data.remarks():
         reporter.remark(remark)
@@ -50,6 +51,7 @@ def sample_for(
     classes: Classes,
     reporter: Reporter,
 ) -> pa.RecordBatch:
+    """Read the sample of --calibrate-on, with --sample-columns if that is given."""
     reading = replace(reading, columns=options.sample_columns or reading.columns)
     try:
         return read_sample(options.calibrate_on, reading, classes, reporter)

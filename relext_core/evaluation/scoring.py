@@ -1,4 +1,4 @@
-"""Precision, recall and F1 of directed relations, with SemEval's official score."""
+"""Compute precision, recall and F1 of directed relations, and SemEval's official score."""
 
 from collections import Counter
 from collections.abc import Iterable, Set
@@ -9,6 +9,8 @@ Answer = Set[tuple[str, bool]]  # a pair's relations, each with whether e2 is it
 
 @dataclass(frozen=True)
 class Score:
+    """A score is in per cent, and `support` counts the true relations."""
+
     precision: float
     recall: float
     f1: float
@@ -17,7 +19,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Scores:
-    """In per cent. "None" counts towards accuracy only."""
+    """These scores are in per cent. "None" counts towards accuracy only."""
 
     pairs: int
     accuracy: float

@@ -1,4 +1,4 @@
-"""model.json: what a model is, readable without loading it."""
+"""A model's card, model.json, says what the model is without loading it."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -42,7 +42,7 @@ class Classes:
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """How the model was made. Nothing here changes a prediction."""
+    """An origin says how a model was made. Nothing here changes a prediction."""
 
     fingerprint: str  # of the training data and options
     preset: str
@@ -58,7 +58,7 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True)
 class Escalation:
-    """The teacher that a model may pass pairs to."""
+    """An escalation names the teacher that a model may pass pairs to."""
 
     weights: str  # their SHA-256
     classes: Classes  # calibrated on the same pairs as the model's own
@@ -66,6 +66,8 @@ class Escalation:
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
+    """A card holds a model's kind, classes, calibration and origin."""
+
     kind: str = "mixcnn"
     shape: Shape | None = None  # only a MixCNN has one
     classes: Classes
@@ -76,7 +78,7 @@ class Card:
 
     @property
     def types(self) -> tuple[str, ...]:
-        """The entity types that the model reads."""
+        """Return the entity types that the model reads."""
         return self.classes.relations.entity_types
 
 
@@ -92,6 +94,7 @@ def _stored_classes(classes: Classes) -> dict[str, Any]:
 def write_card(
     card: Card, digests: dict[str, str], curve: list[dict[str, float]], folder: str
 ) -> None:
+    """Write model.json, with the other files' hashes and the precision-recall table."""
     origin, teacher = asdict(card.origin), card.escalation
     origin["lessons"] = origin.pop("soft_labels")
     content = {
@@ -117,7 +120,7 @@ def _classes(content: dict[str, Any], types: list[str]) -> Classes:
 
 
 def read_card(folder: str) -> tuple[Card, dict[str, str]]:
-    """The card, and the hash of each of the model's other files."""
+    """Return a model's card, and the hash of each of its other files."""
     command = "relext train FILE --out FOLDER. The ready models are general and wikidata."
     content = read_versioned(folder, CARD, FORMAT_VERSION, "model", command)
     try:
@@ -144,7 +147,7 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
 
 
 def locate(model: str) -> str:
-    """A model's folder. The name of a ready model stands for it, unless a model is there."""
+    """Return a model's folder. A ready model's name stands for it, unless a model is there."""
     if model in storage.names_in(str(READY)) and not storage.stat(storage.join(model, CARD)):
         return str(READY / model)
     return model
@@ -161,7 +164,7 @@ def own_relations_table(folder: str) -> str:
 
 
 def holds_model(folder: str, wanted: str) -> bool:
-    """Whether a folder has a whole model whose training had this fingerprint."""
+    """Return whether a folder has a whole model whose training had this fingerprint."""
     if not storage.stat(storage.join(folder, CARD)):
         return False
     card, digests = read_card(folder)
@@ -170,7 +173,7 @@ def holds_model(folder: str, wanted: str) -> bool:
 
 
 def model_fingerprint(folder: str) -> str:
-    """Equal for two models that predict the same, wherever they are."""
+    """Return a hash that is equal for two models that predict the same, wherever they are."""
     card, digests = read_card(folder)
     return fingerprint(card.shape, card.classes, digests, card.escalation)
 

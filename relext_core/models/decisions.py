@@ -1,4 +1,4 @@
-"""How a model's scores become relations."""
+"""Turn a model's scores into relations."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ _UNLIKELY = -6  # and a relation this far below "none" has a chance of 0.0025
 
 
 class Decisions(NamedTuple):
-    """One row or more for each pair, in order."""
+    """Decisions have one row or more for each pair, in the pairs' order."""
 
     pairs: ndarray
     relations: ndarray  # -1 for none
@@ -24,10 +24,12 @@ class Decisions(NamedTuple):
     confidences: ndarray
 
     def take(self, rows: ndarray) -> Decisions:
+        """Return the decisions in these rows."""
         return Decisions(*(column[rows] for column in self))
 
 
 def allowed_sides(pairs: pa.RecordBatch) -> ndarray:
+    """Return which mention of each pair may be the subject: EITHER, EARLIER or LATER."""
     directed = pairs["directed"].to_numpy(zero_copy_only=False)
     return np.where(directed, e2_comes_first(pairs), EITHER).astype(np.int8)
 
@@ -46,7 +48,7 @@ class _Rule(NamedTuple):
 
 @inline
 def _margin(scores: ndarray, index: int, other: int, rule: _Rule) -> float:
-    """How far one class is ahead of another, calibrated."""
+    """Return how far one class is ahead of another, after calibration."""
     bias = rule.none_bias * ((index == 0) - (other == 0))
     return (scores[u(index)] - scores[u(other)]) * rule.scale + bias
 
@@ -84,7 +86,7 @@ def _softmax_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) 
 
 @inline
 def _chance_of_none(scores: ndarray, side: int, rule: _Rule) -> float:
-    """That not one of the relations holds."""
+    """Return the chance that not one of the relations holds."""
     odds = 1.0
     for index in range(1 + max(side, 0), len(scores), 1 if side == EITHER else 2):
         margin = _margin(scores, index, 0, rule)
@@ -95,7 +97,7 @@ def _chance_of_none(scores: ndarray, side: int, rule: _Rule) -> float:
 
 @kernel
 def _sigmoid_choice(scores: ndarray, sides: ndarray, rule: _Rule, out: ndarray) -> int:
-    """A pair's likeliest relation comes first."""
+    """Write each pair's relations to `out`, the likeliest first, and return the rows' count."""
     bar = max(rule.threshold, rule.floor)
     further = max(rule.threshold if rule.threshold else 0.5, rule.floor)  # for other relations
     first, least = np.log(bar / (1 - bar)), np.log(further / (1 - further))
@@ -124,6 +126,7 @@ def decide(
     assume_related: bool = False,
     floor: float = 0,
 ) -> Decisions:
+    """Choose each pair's relations by its scores. No relation is less sure than `floor`."""
     threshold = classes.threshold if classes.has_none and not assume_related else 0
     floor = max(floor - 0.00005, 0)  # confidences are rounded
     rule = _Rule(*map(float, (classes.scale, classes.none_bias, threshold, floor)))

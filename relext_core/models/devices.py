@@ -1,4 +1,4 @@
-"""Where PyTorch computes, and in which precision."""
+"""Choose where PyTorch computes, and in which precision."""
 
 import warnings
 from functools import cache
@@ -10,7 +10,7 @@ from relext_core.errors import RelextError
 
 @cache
 def _is_usable(index: int) -> bool:
-    """PyTorch lists a card that it has no kernels for, so only running one tells."""
+    """Run a kernel on a GPU to test it: PyTorch also lists cards that it has no kernels for."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return bool(torch.ones(1, device=f"cuda:{index}").add(1).item())
@@ -34,7 +34,7 @@ def device_named(name: str = "auto") -> torch.device:
         found = "no such GPU that it can run on"
     raise RelextError(
         f"Cannot use --device {name}: PyTorch finds {found} on this machine. "
-        "Pass --device auto, or train on another machine with BuildKB --train-on."
+        "Pass --device auto, or train on another machine with --train-on."
     )
 
 

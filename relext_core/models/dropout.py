@@ -1,4 +1,4 @@
-"""What training hides from a network."""
+"""Training hides values and entity types from a network with these."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from relext_core.text.windows import GAPS
 
 
 def drop(values: Tensor, rate: float) -> Tensor:
-    """Dropout from one random byte a value, several times as fast as torch's on a CPU."""
+    """Apply dropout from one random byte a value, several times as fast as torch's on a CPU."""
     if not rate:
         return values
     words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
@@ -17,7 +17,10 @@ def drop(values: Tensor, rate: float) -> Tensor:
 
 
 class FastDropout(nn.Dropout):
+    """This layer replaces `nn.Dropout` with the faster `drop`."""
+
     def forward(self, input: Tensor) -> Tensor:
+        """Drop values while training, and pass them on unchanged otherwise."""
         return drop(input, self.p if self.training else 0)
 
 

@@ -1,4 +1,4 @@
-"""The vectors of a ready model, which are downloaded and not shipped with it."""
+"""A ready model's vectors are downloaded, and not shipped with it."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ _CHECKSUM = 32  # bytes, before the rest of a cached file
 
 
 def external_vectors(source: str, digest: str) -> tuple[bytes, ndarray]:
-    """The pieces as JSON, and their rows. Preparing them takes a second, so they are cached."""
+    """Return the pieces as JSON, and their rows. They take a second to prepare, so are cached."""
     path = os.path.join(
         user_cache_dir("relext"), "vectors", hashlib.sha256(digest.encode()).hexdigest()
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Compute(NamedTuple):
-    """Where a model runs, and in which arithmetic if its kind has a choice."""
+    """This says where a model runs, and in which arithmetic if its kind has a choice."""
 
     device: str = "auto"
     arithmetic: str = ""  # int8, bfloat16 or float32; by default the device's fastest
@@ -13,7 +13,7 @@ class Compute(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    """What the rest of relext needs to know of a kind of model. Code is named as `module:name`."""
+    """This tells the rest of relext about a kind of model. Code is named as `module:name`."""
 
     description: str  # the JSON file with what it needs besides its weights
     scorer: str  # takes a `Stored` and a `Compute`, and returns a `Scorer`

@@ -23,6 +23,7 @@ def scorer_of(stored: Stored, compute: Compute = Compute()) -> Scorer:  # noqa: 
 
 
 def teacher_of(folder: str, card: Card) -> str:
+    """Return the folder of the teacher that a model's card names, or raise RelextError."""
     name, inner = storage.shown(folder), storage.join(folder, TEACHER)
     if not card.escalation:
         raise RelextError(
@@ -40,6 +41,7 @@ def teacher_of(folder: str, card: Card) -> str:
 
 
 def load_tuned(folder: str, tuning: Tuning | None, compute: Compute) -> Model:
+    """Load a model with a tuning, and its teacher too if that tuning escalates."""
     stored, teacher = load(folder), None
     if tuning and tuning.cut_off:
         teacher = scorer_of(load(teacher_of(folder, stored.card)), compute)

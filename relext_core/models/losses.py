@@ -1,4 +1,4 @@
-"""How far scores are from labels or from a teacher's scores, summed over the pairs."""
+"""Losses say how far scores are from labels or a teacher's scores, summed over the pairs."""
 
 import torch
 from torch import Tensor
@@ -10,14 +10,14 @@ from relext_core.models.targets import Targets
 
 
 def other_way(scores: Tensor, targets: Targets) -> Tensor:
-    """The classes that a directed pair says nothing about."""
+    """Return a mask of the classes that a directed pair says nothing about."""
     sides = torch.as_tensor(targets.sides, device=scores.device)[:, None]
     numbers = torch.arange(scores.shape[1], device=scores.device)
     return (sides != EITHER) & (numbers > 0) & ((numbers - 1) % 2 != sides)
 
 
 def loss_of(scores: Tensor, targets: Targets, classes: Classes, benefit: float = 1) -> Tensor:
-    """That a pair is unrelated one way round leaves the other way open.
+    """Return the loss against labels. "Unrelated" one way round leaves the other way open.
 
     A relation that way counts as right by the share `benefit`. At 1, nothing would stop a model
     from learning each such pair as a relation turned round, and then stating that of a corpus.
@@ -36,7 +36,7 @@ def loss_of(scores: Tensor, targets: Targets, classes: Classes, benefit: float =
 def distillation_loss(
     scores: Tensor, taught: Tensor, classes: Classes, temperature: float
 ) -> Tensor:
-    """Warming both sides shows the student the teacher's second choices."""
+    """Return the loss against a teacher's scores. Warming both sides shows its second choices."""
     scores, taught = scores / temperature, taught / temperature
     if classes.multi_label:
         margins, wanted = (one[:, 1:] - one[:, :1] for one in (scores, taught))

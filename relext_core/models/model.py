@@ -1,4 +1,4 @@
-"""The model that users load: pairs or tagged sentences in, relations out."""
+"""Users load a `Model`, which turns pairs or tagged sentences into relations."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -27,7 +27,7 @@ _SENTENCES_AT_ONCE = 16_384
 
 
 class Side(NamedTuple):
-    """The subjects, or the objects, of some decisions. Spans are in code points."""
+    """A side holds the subjects, or the objects, of some decisions. Spans are in code points."""
 
     names: pa.Array
     starts: ndarray
@@ -35,6 +35,7 @@ class Side(NamedTuple):
 
 
 def sides_of(pairs: pa.RecordBatch, decisions: Decisions) -> tuple[Side, Side]:
+    """Return the subjects and the objects of the decisions on these pairs."""
     texts, rows = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
     spans = [
         np.stack(
@@ -58,7 +59,7 @@ def sides_of(pairs: pa.RecordBatch, decisions: Decisions) -> tuple[Side, Side]:
 
 
 class Tuning(NamedTuple):
-    """What the options of a model's use come to. It is worked out once and sent to each worker."""
+    """A tuning is what the options of a model's use come to. It is made once for all workers."""
 
     classes: Classes
     floor: float = 0  # no relation is predicted with less confidence
@@ -67,7 +68,7 @@ class Tuning(NamedTuple):
 
 
 class Model:
-    """Safe to share between threads. A pair's result does not depend on its batch."""
+    """A model is safe to share between threads. A pair's result does not depend on its batch."""
 
     def __init__(
         self,
@@ -82,10 +83,11 @@ class Model:
 
     @property
     def relations(self) -> tuple[str, ...]:
+        """Return the relations' labels, in the order by which decisions number them."""
         return tuple(self.card.classes.relations)
 
     def unknown_types(self, pairs: pa.RecordBatch) -> set[str]:
-        """The pairs' types that a model which uses types has to read as untyped."""
+        """Return the pairs' types that a model which uses types has to read as untyped."""
         if not self.card.types:
             return set()
         found = {
@@ -94,6 +96,7 @@ class Model:
         return {name for name in found if name and not closest_type(name, self.card.types)}
 
     def classify(self, pairs: pa.RecordBatch, *, assume_related: bool = False) -> Decisions:
+        """Decide each pair's relations, passing unsure pairs to the teacher if there is one."""
         size, parts = _MOST_SCORES // len(self.card.classes), []
         for start in range(0, max(len(pairs), 1), size):
             for part in self._decide(pairs[start : start + size], assume_related):
@@ -106,7 +109,7 @@ class Model:
         )
 
     def _decide(self, pairs: pa.RecordBatch, assume_related: bool) -> list[Decisions]:
-        """The model's own decisions, then the teacher's."""
+        """Return the model's own decisions, then the teacher's."""
         scores, tuning = self.scores(pairs), self.tuning
         choose = partial(decide, assume_related=assume_related, floor=tuning.floor)
         own = choose(scores, pairs, tuning.classes)
@@ -119,6 +122,7 @@ class Model:
         return [own.take(~np.isin(own.pairs, unsure)), taught._replace(pairs=unsure[taught.pairs])]
 
     def predictions(self, pairs: pa.RecordBatch, decisions: Decisions) -> pa.RecordBatch:
+        """Return the decisions on these pairs as a PREDICTIONS batch."""
         subjects, objects = sides_of(pairs, decisions)
         return batch_of(
             PREDICTIONS,
@@ -149,7 +153,8 @@ class Model:
         batches = []
         for lines in _in_blocks(sentences):
             for batch in form_pairs(tagged_sentences(lines), ""):
-                for bad in [] if skip_bad else batch.rejects[:1].to_pylist():
+                if len(batch.rejects) and not skip_bad:
+                    bad = batch.rejects[:1].to_pylist()[0]
                     raise RelextError(
                         f"sentences[{bad['line']}]: {bad['reason']}. "
                         "Pass skip_bad=True to leave such sentences out."
@@ -174,7 +179,7 @@ def _utf8(sentence: Any) -> bytes:
 
 
 def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
-    """Yield text or bytes. Of a list, a part at a time, which stays in the processor's cache."""
+    """Yield arrays of text or bytes. A list comes in parts that fit the processor's cache."""
     if isinstance(sentences, str | bytes):
         raise TypeError("predict takes many sentences. Put a single one in a list.")
     if isinstance(sentences, Mapping) or hasattr(sentences, "columns"):

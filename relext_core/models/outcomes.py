@@ -1,4 +1,4 @@
-"""How a model's answers to labelled pairs turned out, and what that promises for other pairs."""
+"""A model's answers to labelled pairs show what it can promise for other pairs."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _LEAST_ANSWERS = 10
 
 
 class Outcomes(NamedTuple):
-    """A row for each answer, in the order of the pairs. A pair's surest answer is its first."""
+    """Outcomes have a row for each answer, in the pairs' order. A pair's surest comes first."""
 
     pairs: ndarray
     related: ndarray
@@ -21,11 +21,12 @@ class Outcomes(NamedTuple):
     labels: ndarray  # how many relations the pair truly has, in its first row
 
     def where(self, mask: ndarray) -> Outcomes:
+        """Return the rows that a mask selects."""
         return Outcomes(*(column[mask] for column in self))
 
 
 class Curve(NamedTuple):
-    """Of the relations predicted with each confidence or more, from the highest down."""
+    """A curve scores the relations predicted with each confidence or more, highest first."""
 
     thresholds: ndarray
     predicted: ndarray
@@ -34,10 +35,12 @@ class Curve(NamedTuple):
 
 
 def first_rows(pairs: ndarray) -> ndarray:
+    """Return a mask of each pair's first row, given the rows' sorted pair numbers."""
     return np.diff(pairs, prepend=-1) > 0
 
 
 def curve_of(outcomes: Outcomes) -> Curve:
+    """Return the precision and recall at each confidence that a predicted relation has."""
     found = outcomes.where(outcomes.related)
     negated, owners = np.unique(-found.confidences, return_inverse=True)
     predicted, right = (np.bincount(owners, each).cumsum() for each in (None, found.right))
@@ -45,6 +48,7 @@ def curve_of(outcomes: Outcomes) -> Curve:
 
 
 def curve_table(outcomes: Outcomes) -> list[dict[str, float]]:
+    """Return the precision and recall at round thresholds, for a card or a report."""
     curve = curve_of(outcomes)
     thresholds = [*(step / 20 for step in range(20)), 0.98, 0.99]
     return [
@@ -60,7 +64,7 @@ def curve_table(outcomes: Outcomes) -> list[dict[str, float]]:
 
 
 def threshold_for(precision: float, outcomes: Outcomes) -> tuple[float, float]:
-    """The lowest confidence that gives this precision, and the recall that is left.
+    """Return the lowest confidence that gives this precision, and the recall that is left.
 
     Wilson's lower bound must reach it, or a few lucky answers would pass for a promise.
     """
@@ -80,17 +84,18 @@ def threshold_for(precision: float, outcomes: Outcomes) -> tuple[float, float]:
 
 
 def cut_off_for(share: float, outcomes: Outcomes) -> float:
-    """The confidence below which this share of the pairs fell."""
+    """Return the confidence below which this share of the pairs fell."""
     confidences = np.sort(outcomes.confidences[first_rows(outcomes.pairs)])
     return float(np.append(confidences, 2)[round(share * len(confidences))])
 
 
 def unsure_pairs(pairs: ndarray, confidences: ndarray, cut_off: float) -> ndarray:
+    """Return the numbers of the pairs whose surest answer is below the cut-off."""
     return pairs[first_rows(pairs) & (confidences < cut_off)]
 
 
 def reliability(outcomes: Outcomes) -> tuple[ndarray, ndarray, ndarray]:
-    """For each tenth of confidence that has answers: their number, confidence and share right."""
+    """Return the answers' count, mean confidence and share right in each used tenth of 0 to 1."""
     tenths = np.minimum(outcomes.confidences * 10, 9).astype(int)
     counts, stated, right = (
         np.bincount(tenths, each) for each in (None, outcomes.confidences, outcomes.right)
@@ -100,5 +105,6 @@ def reliability(outcomes: Outcomes) -> tuple[ndarray, ndarray, ndarray]:
 
 
 def calibration_error(outcomes: Outcomes) -> float:
+    """Return the mean gap between stated confidence and the share of answers that are right."""
     counts, stated, right = reliability(outcomes)
     return float(np.average(np.abs(stated - right), weights=counts))

@@ -1,4 +1,4 @@
-"""A file's predictions as JSON Lines."""
+"""Write a file's predictions as JSON Lines."""
 
 from typing import BinaryIO
 
@@ -44,6 +44,7 @@ def _json_lines(model: Model, batch: Batch, source: str) -> memoryview:
 def write_predictions(
     model: Model, pattern: str, options: ReadOptions, out: BinaryIO, reporter: Reporter
 ) -> Tally:
+    """Write the predictions for all files that a pattern matches, and return the rows' tally."""
     total, unknown, first = Tally(), set(), ""
     for source in sources_of(pattern, options, labelled=False):
         tally, first = Tally(), ""

@@ -1,4 +1,4 @@
-"""A model's relations and entity types, as training, the model and fusion all see them."""
+"""Training, the model and fusion share this one view of relations and entity types."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from relext_core.text.namespaces import USUAL
 
 @dataclass(frozen=True)
 class Relation:
-    """All that is known of one relation."""
+    """A relation has a label, and may have a property, allowed types and symmetry."""
 
     label: str  # as the model spells it
     fact_label: str  # labels that share a property are one relation, under the first of them
@@ -21,7 +21,7 @@ class Relation:
 
 @dataclass(frozen=True)
 class Relations(Sequence[str]):
-    """The relations in the model's order. As a sequence, it holds their labels."""
+    """These are a model's relations in its order. As a sequence, this holds their labels."""
 
     each: tuple[Relation, ...]
     entity_types: tuple[str, ...] = ()  # those that the model reads
@@ -41,22 +41,22 @@ class Relations(Sequence[str]):
 
     @property
     def properties(self) -> dict[str, str]:
-        """The IRI of each relation that has one, by the label of its facts."""
+        """Return the IRI of each relation that has one, by the label of its facts."""
         return {one.fact_label: one.property for one in self.each if one.property}
 
     @property
     def symmetric(self) -> list[str]:
-        """The labels of the facts that hold both ways round."""
+        """Return the labels of the facts that hold both ways round."""
         return [one.label for one in self.each if one.symmetric and one.label == one.fact_label]
 
     @property
     def merged(self) -> dict[str, str]:
-        """The label of its facts, for each relation whose own is another."""
+        """Return the label of its facts for each relation whose own label is another."""
         return {one.label: one.fact_label for one in self.each if one.label != one.fact_label}
 
     @property
     def names(self) -> dict[str, str]:
-        """The label for each name of a relation: its own, and its property in any usual form."""
+        """Map each label, and each usual form of a relation's property, to the label."""
         names = {}
         for label, iri in self.properties.items():
             names[iri] = names[iri.removeprefix(USUAL["wdt"])] = label

@@ -1,4 +1,4 @@
-"""--relations: each relation's property, the types that it joins, and whether it is symmetric."""
+"""The --relations table gives each relation's property, entity types and symmetry."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A model as it is stored: JSON and safetensors, with nothing pickled."""
+"""A model is stored as JSON and safetensors, with nothing pickled."""
 
 import hashlib
 from collections.abc import Callable
@@ -26,6 +26,8 @@ from relext_core.models.outcomes import Outcomes, curve_table
 
 @dataclass(frozen=True)
 class Stored:
+    """This holds the contents of a model's files, for any kind of model."""
+
     card: Card
     arrays: dict[str, ndarray]
     # JSON, such as a MixCNN's pieces or a teacher's tokeniser. A ready model stores none.
@@ -63,7 +65,7 @@ def copy(source: str, folder: str) -> None:
 def _replace(
     folder: str, files: dict[str, bytes], digests: dict[str, str], commit: Callable[[], None]
 ) -> None:
-    """No file of the old model is touched before `commit` has written the new card."""
+    """Replace a model's files, touching none of the old before `commit` has written the card."""
     replaced: dict[str, str] = {}
     with suppress(RelextError):
         replaced = read_card(folder)[1]
@@ -95,6 +97,7 @@ def _read(folder: str, name: str, digests: dict[str, str]) -> bytes:
 
 
 def load_outcomes(folder: str) -> dict[str, Outcomes]:
+    """Return the stored held-out results of the model ("own") and of its "teacher", if any."""
     if OUTCOMES not in (digests := read_card(folder)[1]):
         return {}
     columns = safetensors.numpy.load(_read(folder, OUTCOMES, digests))
@@ -105,6 +108,7 @@ def load_outcomes(folder: str) -> dict[str, Outcomes]:
 
 
 def load(folder: str) -> Stored:
+    """Read a model's files and check their hashes. A ready model's vectors are fetched."""
     card, digests = read_card(folder)
     arrays = safetensors.numpy.load(_read(folder, WEIGHTS, digests))
     if not card.external_vectors:

@@ -1,4 +1,4 @@
-"""The classes that labelled pairs have, as training and calibration need them."""
+"""Turn the labels of pairs into the classes that training and calibration need."""
 
 from typing import NamedTuple
 
@@ -13,15 +13,18 @@ from relext_core.text.windows import e2_comes_first
 
 
 class Targets(NamedTuple):
+    """Targets hold each pair's true classes, and which of its mentions may be the subject."""
+
     classes: ndarray  # a row a pair: its classes, repeated to fill the row
     sides: ndarray
 
     def take(self, rows: ndarray) -> Targets:
+        """Return the targets of these rows."""
         return Targets(self.classes[rows], self.sides[rows])
 
 
 def targets_of(pairs: pa.RecordBatch, classes: Classes) -> Targets:
-    """A relation that has no class counts as none."""
+    """Return the targets of labelled pairs. A relation that has no class counts as none."""
     number = {name: at for at, name in enumerate(classes.relations)}
     rows = [
         sorted(

@@ -1,1 +1,1 @@
-"""The methods and experiments of Zheng et al. (2016) and of Zhang, Guo and Zhang (2017)."""
+"""This package reproduces Zheng et al. (2016), and Zhang, Guo and Zhang (2017)."""

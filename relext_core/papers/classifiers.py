@@ -1,4 +1,4 @@
-"""Scikit-learn's classifiers as plain arrays, which need no pickle and outlast its versions."""
+"""Scikit-learn's classifiers become plain arrays, which need no pickle and outlast its versions."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ BAYES_SCALE = 0.3  # the features overlap, so Naive Bayes counts its evidence se
 
 
 class Trees(NamedTuple):
-    """All nodes of all trees. A node sends a code from `low` to `high` right, and others left."""
+    """These are all trees' nodes. A node sends codes from `low` to `high` right, others left."""
 
     roots: ndarray
     left: ndarray  # negative for a leaf
@@ -28,18 +28,20 @@ class Trees(NamedTuple):
 
 
 class Codes(NamedTuple):
+    """Codes hold the examples' coded features, each one's size, and which are ordered."""
+
     values: ndarray  # a row an example, a column a feature
     sizes: ndarray
     ordered: ndarray
 
     @property
     def columns(self) -> ndarray:
-        """Where each feature starts among the `questions`, and their number."""
+        """Return where each feature starts among the `questions`, and their number."""
         return strings.offsets_of(np.where(self.ordered, 1, self.sizes))
 
 
 def questions(codes: Codes) -> Any:
-    """For trees: a sparse column for each ordered feature, and for each value of the others."""
+    """Return a sparse column for trees per ordered feature, and per value of the others."""
     from scipy import sparse
 
     starts = codes.columns
@@ -51,6 +53,7 @@ def questions(codes: Codes) -> Any:
 
 
 def fitted_classifier(method: FeatureMethod, codes: Codes, labels: ndarray, seed: int) -> Any:
+    """Fit the scikit-learn classifier that the method names."""
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.naive_bayes import CategoricalNB
     from sklearn.tree import DecisionTreeClassifier
@@ -66,6 +69,7 @@ def fitted_classifier(method: FeatureMethod, codes: Codes, labels: ndarray, seed
 
 
 def arrays_of(classifier: Any, codes: Codes, classes: int) -> dict[str, ndarray]:
+    """Return a fitted classifier as the arrays that `scores_of` takes."""
     if not hasattr(classifier, "feature_log_prob_"):
         return _trees_of(classifier, codes)._asdict()
     table, prior = np.zeros((codes.sizes.sum(), classes)), np.full(classes, -np.inf)
@@ -120,7 +124,7 @@ def _vote(trees: Trees, codes: ndarray, out: ndarray) -> None:
 
 
 def scores_of(arrays: dict[str, ndarray], codes: ndarray, classes: int) -> ndarray:
-    """Logarithms of each class's chance, to be calibrated."""
+    """Return the logarithm of each class's chance, to be calibrated."""
     if "table" in arrays:
         logs = sum(
             (arrays["table"][rows] for rows in (codes + arrays["starts"]).T), arrays["prior"]

@@ -1,4 +1,4 @@
-"""Each feature as one small number, which is what the classifiers and the selectors take."""
+"""Each feature becomes one small number, which is what the classifiers and selectors take."""
 
 import warnings
 from collections import Counter
@@ -23,11 +23,12 @@ class Coding:
 
     @property
     def sizes(self) -> ndarray:
-        """How many codes each feature has."""
+        """Return how many codes each feature has."""
         words = [1 + len(known) for known in self.words]
         return np.array(words + [_STEPS] * len(NUMBERS) + [len(one) for one in self.centres])
 
     def codes(self, features: Features) -> ndarray:
+        """Return the features' codes, with a row for each pair and a column for each feature."""
         columns: list[object] = []
         for known, words in zip(self.words, features.words.T, strict=True):
             numbers = {word: number for number, word in enumerate(known, 1)}
@@ -41,6 +42,7 @@ class Coding:
 
 
 def coding_of(features: Features, clusters: int, seed: int) -> Coding:
+    """Learn the words, quantiles and clusters of the training pairs' features."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 

@@ -1,4 +1,4 @@
-"""One page with each figure of the papers beside ours."""
+"""Write one page with each figure of the papers beside ours."""
 
 from base64 import b64encode
 from collections import defaultdict
@@ -20,6 +20,8 @@ from relext_core.papers.studies import REPRESENTATIONS, Clustered, Scored, resul
 
 
 class Finding(NamedTuple):
+    """A finding sets a gain that a paper claims beside the one that we measure."""
+
     claim: str
     published: float
     ours: float  # the mean gain in F1
@@ -27,7 +29,7 @@ class Finding(NamedTuple):
 
 
 def finding(claim: str, gain: float, better: list[float], *others: list[float]) -> Finding:
-    """It holds only if the worst seed beats the best seed of each other model."""
+    """Judge a claim. It holds only if the worst seed beats the best seed of each other model."""
     ours = fmean(better) - max(map(fmean, others))
     verdict = "Unclear: the seeds overlap" if ours > 0 else "Does not hold"
     return Finding(claim, gain, ours, "Holds" if min(better) > max(map(max, others)) else verdict)
@@ -47,14 +49,14 @@ def _findings(f1: dict[str, list[float]]) -> list[Finding]:
 
 
 def _measures(result: Scored, average: str | None, classes: list[str]) -> Any:
-    """Precision, recall and F1."""
+    """Return precision, recall and F1."""
     return precision_recall_fscore_support(
         result.truths, result.answers, labels=classes, average=average, zero_division=0
     )[:3]
 
 
 def write_comparison(plan: Plan) -> str:
-    """Returns the page's path. Its pictures are inside it, and beside it too."""
+    """Write the page and return its path. Its pictures are inside it, and beside it too."""
     runs: dict[str, list[Scored]] = defaultdict(list)
     for trial in plan.trials:
         runs[trial.name].append(Scored(**result_of(plan, "scores", trial)))

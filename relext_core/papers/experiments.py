@@ -1,4 +1,4 @@
-"""Which models and studies reproduce the papers, and where their results are kept."""
+"""A plan lists the models and studies that reproduce the papers, and where their results go."""
 
 import os
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ SUBSETS = {"all": "All 27 features", "cfs": "The CFS subset"}
 
 
 class Effort(NamedTuple):
+    """An effort says how thoroughly the experiments are run."""
+
     seeds: int
     clusterings: int
     points: int  # in a t-SNE plot
@@ -49,7 +51,7 @@ SMALL = Effort(
 
 
 class Trial(NamedTuple):
-    """One model to train and score."""
+    """A trial is one model to train and score."""
 
     name: str
     job: Training
@@ -58,6 +60,8 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """A plan derives all trials and studies from the data's folder and an effort."""
+
     data: str
     out: str
     vectors: str
@@ -76,10 +80,12 @@ class Plan:
 
     @cached_property
     def train(self) -> str:
+        """Return the path of SemEval's training file."""
         return self._file("TRAIN_FILE.TXT")
 
     @cached_property
     def test(self) -> str:
+        """Return the path of SemEval's labelled test file."""
         return self._file("TEST_FILE_FULL.TXT")
 
     def _trial(self, name: str, preset: str, variant: str, seed: int = 0) -> Trial:
@@ -90,7 +96,7 @@ class Plan:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        """Those that need spaCy come first, so that a missing model shows at once."""
+        """Return all trials, those that need spaCy first, so that its absence shows at once."""
         variants = {WHOLE: "", ADAMW: "optimiser=adamw"} | MODULES
         return [
             self._trial(f"{kind} {subset}", "features", f"classifier={kind},features={subset}")
@@ -103,19 +109,22 @@ class Plan:
         ]
 
     def first(self, name: str) -> Trial:
+        """Return the trial of this name that has the first seed."""
         return next(trial for trial in self.trials if trial.name == name)
 
     def result_path(self, study: str, trial: Trial) -> str:
-        """Named by all that the result depends on."""
+        """Return the path of a study's result, which is named by all that it depends on."""
         inputs = trial.job.fingerprint, fingerprints.by_content(self.test), tuple(self.effort)
         return storage.join(self.out, "results", f"{study}-{fingerprints.fingerprint(inputs)}.json")
 
     @property
     def studies(self) -> list[tuple[str, Trial]]:
+        """Return each study's name with the trial that it measures."""
         scores = [("scores", trial) for trial in self.trials]
         return [*scores, ("clusters", self.first(WHOLE)), ("ranking", self.first("tree all"))]
 
 
 def require_libraries() -> None:
+    """Raise RelextError unless the libraries of the `papers` extra are installed."""
     if not all(map(find_spec, ("matplotlib", "sklearn", "skrebate", "spacy"))):
         raise missing_extra("ReproducePapers", "papers")

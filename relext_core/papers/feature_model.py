@@ -1,4 +1,4 @@
-"""The preset `features`: trained, stored and run."""
+"""The preset `features` is trained, stored and run here."""
 
 from dataclasses import asdict, replace
 from importlib.util import find_spec
@@ -26,7 +26,7 @@ _MOST_VOTES = 400_000_000  # pairs times classes times trees, at about 10 bytes 
 
 
 def _turned_round(examples: Examples) -> ndarray:
-    """Pairs that are unrelated one way round and related the other. They have the same features."""
+    """Mask the unrelated pairs that are related the other way round, with the same features."""
     pairs, related = examples.pairs, examples.targets.classes[:, 0] > 0
     texts = strings.hashes(pairs["text"].dictionary_decode()).view(np.int64)
     owners = np.unique([texts, *spans_in_order(pairs)[1]], axis=1, return_inverse=True)[1].ravel()
@@ -34,6 +34,7 @@ def _turned_round(examples: Examples) -> ndarray:
 
 
 def feature_trainer(setup: Setup) -> Trainer:
+    """Parse the examples once, and return the trainer of a classifier of their features."""
     method, examples, vectors = setup.method, setup.examples, setup.vectors
     origin, reporter = setup.run.origin, setup.run.reporter
     if not find_spec("sklearn"):
@@ -77,6 +78,8 @@ def feature_trainer(setup: Setup) -> Trainer:
 
 
 class FeatureScorer:
+    """This scores pairs with a stored feature classifier, parsing them with spaCy."""
+
     def __init__(self, stored: Stored, compute: Compute | None = None) -> None:
         description, arrays = orjson.loads(stored.description), stored.arrays
         self.names: list[str] = description["features"]
@@ -86,7 +89,7 @@ class FeatureScorer:
         self._arrays, self._classes = arrays, len(stored.card.classes)
 
     def codes(self, pairs: pa.RecordBatch) -> ndarray:
-        """Of all 27 features."""
+        """Return the codes of all 27 features, chosen or not."""
         starts = range(0, max(len(pairs), 1), _PAIRS_AT_ONCE)
         parts = (self._extractor(pairs[start : start + _PAIRS_AT_ONCE]) for start in starts)
         return np.concatenate([self.coding.codes(features) for features in parts])

@@ -1,4 +1,4 @@
-"""The 27 features of Zhang, Guo and Zhang. E1 is the earlier mention, and E2 the later."""
+"""Extract the 27 features of Zhang, Guo and Zhang. E1 is the earlier mention, E2 the later."""
 
 import os
 import threading
@@ -31,18 +31,19 @@ KINDS = (
 
 
 class Features(NamedTuple):
-    """A row a pair, and columns in the order of `NAMES`."""
+    """Features have a row for each pair, and columns in the order of `NAMES`."""
 
     words: ndarray  # of strings; empty where a feature does not apply
     numbers: ndarray
     vectors: ndarray
 
     def take(self, rows: ndarray) -> Features:
+        """Return the features of these rows."""
         return Features(*(part[rows] for part in self))
 
 
 class Extractor:
-    """Safe to share between threads."""
+    """An extractor finds the features of pairs, and is safe to share between threads."""
 
     def __init__(self, parser: str, vectors: Vectors, types: tuple[str, ...] = ()) -> None:
         """A type is read as the closest of `types`, those of the training data."""
@@ -77,7 +78,7 @@ class Extractor:
         return Features(words, numbers, vectors)
 
     def _parsed(self, pairs: pa.RecordBatch) -> Iterator[tuple[int, list[str], int]]:
-        """Each pair's row, its `PARSED` features, and the named entities between its mentions."""
+        """Yield each pair's row, `PARSED` features, and count of entities between its mentions."""
         texts, owners = pairs["text"].dictionary, pairs["text"].indices.to_numpy()
         swap, spans = spans_in_order(pairs)
         spans = strings.code_points(texts, np.tile(owners, 4), spans.ravel()).reshape(4, -1).T
@@ -99,7 +100,7 @@ class Extractor:
                     yield row, parsed, sum(between)
 
     def _grammar(self, doc: Any, start: int, end: int, given_type: str | None) -> list[str]:
-        """A mention's type, the word that it depends on, how, and the tags of the two."""
+        """Return a mention's type, the word that it depends on, how, and the tags of the two."""
         mention = doc.char_span(start, end, alignment_mode="expand")
         if not mention:
             return [""] * 5

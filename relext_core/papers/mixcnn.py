@@ -1,4 +1,4 @@
-"""MixCNN as Zheng et al. publish it, and its ablations."""
+"""This is MixCNN as Zheng et al. publish it, with its ablations."""
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ def _taps(scale: int) -> int:
 
 
 class PublishedMixCNN(Network):
-    """Relation pattern extraction (RPE) and entity semantic extraction (ESE), under a softmax."""
+    """Relation pattern extraction (RPE) and entity semantic extraction (ESE) feed a softmax."""
 
     def __init__(self, method: Paper, vectors: ndarray, classes: int) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class PublishedMixCNN(Network):
         def weights(*size: int, inputs: int) -> nn.Parameter:
             return nn.Parameter(torch.randn(size) * (3 * inputs) ** -0.5)
 
-        filters = method.pattern_filters * (method.pattern != "none")
+        filters = 0 if method.pattern == "none" else method.pattern_filters
         taps = method.pattern_width
         self.pattern = weights(taps, filters, width, inputs=taps * width)
         self.pattern_bias = nn.Parameter(torch.zeros(filters))
@@ -59,17 +59,17 @@ class PublishedMixCNN(Network):
 
     def forward(self, windows: Windows, embedded: Tensor | None = None) -> Tensor:
         tokens = self.embed(windows) if embedded is None else embedded
-        tokens = drop(tokens, self.method.vector_dropout * self.training)
+        tokens = drop(tokens, self.method.vector_dropout if self.training else 0)
         parts: list[Tensor] = []
         if self.method.entities != "none":
             parts += self.entity_semantics(windows, tokens)
         if self.method.pattern != "none":
             parts.insert(1, self._relation_pattern(windows, tokens))
-        features = drop(torch.cat(parts, dim=1), self.method.dropout * self.training)
+        features = drop(torch.cat(parts, dim=1), self.method.dropout if self.training else 0)
         return self.output(features).float()
 
     def _relation_pattern(self, windows: Windows, tokens: Tensor) -> Tensor:
-        """Over the mentions and the words between, or the sentence, padded at both ends."""
+        """Convolve the mentions and the words between, or the sentence, padded at both ends."""
         starts, ends = windows.bounds[:, FIRST], windows.bounds[:, AFTER]
         if self.method.pattern == "sentence":
             margin = self.method.margin
@@ -88,7 +88,7 @@ class PublishedMixCNN(Network):
         return (peaks + self.pattern_bias).relu()
 
     def entity_semantics(self, windows: Windows, tokens: Tensor) -> Tensor:
-        """Mention, pair, feature. Each scale has its own CNN, and the strongest response counts."""
+        """Return the strongest response of the scales' CNNs, by mention, pair and feature."""
         bounds = torch.as_tensor(windows.bounds, device=tokens.device).long()
         reach = len(self.entity)
         spread = mentions_in_context(tokens, bounds, reach)

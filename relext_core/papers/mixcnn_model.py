@@ -1,4 +1,4 @@
-"""The preset `paper`: trained, stored and run."""
+"""The preset `paper` is trained, stored and run here."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -25,6 +25,7 @@ _PAIRS_AT_ONCE = 256
 
 
 def paper_trainer(setup: Setup) -> Trainer:
+    """Return the trainer of the published MixCNN, which reads whole words and no types."""
     method, examples, vectors, run = setup.method, setup.examples, setup.vectors, setup.run
     windows, words = word_windows(examples.pairs, vectors.vocabulary.characters, method.margin)
     untyped = replace(examples.classes, relations=Relations.of(examples.classes.relations))
@@ -45,6 +46,8 @@ def paper_trainer(setup: Setup) -> Trainer:
 
 
 class PaperScorer:
+    """This scores pairs with a stored model of the preset `paper`."""
+
     def __init__(self, stored: Stored, compute: Compute) -> None:
         description, arrays = orjson.loads(stored.description), stored.arrays
         self._method, self._tuning = Paper(**description["method"]), arrays["tuning"]
@@ -77,6 +80,6 @@ class PaperScorer:
         return self._run(self._network, pairs)
 
     def entity_differences(self, pairs: pa.RecordBatch) -> ndarray:
-        """ESE of the earlier mention, less that of the later."""
+        """Return the ESE of each pair's earlier mention, less that of the later."""
         semantics = self._network.entity_semantics
         return self._run(lambda *inputs: torch.sub(*semantics(*inputs)), pairs)

@@ -1,4 +1,4 @@
-"""The pictures of Zheng et al., as PNG."""
+"""Draw the pictures of Zheng et al. as PNG."""
 
 from collections.abc import Sequence
 from io import BytesIO
@@ -17,7 +17,7 @@ def _png(figure: Figure) -> bytes:
 
 
 def tsne_plots(results: dict[str, Clustered], classes: Sequence[str]) -> bytes:
-    """`classes` lists both directions of a relation together, so they get shades of one colour."""
+    """Draw four t-SNE plots. A relation's two directions, adjacent in `classes`, share a hue."""
     figure = Figure((11, 8.5), layout="constrained")
     colours = dict(zip(classes, np.resize(np.arange(20), len(classes)), strict=True))
     for axes, (key, result) in zip(figure.subplots(2, 2).flat, results.items(), strict=True):
@@ -33,6 +33,7 @@ def tsne_plots(results: dict[str, Clustered], classes: Sequence[str]) -> bytes:
 
 
 def confusion_plot(shares: ndarray, classes: Sequence[str]) -> bytes:
+    """Draw a confusion matrix whose columns are the true classes."""
     figure = Figure((9, 8), layout="constrained")
     axes, places = figure.subplots(), range(len(classes))
     figure.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), shrink=0.6)

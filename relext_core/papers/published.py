@@ -1,4 +1,4 @@
-"""The figures that the two papers give for SemEval-2010 task 8."""
+"""These are the figures that the two papers give for SemEval-2010 task 8."""
 
 # Zheng et al. 2016, sections 5.1 and 6.1. Scores are the official macro-F1.
 MIXCNN_F1 = 84.8

@@ -1,4 +1,4 @@
-"""Which features matter: a ranking by ReliefF, and a subset by CFS."""
+"""Find which features matter: ReliefF ranks them, and CFS picks a subset."""
 
 from functools import cache
 from itertools import combinations
@@ -12,7 +12,7 @@ _NEIGHBOURS, _PATIENCE = 10, 5  # as in Weka
 
 
 def relieff_scores(codes: Codes, labels: ndarray) -> ndarray:
-    """Its time grows with the square of the rows. A class too rare for it is left out."""
+    """Score each feature, in time quadratic in the rows. Classes that are too rare are left out."""
     from skrebate import ReliefF
 
     rows = np.bincount(labels)[labels] > _NEIGHBOURS
@@ -27,14 +27,14 @@ def relieff_scores(codes: Codes, labels: ndarray) -> ndarray:
 
 
 def cfs_subset(values: ndarray, labels: ndarray) -> list[int]:
-    """Hall's search, best first, for features that tell of the class but not of each other."""
+    """Find features that tell of the class but not of each other, by Hall's best-first search."""
     from sklearn.metrics import normalized_mutual_info_score
 
     columns = [*values.T, labels]
 
     @cache
     def correlation(one: int, other: int) -> float:
-        """Symmetrical uncertainty."""
+        """Return the symmetrical uncertainty of two columns."""
         return normalized_mutual_info_score(columns[one], columns[other])
 
     def merit(subset: frozenset[int]) -> float:

@@ -1,4 +1,4 @@
-"""The settings of both papers' methods, which --variant changes.
+"""--variant changes these settings of both papers' methods.
 
 The sizes are ours, chosen on held-out training pairs: our copies of the papers give none.
 """
@@ -12,6 +12,8 @@ from relext_core.training.variants import choice, number
 
 
 class Optimiser(NamedTuple):
+    """These are the rates that suit one optimiser."""
+
     learning_rate: float
     weight_decay: float
     tuning_scale: float  # a word's gradient is rare and small, and SGD does not make up for that
@@ -23,6 +25,8 @@ MOMENTUM = 0.9
 
 @dataclass(frozen=True, kw_only=True)
 class Paper:
+    """These are the settings of the preset `paper`, the MixCNN of Zheng et al."""
+
     pattern: str = choice("between", "sentence", "none")  # RPE, RPE1
     entities: str = choice("context", "vector", "none")  # ESE, ESE1
     optimiser: str = choice(*OPTIMISERS)
@@ -41,11 +45,12 @@ class Paper:
 
     @property
     def margin(self) -> int:
-        """Empty words on each side of a sentence."""
+        """Return the number of empty words on each side of a sentence."""
         return self.entity_scales
 
     @property
     def schedule(self) -> Schedule:
+        """Return the training schedule for these settings."""
         optimiser = OPTIMISERS[self.optimiser]
         return Schedule(
             epochs=self.epochs,
@@ -60,6 +65,8 @@ class Paper:
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureMethod:
+    """These are the settings of the preset `features`, of Zhang, Guo and Zhang."""
+
     classifier: str = choice("bayes", "tree", "forest")
     features: str = choice("all", "cfs")
     parser: str = "en_core_web_sm"

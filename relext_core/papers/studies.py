@@ -1,4 +1,4 @@
-"""What is measured on a trained model. Each result is a JSON file."""
+"""Studies measure a trained model. Each result is a JSON file."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +38,8 @@ REPRESENTATIONS = {"words": "v(e1) − v(e2)", "ese": "ESE(e1) − ESE(e2)"}
 
 @dataclass(frozen=True)
 class Scored:
+    """This holds a model's score and answers on the test set."""
+
     macro_f1: float
     truths: list[str]
     answers: list[str]
@@ -47,6 +49,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class Clustered:
+    """This holds how well k-means finds the classes, and a t-SNE plot's points."""
+
     accuracy: list[float]  # of each run
     nmi: list[float]
     points: list[list[float]]
@@ -54,7 +58,7 @@ class Clustered:
 
 
 def class_name(answer: Answer) -> str:
-    """As SemEval writes it."""
+    """Return an answer's class as SemEval writes it."""
     names = (f"{name}({'e2,e1' if reverse else 'e1,e2'})" for name, reverse in answer)
     return min(names, default="Other")
 
@@ -77,7 +81,7 @@ def _scores(plan: Plan, trial: Trial) -> Scored:
 
 
 def cluster_accuracy(labels: ndarray, clusters: ndarray) -> float:
-    """With each cluster matched to one class, in the way that gets most right."""
+    """Return the accuracy with each cluster matched to one class, so as to get most right."""
     table = contingency_matrix(labels, clusters)
     return float(table[linear_sum_assignment(table, maximize=True)].sum() / len(labels))
 
@@ -99,7 +103,7 @@ def _clustered(points: ndarray, names: list[str], plan: Plan) -> Clustered:
 
 
 def _clusters(plan: Plan, trial: Trial) -> dict[str, Clustered]:
-    """By data set and representation."""
+    """Cluster the pairs of each data set in each representation."""
     scorer, results = PaperScorer(load(trial.folder), Compute(plan.device)), {}
     for part, path in (("training", plan.train), ("test", plan.test)):
         pairs = read_dataset(path, ReadOptions()).pairs
@@ -124,6 +128,7 @@ def _ranking(plan: Plan, trial: Trial) -> dict[str, float]:
 
 
 def run_study(plan: Plan, study: str, trial: Trial, reporter: Reporter) -> None:
+    """Measure a trial's "scores", "clusters" or "ranking", and store the result."""
     measure = {"scores": _scores, "clusters": _clusters, "ranking": _ranking}[study]
     with reporter.task(f"Measuring {study}"):
         result = measure(plan, trial)
@@ -134,4 +139,5 @@ def run_study(plan: Plan, study: str, trial: Trial, reporter: Reporter) -> None:
 
 
 def result_of(plan: Plan, study: str, trial: Trial) -> dict[str, Any]:
+    """Read the result that `run_study` stored."""
     return orjson.loads(storage.read_bytes(plan.result_path(study, trial)))

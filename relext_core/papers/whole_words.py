@@ -1,4 +1,4 @@
-"""Whole words and their vectors, from a vocabulary of words or of word pieces."""
+"""Whole words get their vectors here, from a vocabulary of words or of word pieces."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _LONGEST_STRETCH = 80  # in words; of a longer one, both ends are kept
 
 
 def word_vectors(words: Sequence[str], vectors: Vectors) -> ndarray:
-    """The mean of each word's pieces. A word that they do not spell gets a random vector."""
+    """Return the mean of each word's pieces, or a random vector if they do not spell it."""
     texts = pa.array(words, pa.string())
     tokens = vectors.vocabulary.tokenise(texts)
     owners = np.repeat(np.arange(len(words)), np.diff(tokens.offsets))
@@ -29,7 +29,7 @@ def word_vectors(words: Sequence[str], vectors: Vectors) -> ndarray:
 
 
 def mean_vectors(phrases: Sequence[Sequence[str]], vectors: Vectors) -> ndarray:
-    """Zero for a phrase of no words."""
+    """Return the mean of each phrase's word vectors, or zero for a phrase of no words."""
     distinct = list(dict.fromkeys(word for phrase in phrases for word in phrase))
     table = dict(zip(distinct, word_vectors(distinct, vectors), strict=True))
     means = np.zeros((len(phrases), vectors.rows.shape[1]), np.float32)
@@ -39,7 +39,7 @@ def mean_vectors(phrases: Sequence[Sequence[str]], vectors: Vectors) -> ndarray:
 
 
 def stretches_of(pairs: pa.RecordBatch, characters: ndarray) -> list[list[list[str]]]:
-    """Each pair's words before, in, between, in and after its mentions."""
+    """Return each pair's words before, in, between, in and after its mentions."""
     texts, rows = pairs["text"].dictionary, pairs["text"].indices.to_numpy()
     start1, end1, start2, end2 = spans_in_order(pairs)[1]
     lengths, last = np.diff(strings.view(texts)[1])[rows], np.maximum(end1, end2)
@@ -60,7 +60,7 @@ def _shortened(words: list[str]) -> list[str]:
 def word_windows(
     pairs: pa.RecordBatch, characters: ndarray, margin: int
 ) -> tuple[Windows, list[str]]:
-    """Whole sentences with `margin` empty words on each side, and the words that they number."""
+    """Return whole sentences with `margin` empty words on each side, and the numbered words."""
     numbers, bounds = {"": PADDING}, []
     pieces: list[int] = []
     for before, first, between, second, after in stretches_of(pairs, characters):
@@ -79,8 +79,10 @@ def word_windows(
 
 
 def vector_arrays(vectors: Vectors) -> dict[str, ndarray]:
+    """Return the arrays of the vectors that a model stores."""
     return {"vectors": vectors.rows, "characters": vectors.vocabulary.characters}
 
 
 def stored_vectors(arrays: dict[str, ndarray], pieces: Sequence[str]) -> Vectors:
+    """Rebuild vectors from their pieces and what `vector_arrays` gave."""
     return Vectors(Vocabulary(pieces, arrays["characters"]), arrays["vectors"], digest="")

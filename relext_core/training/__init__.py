@@ -1,1 +1,1 @@
-"""From labelled files to a model folder."""
+"""Training turns labelled files into a model folder."""

@@ -1,4 +1,4 @@
-"""New pairs made from the training pairs. They need not make sense: the teacher labels them."""
+"""Make new pairs from the training pairs. They need not make sense: the teacher labels them."""
 
 import random
 import re
@@ -23,6 +23,8 @@ _TURN_ROUND = 0.1
 
 
 class Parts(NamedTuple):
+    """Parts are a pair's text, cut at its mentions, and the mentions' types."""
+
     before: str
     first: str
     between: str
@@ -33,11 +35,12 @@ class Parts(NamedTuple):
 
     @property
     def texts(self) -> tuple[str, str, str, str, str]:
+        """Return the five stretches of text, in order."""
         return self[:5]
 
 
 def parts_of(pairs: pa.RecordBatch, context: int) -> Iterator[Parts]:
-    """Each pair's text, cut `context` words outside its mentions."""
+    """Yield each pair's text, cut `context` words outside its mentions."""
     texts = [text.encode() for text in pairs["text"].dictionary.to_pylist()]
     swaps, spans = spans_in_order(pairs)
     types = zip(pairs["e1_type"].to_pylist(), pairs["e2_type"].to_pylist(), strict=True)
@@ -52,6 +55,7 @@ def parts_of(pairs: pa.RecordBatch, context: int) -> Iterator[Parts]:
 
 
 def pairs_of(parts: list[Parts]) -> pa.RecordBatch:
+    """Join parts into a PAIRS batch of unlabelled, undirected pairs."""
     lengths = np.array([[len(text.encode()) for text in one[:4]] for one in parts], np.int32)
     ends = lengths.reshape(-1, 4).cumsum(axis=1).T
     texts = pa.array(["".join(one.texts) for one in parts], pa.string())
@@ -66,7 +70,7 @@ def pairs_of(parts: list[Parts]) -> pa.RecordBatch:
 
 
 def _neighbours(words: set[str], vectors: Vectors) -> dict[str, list[str]]:
-    """The whole words of the vocabulary that lie nearest to each of these."""
+    """Return the whole words of the vocabulary that lie nearest to each of these."""
     pieces = vectors.vocabulary.pieces[:_MOST_WORDS]
     whole = np.array([at for at, piece in enumerate(pieces) if _WORD.fullmatch(piece)], int)
     if len(whole) <= _NEIGHBOURS:
@@ -85,6 +89,8 @@ def _neighbours(words: set[str], vectors: Vectors) -> dict[str, list[str]]:
 
 
 class Augmenter:
+    """An augmenter swaps mentions and middles between pairs, and words for their neighbours."""
+
     def __init__(
         self, pairs: pa.RecordBatch, classes: np.ndarray, vectors: Vectors, context: int
     ) -> None:
@@ -105,6 +111,7 @@ class Augmenter:
         self._neighbours = _neighbours(words, vectors)
 
     def make(self, count: int, seed: str) -> list[Parts]:
+        """Return `count` new pairs, which are the same for the same seed."""
         chance = random.Random(seed)
         chosen = chance.choices(self._sources, cum_weights=self._weights, k=count)
         return [self._varied(parts, number, chance) for number, parts in chosen]

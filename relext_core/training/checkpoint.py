@@ -1,4 +1,4 @@
-"""The training loop's state between two epochs, from which an interrupted run goes on."""
+"""An interrupted run goes on from the training loop's state between two epochs."""
 
 import time
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ SECONDS = 120  # of work that is worth writing the state for
 
 
 class Checkpoint:
+    """A checkpoint tracks the epoch and the best weights, and stores them now and then."""
+
     def __init__(
         self,
         path: str,
@@ -20,7 +22,7 @@ class Checkpoint:
         means: Sequence[Tensor],
         optimiser: torch.optim.Optimizer,
     ) -> None:
-        """Restores the last three from `path`, if that is there."""
+        """Restore the weights, their means and the optimiser from `path`, if that is there."""
         self._path, self._optimiser, self._saved = path, optimiser, time.monotonic()
         self._live = [*weights, *means]
         self.epoch, self.best_epoch, self.best_f1 = 0, 0, -1.0
@@ -29,6 +31,7 @@ class Checkpoint:
             self._restore(safetensors.torch.load(storage.read_bytes(path)))
 
     def save_if_due(self) -> None:
+        """Write the state if SECONDS have passed since it was last written."""
         if not self._path or time.monotonic() - self._saved < SECONDS:
             return
         tensors = {

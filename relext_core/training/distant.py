@@ -1,4 +1,4 @@
-"""Distant supervision: a pair that matches a known fact has its relation, and others have none."""
+"""In distant supervision, a pair that matches a known fact has its relation, and others none."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -48,6 +48,8 @@ def _keys_of_mentions(pairs: pa.RecordBatch, mention: str) -> ndarray:
 
 
 class Matcher:
+    """A matcher finds the known facts of pairs, by their mentions' ids and names."""
+
     def __init__(self, facts: Sequence[KnownFact]) -> None:
         numbers: dict[Known, int] = {}
         self._relations: dict[tuple[int, ...], list[str]] = defaultdict(list)
@@ -69,6 +71,7 @@ class Matcher:
         return (self._known[np.searchsorted(self._known, keys, "right") - 1] == keys).any(axis=1)
 
     def label(self, pairs: pa.RecordBatch) -> pa.RecordBatch:
+        """Return the pairs, each labelled with the relations of the facts that it matches."""
         first, second = _keys_of_mentions(pairs, "e1"), _keys_of_mentions(pairs, "e2")
         directed = pairs["directed"].to_numpy(zero_copy_only=False)
         labels: list[list[tuple[str, bool]]] = [[]] * len(pairs)
@@ -78,7 +81,7 @@ class Matcher:
                 for one, other in product(
                     self._candidates(first[row]), self._candidates(second[row])
                 )
-                for reverse in (False, True)[: 2 - directed[row]]
+                for reverse in ([False] if directed[row] else [False, True])
                 for relation in self._relations.get((other, one) if reverse else (one, other), ())
             }
             labels[row] = sorted(found)
@@ -96,14 +99,14 @@ def _is_negative(pairs: pa.RecordBatch) -> ndarray:
 
 
 def _luck(pairs: pa.RecordBatch, seed: int) -> ndarray:
-    """A random number for each negative that depends on the pair alone; 0 for a positive."""
+    """Return a random number for each negative, from the pair alone, and 0 for a positive."""
     first, second = (pairs[f"{side}_start"].to_numpy().astype(np.uint64) for side in ("e1", "e2"))
     seeds = (first << 16 ^ second) << 32 | np.uint64(seed)
     return strings.hashes(pairs["text"].dictionary_decode(), seeds) * _is_negative(pairs)
 
 
 def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.RecordBatch, int]:
-    """All positives and the luckiest negatives, and the luck that a negative now needs."""
+    """Return all positives and the luckiest negatives, and the luck that a negative now needs."""
     pairs = concat(PAIRS, kept)
     luck = _luck(pairs, seed)
     ranked = np.sort(luck[luck > 0])
@@ -112,6 +115,7 @@ def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.R
 
 
 def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: int) -> Dataset:
+    """Return the pairs that match a fact, and a sample of the others as unrelated."""
     matcher, most = Matcher(facts), MOST_POSITIVES * NEGATIVES_A_POSITIVE
     kept, rejects, tally, positives, bar = [], [], Tally(), 0, 2**64 - 1
     first_reject = ""

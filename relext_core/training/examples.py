@@ -1,4 +1,4 @@
-"""Labelled pairs as classes and targets, and the split that is held out."""
+"""Labelled pairs become classes and targets here, and some are held out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,15 +37,17 @@ class Examples:
 
     @property
     def types(self) -> tuple[str, ...]:
-        """The entity types of the pairs."""
+        """Return the entity types of the pairs."""
         return self.classes.relations.entity_types
 
     @property
     def is_small(self) -> bool:
+        """Return whether there are too few pairs to leave any out of the final model."""
         return len(self.pairs) < _SMALL_SET
 
 
 def classes_of(pairs: pa.RecordBatch) -> Classes:
+    """Return the relations and types of labelled pairs, and whether they are multi-label."""
     relations = usual_spellings(pairs)
     counts = np.array([len(answer) for answer in true_answers(pairs, relations)])
     if not relations:
@@ -64,6 +66,7 @@ def classes_of(pairs: pa.RecordBatch) -> Classes:
 
 
 def examples_of(pairs: pa.RecordBatch, held_out: float, seed: int) -> Examples:
+    """Merge repeated pairs and hold out the share `held_out`, or a quarter of a small set."""
     pairs = merge_repeats(pairs)
     classes = classes_of(pairs)
     targets = targets_of(pairs, classes)
@@ -86,7 +89,7 @@ def _joined(keys: ndarray, sentences: ndarray) -> ndarray:
 
 
 def _held_out_rows(pairs: pa.RecordBatch, targets: ndarray, share: float, seed: int) -> ndarray:
-    """A mask that keeps each document, and each repeated sentence, on one side.
+    """Return a mask that keeps each document, and each repeated sentence, on one side.
 
     Every class keeps an example in training. Too few rows to learn from hold out none.
     """

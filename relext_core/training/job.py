@@ -1,4 +1,4 @@
-"""A training run: its inputs, its recipe, and which of its stages a folder already holds."""
+"""A training run knows its inputs, its recipe, and which of its stages a folder holds."""
 
 import os
 from contextlib import suppress
@@ -44,6 +44,8 @@ def _versions(pattern: str) -> object:
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
+    """A training holds the inputs and options of one model, and derives its fingerprints."""
+
     data: str
     reading: ReadOptions
     options: TrainOptions
@@ -80,7 +82,7 @@ class Training:
 
     @property
     def kind(self) -> str:
-        """The kind of model that is trained."""
+        """Return the kind of model that is trained."""
         return self.options.preset if self.options.preset in KINDS else MIXCNN
 
     def _text(self, pattern: str) -> object:
@@ -89,7 +91,7 @@ class Training:
 
     @cached_property
     def preset(self) -> str:
-        """Vectors of the user's own need no download, and a default teacher should add none."""
+        """Return the preset. With the user's own vectors, the default downloads no teacher."""
         options = self.options
         if options.preset or options.teacher or options.transfer or options.vectors == MINILM:
             return options.preset or "standard"
@@ -102,7 +104,10 @@ class Training:
 
     @cached_property
     def recipe(self) -> Recipe:
-        """Another encoder's vectors tell of another language or field, so it is the teacher too."""
+        """Return the preset's recipe, as the options change it.
+
+        Another encoder's vectors tell of another language or field, so it is the teacher too.
+        """
         recipe, options = PRESETS.get(self.preset, OTHER_KINDS), self.options
         if options.context:
             recipe = recipe.with_context(options.context)
@@ -115,7 +120,7 @@ class Training:
 
     @cached_property
     def method(self) -> Any:
-        """The settings that --variant changes, if the kind of model has any."""
+        """Return the settings that --variant changes, if the kind of model has any."""
         return KINDS[self.kind].variant and method_of(self.kind, self.options.variant)
 
     @cached_property
@@ -131,6 +136,7 @@ class Training:
 
     @cached_property
     def teacher_fingerprint(self) -> str:
+        """Return a hash of all that the teacher depends on."""
         teaching = self.recipe.teaching
         teacher = teaching and (fingerprints.of_location(teaching.encoder), teaching.schedule)
         return fingerprints.fingerprint(self._examples_fingerprint, teacher)
@@ -156,7 +162,7 @@ class Training:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the inputs as they first were, so that an edit meanwhile cannot mix two runs."""
+        """Hash the inputs as they first were, so that an edit meanwhile cannot mix two runs."""
         sample = self.options.calibrate_on and fingerprints.by_content(self.options.calibrate_on)
         recipe = self.method or replace(self.recipe, teaching=None)
         parser = getattr(self.method, "parser", "")
@@ -166,7 +172,10 @@ class Training:
         )
 
     def teacher_folder(self, folder: str) -> str:
-        """One that is there, if it will do. A new one replaces the model's own only at the end."""
+        """Return the folder of a teacher that will do, or else where to train one.
+
+        A new one replaces the model's own only at the end.
+        """
         parent, _, name = folder.rstrip("/").rpartition("/")
         models = [folder]
         if parent and fingerprints.FINGERPRINT.fullmatch(name):  # among a knowledge base's models
@@ -177,7 +186,7 @@ class Training:
         return next(found, storage.join(folder, UNFINISHED, self.teacher_fingerprint))
 
     def folder_among(self, parent: str) -> str:
-        """A folder that holds this model already, or else one named by its fingerprint."""
+        """Return a folder that holds this model already, or else one named by its fingerprint."""
         for name in storage.names_in(parent):
             with suppress(RelextError):  # not a model
                 if self.is_done(storage.join(parent, name)):
@@ -185,6 +194,7 @@ class Training:
         return storage.join(parent, self.fingerprint)
 
     def soft_labels_folder(self, folder: str) -> str:
+        """Return where the soft labels lie until the model is saved."""
         return storage.join(folder, UNFINISHED, self._soft_labels_fingerprint)
 
     def has_teacher(self, folder: str) -> bool:
@@ -194,14 +204,17 @@ class Training:
         )
 
     def has_soft_labels(self, folder: str) -> bool:
+        """Return whether the soft labels and their teacher are there, if the recipe has them."""
         done = storage.stat(storage.join(self.soft_labels_folder(folder), SOFT_LABELS_DONE))
         return not self.recipe.teaching or (done is not None and self.has_teacher(folder))
 
     def is_done(self, folder: str) -> bool:
+        """Return whether a folder holds this model, and its saving has ended."""
         saving = storage.join(folder, SAVING)
         return holds_model(folder, self.fingerprint) and not storage.stat(saving)
 
     def dataset(self) -> Dataset:
+        """Read the labelled pairs, or label the text's pairs by --seed-facts."""
         from relext_core.mentions.dataset import read_dataset
         from relext_core.mentions.stages import corpus_pairs
         from relext_core.training.distant import label_by_facts

@@ -1,4 +1,4 @@
-"""The training loop, for every network."""
+"""Every network is trained by this loop."""
 
 import copy
 import math
@@ -22,7 +22,7 @@ _SORTED_BATCHES = 12
 
 
 def steps_of(examples: int, schedule: Schedule) -> tuple[int, int]:
-    """The number of epochs, and of batches in each."""
+    """Return the number of epochs, and of batches in each."""
     batches = math.ceil(min(examples, schedule.most_examples) / schedule.batch_size)
     epochs = min(schedule.epochs, round(schedule.most_examples / examples))
     return max(epochs, 1, math.ceil(schedule.least_steps / batches)), batches

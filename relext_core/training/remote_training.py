@@ -1,4 +1,4 @@
-"""--train-on: run a task on another machine, through any command that passes its input on."""
+"""--train-on runs a task on another machine, through any command that passes its input on."""
 
 import os
 import shlex
@@ -36,12 +36,12 @@ exit $?
 
 
 def is_remote() -> bool:
-    """Luigi's configuration may name a machine to train on, also on that machine."""
+    """Return whether --train-on started this process, whose Luigi configuration may set it too."""
     return _MARKER in os.environ
 
 
 def run_remotely(prefix: str, command: Sequence[str], landmark: str = "/") -> None:
-    """The command runs in this folder if that machine has it, and is sought in this Python too.
+    """Run a command through `prefix`, in this folder if it is there, with our scripts on PATH.
 
     It does not run unless the machine sees the path `landmark`.
     """

@@ -1,4 +1,4 @@
-"""Facts that are known already, from CSV or RDF."""
+"""Read facts that are known already, from CSV or RDF."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ _TURTLE = re.compile(
 
 
 class Known(NamedTuple):
-    """An entity of a known fact."""
+    """This is an entity of a known fact, with the names and ids that may match a mention."""
 
     names: tuple[str, ...]
     ids: tuple[str, ...]
@@ -33,6 +33,8 @@ class Known(NamedTuple):
 
 
 class KnownFact(NamedTuple):
+    """A known fact labels each pair that mentions its subject and its object."""
+
     subject: Known
     relation: str
     object: Known
@@ -43,6 +45,7 @@ class KnownFact(NamedTuple):
 
 
 def read_seed_facts(path: str) -> list[KnownFact]:
+    """Read the facts of a table or an RDF file, which is told by its contents."""
     source, head = read_head(Source(path=path))
     is_xml = head.text.lstrip().startswith(("<?xml", "<rdf:"))
     facts = list(
@@ -67,7 +70,7 @@ def _local_name(iri: str) -> str:
 
 
 def _from_rdf(source: Source, is_xml: bool) -> Iterator[KnownFact]:
-    """Entities are named by their labels, or else by the end of their IRI."""
+    """Yield an RDF file's facts. Entities are named by their labels, or else their IRI's end."""
     import pyoxigraph as ox
 
     with source.opened() as file:

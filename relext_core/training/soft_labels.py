@@ -30,7 +30,7 @@ _CONTEXT = "context"
 
 
 def _needed_context(examples: Examples, recipe: Recipe, teacher: Scorer) -> int:
-    """The wide one, if the teacher often answers otherwise when it sees that much."""
+    """Return the wide context if the teacher often answers otherwise with it, else the usual."""
     assert recipe.teaching
     choices = recipe.shape.context, recipe.teaching.wide_context
     pairs = examples.pairs.filter(examples.held_out)[:_PROBES]
@@ -45,17 +45,20 @@ def _needed_context(examples: Examples, recipe: Recipe, teacher: Scorer) -> int:
 
 
 def choose_context(examples: Examples, recipe: Recipe, teacher: Scorer, folder: str) -> None:
-    """Once, because another device might choose otherwise for the rest of the pairs."""
+    """Choose and store the context once: another device might choose otherwise on resuming."""
     if not storage.is_filled(path := storage.join(folder, _CONTEXT)):
         storage.write_bytes(path, b"%d" % _needed_context(examples, recipe, teacher))
 
 
 def recipe_of_soft_labels(recipe: Recipe, folder: str) -> Recipe:
+    """Return the recipe with the context that `choose_context` stored in a folder."""
     return recipe.with_context(int(storage.read_bytes(storage.join(folder, _CONTEXT))))
 
 
 @dataclass(frozen=True)
 class Distiller:
+    """A distiller chooses the pairs that a student learns from, and has them scored."""
+
     examples: Examples
     vectors: Vectors
     recipe: Recipe
@@ -75,7 +78,7 @@ class Distiller:
         return _MOST_SCORES // len(self.examples.classes)
 
     def sample(self, batches: Iterable[pa.RecordBatch]) -> list[Parts]:
-        """Distinct pairs from the start of some text, none of them in a held-out sentence."""
+        """Draw distinct pairs from the start of some text, none in a held-out sentence."""
         most = min(self._teaching.most_transfer, self._room // 2)
         held_out = self.examples.pairs["text"].filter(self.examples.held_out).dictionary_decode()
         found: dict[Parts, None] = {}
@@ -89,6 +92,7 @@ class Distiller:
     def label_pairs(
         self, teacher: Scorer, transfer: list[Parts], folder: str, reporter: Reporter
     ) -> None:
+        """Store the teacher's scores of transfer and augmented pairs, skipping finished parts."""
         examples, kept = self.examples, ~self.examples.held_out
         wanted = max(self._teaching.augmented_per_pair * int(kept.sum()), _LEAST_AUGMENTED)
         total = min(len(transfer) + min(wanted, self._teaching.most_augmented), self._room)
@@ -115,6 +119,7 @@ class Distiller:
 
 
 def read_soft_labels(folder: str) -> SoftLabels:
+    """Read and join all parts of the soft labels in a folder."""
     names = [name for name in storage.names_in(folder) if name.startswith("part-")]
     parts = [safetensors.numpy.load(storage.read_bytes(storage.join(folder, n))) for n in names]
     scores = np.concatenate([part.pop("scores") for part in parts])

@@ -36,11 +36,15 @@ _BENEFIT = 0.5  # the least at which listing each pair both ways round costs no 
 
 
 class SoftLabels(NamedTuple):
+    """Soft labels are a student's windows with the teacher's scores of them."""
+
     windows: Windows
     scores: ndarray  # the teacher's
 
 
 class Run(NamedTuple):
+    """A run says where a network trains, reports and keeps checkpoints, and its origin."""
+
     origin: Origin
     reporter: Reporter
     checkpoint: str = ""  # what the paths of its checkpoints start with
@@ -48,7 +52,7 @@ class Run(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """What a kind of model is trained from."""
+    """A setup holds all that a kind of model is trained from."""
 
     card: Card  # of the model to come, which its trainer may change
     examples: Examples
@@ -61,6 +65,7 @@ class Setup(NamedTuple):
 
 @contextmanager
 def seeded(run: Run) -> Iterator[None]:
+    """Seed PyTorch for a run, and restore the caller's random state afterwards."""
     device = device_named(run.device)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(run.origin.seed)
@@ -78,7 +83,7 @@ def fitted[N: Network](
     hold_out: bool,
     extra: tuple[Windows, Loss] | None = None,
 ) -> N:
-    """`windows` are the examples'. `extra` holds more windows to learn from, and their loss."""
+    """Train a network on the examples' `windows`, and on the windows and loss in `extra`."""
     mask, classes = examples.held_out & hold_out, examples.classes
     rows = np.flatnonzero(~mask)
     # Begin at each class's frequency, which spares the first epochs from learning it.
@@ -87,7 +92,7 @@ def fitted[N: Network](
     network.to(device_named(run.device))
     if extra:
         rows = np.tile(rows, max(1, round(_LABELLED_SHARE * len(extra[0].bounds) / len(rows))))
-    inputs = join_windows([take_windows(windows, rows), *(extra or ())[:1]])
+    inputs = join_windows([take_windows(windows, rows), *([extra[0]] if extra else [])])
 
     def loss(scores: Tensor, batch: ndarray) -> Tensor:
         own = batch < len(rows)
@@ -112,7 +117,7 @@ def fitted[N: Network](
 def calibrated(
     model: Stored, pairs: pa.RecordBatch, device: str = "auto", *, keep_answers: bool = False
 ) -> Stored:
-    """By the scores of the model as it is run, in 8 bits."""
+    """Calibrate a model on labelled pairs by its scores as it is run, in 8 bits."""
     card = model.card
     if not len(pairs):
         classes = replace(card.classes, scale=_UNCALIBRATED_SCALE)
@@ -126,6 +131,7 @@ def calibrated(
 
 
 def calibration_remarks(examples: Examples) -> list[str]:
+    """Return remarks on what the held-out pairs could not calibrate."""
     if not examples.held_out.any():
         return [
             f"Could not calibrate: too few of the {len(examples.pairs)} pairs can be held out, so "
@@ -138,6 +144,7 @@ def calibration_remarks(examples: Examples) -> list[str]:
 
 
 def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
+    """Fine-tune an encoder on the examples, and calibrate it on those held out."""
     from relext_core.models.teacher.markers import Marker
     from relext_core.models.teacher.network import MarkedEncoder
     from relext_core.models.teacher.scorer import arrays_of, description_of, pretrained
@@ -160,6 +167,7 @@ def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
 
 
 def mixcnn_trainer(setup: Setup) -> Trainer:
+    """Return the trainer of a MixCNN, which learns from the soft labels too if there are any."""
     card, examples, vectors, recipe, run, _, soft_labels = setup
     classes, types = examples.classes, examples.types
     windows = windows_of(examples.pairs, vectors.vocabulary, recipe.shape, types)
@@ -197,7 +205,7 @@ def mixcnn_trainer(setup: Setup) -> Trainer:
 def train(
     trained: Trainer, examples: Examples, sample: pa.RecordBatch | None = None, device: str = "auto"
 ) -> Stored:
-    """`sample` takes the place of the held-out pairs in calibration."""
+    """Train a model and calibrate it, on `sample` if given, or else on the held-out pairs."""
     if sample is not None:
         return calibrated(trained("Training", not examples.is_small), sample, device)
     model, pairs = trained("Training", True), examples.pairs.filter(examples.held_out)
@@ -216,7 +224,7 @@ def _sample(windows: Windows, count: int) -> Windows:
 
 
 def _arrays(network: MixCNN, windows: Windows) -> dict[str, ndarray]:
-    """The weights, and the ranges that folding needs."""
+    """Return the weights, and the ranges that folding needs."""
     arrays = network.arrays()
     arrays["feature_steps"] = feature_steps(arrays)
     if network.hidden is not None:

@@ -10,10 +10,12 @@ from relext_core.models.kinds import KINDS
 
 
 def choice(*choices: str) -> Any:
+    """Declare a setting that takes one of these words, by default the first."""
     return field(default=choices[0], metadata={"choices": choices})
 
 
 def number(default: float, least: float, most: float) -> Any:
+    """Declare a numeric setting with its default and its inclusive range."""
     return field(default=default, metadata={"range": (least, most)})
 
 
@@ -26,7 +28,7 @@ def _value(setting: Any, text: str) -> Any:
         return text
     else:
         least, most = setting.metadata["range"]
-        wanted = f"a {'whole ' * (setting.type is int)}number from {least} to {most}"
+        wanted = f"a {'whole number' if setting.type is int else 'number'} from {least} to {most}"
         with suppress(ValueError):
             if least <= (value := setting.type(text)) <= most:
                 return value

@@ -1,4 +1,4 @@
-"""An evaluation as one self-contained HTML page."""
+"""Write an evaluation as one self-contained HTML page."""
 
 from collections import Counter
 from itertools import zip_longest
@@ -22,6 +22,8 @@ _NONE, _REST = "(none)", "(others)"
 
 
 class Mistake(NamedTuple):
+    """A mistake is a wrong answer as the report shows it, with its highlighted sentence."""
+
     line: int
     stretches: list[tuple[str, str]]
     predicted: str
@@ -30,7 +32,7 @@ class Mistake(NamedTuple):
 
 
 def _confusions(result: Evaluation, model: Model) -> tuple[list[str], Counter[tuple[str, str]]]:
-    """The most frequent relations, and counts by (true, predicted)."""
+    """Return the most frequent relations, and counts by (true, predicted)."""
     relations = result.scores.relations
     shown = sorted(sorted(relations, key=lambda name: -relations[name].support)[:_MATRIX_RELATIONS])
     counts = Counter[tuple[str, str]]()
@@ -85,6 +87,7 @@ def _mistakes(result: Evaluation, model: Model) -> list[Mistake]:
 
 
 def require_report_folder(folder: str) -> None:
+    """Refuse a place where a report would overwrite another program's file."""
     if storage.stat(folder):
         raise RelextError(f"--report {storage.shown(folder)} is a file. Name a folder.")
     path = storage.join(folder, PAGE)
@@ -93,7 +96,7 @@ def require_report_folder(folder: str) -> None:
 
 
 def write_page(template: str, folder: str, **values: object) -> str:
-    """`template` is a path in this package. Returns the page's path."""
+    """Render a template, given by its path in relext_core, and return the page's path."""
     require_report_folder(folder)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("relext_core", "."),
@@ -106,6 +109,7 @@ def write_page(template: str, folder: str, **values: object) -> str:
 
 
 def write_report(result: Evaluation, model: Model, title: str, folder: str) -> str:
+    """Write an evaluation's page into a folder, and return its path."""
     curve = curve_of(result.outcomes)
     step = len(curve.recall) // _CURVE_POINTS + 1
     labels, confusions = _confusions(result, model)

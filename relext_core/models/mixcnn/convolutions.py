@@ -1,4 +1,4 @@
-"""Steps over windows that lie end to end, so that a convolution is a plain matrix product."""
+"""These steps take windows that lie end to end, so a convolution is a plain matrix product."""
 
 from functools import reduce
 
@@ -10,7 +10,7 @@ from relext_core.text.windows import AFTER, BETWEEN, FIRST, SECOND
 
 
 def strongest_responses(tokens: Tensor, taps: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
-    """Each filter's maximum over each stretch of tokens, none of them shorter than a filter."""
+    """Return each filter's maximum over each stretch of tokens, which must fit the filter."""
     width = len(taps)
     count = len(tokens) - width + 1
     products = (tokens[step : step + count] @ tap.T for step, tap in enumerate(taps))
@@ -22,13 +22,16 @@ def strongest_responses(tokens: Tensor, taps: Tensor, starts: Tensor, ends: Tens
 
 
 def _argmax(values: Tensor) -> Tensor:
-    """Along the middle axis. Pooling is vectorised there, and `argmax` is not."""
+    """Return the argmax along the middle axis, by pooling, which unlike `argmax` is vectorised."""
     image = values.permute(0, 2, 1)[:, :, None]
     return functional.max_pool2d(image, (1, values.shape[1]), return_indices=True)[1].flatten(1)
 
 
 def mentions_in_context(tokens: Tensor, bounds: Tensor, reach: int) -> Tensor:
-    """Mention, pair, place, width: the mean of a mention's tokens, amid `reach` on each side."""
+    """Return the mean of each mention's tokens, amid `reach` tokens on each side.
+
+    The axes are mention, pair, place and width.
+    """
     starts, ends = bounds[:, [FIRST, SECOND]].T, bounds[:, [BETWEEN, AFTER]].T
     inside = starts[..., None] + torch.arange(int((ends - starts).max()), device=tokens.device)
     shares = ((inside < ends[..., None]) / (ends - starts)[..., None]).to(tokens.dtype)

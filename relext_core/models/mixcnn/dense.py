@@ -1,4 +1,4 @@
-"""A linear layer in 16-bit integers: fast, and the same in any batch and on any machine."""
+"""A linear layer in 16-bit integers is fast, and the same in any batch and on any machine."""
 
 import numpy as np
 from numpy import ndarray
@@ -9,7 +9,7 @@ from relext_core.kernels.simd import SUMS, add_products, no_sums, store
 
 @kernel
 def _multiply(couples: ndarray, weights: ndarray, out: ndarray) -> None:
-    """Four inputs at a time, so that each weight loaded is used four times."""
+    """Multiply four inputs at a time, so that each weight loaded is used four times."""
     last, steps = len(couples) - 1, couples.shape[1]
     for block in range(out.shape[1] // SUMS):
         for i in range(0, len(couples), 4):
@@ -39,6 +39,8 @@ def _rescale(
 
 
 class Dense:
+    """This linear layer takes int16 inputs and rounds its weights to int16."""
+
     def __init__(self, weights: ndarray, bias: ndarray | float, longest_input: float) -> None:
         """`longest_input` bounds an input's Euclidean length, so that no sum can overflow."""
         weights = weights.astype(np.float64)

@@ -1,4 +1,4 @@
-"""MixCNN with its convolutions folded into tables. It must give the scores of `mixcnn`.
+"""MixCNN predicts with its convolutions folded into tables. It must score as `network` does.
 
 A convolution is linear in the vectors, so what a token adds to each filter at each place in the
 filter is worked out once, in 8 bits. Classifying is then adding rows and taking maxima.
@@ -40,12 +40,12 @@ _CHUNK = 1024  # pairs
 
 
 def _taps(arrays: dict[str, ndarray]) -> list[ndarray]:
-    """The weights of the pattern CNN and of each mention's: by tap, filter and dimension."""
+    """Return the weights of the pattern CNN and each mention's, by tap, filter and dimension."""
     return [arrays["pattern"], *arrays["entity"]]
 
 
 def feature_steps(arrays: dict[str, ndarray]) -> ndarray:
-    """What one unit of each feature is worth, so that every word's part in it fits 8 bits."""
+    """Return what one unit of each feature is worth, so that every word's part fits 8 bits."""
     vectors = np.concatenate([arrays["vectors"], arrays["tags"] / 4], dtype=np.float32)
     blocks = np.array_split(vectors, len(vectors) // 4096 + 1)
     peaks = [
@@ -56,7 +56,7 @@ def feature_steps(arrays: dict[str, ndarray]) -> ndarray:
 
 
 class _Tables(NamedTuple):
-    """One CNN's. The columns of `words` and `tags` go by tap, then filter."""
+    """These are one CNN's tables. The columns of `words` and `tags` go by tap, then filter."""
 
     words: ndarray
     tags: ndarray
@@ -88,7 +88,7 @@ def _activated(tables: _Tables, windows: Windows, pair: int, first: int, best: A
 
 @kernel
 def _pattern(tables: _Tables, windows: Windows, width: int, out: ndarray) -> None:
-    """Two vectors of filters at a time, which for the usual shape is a token's whole row."""
+    """Run the pattern CNN two vectors of filters at a time: a token's row in the usual shape."""
     filters = tables.traits.shape[1]
     for pair in range(len(out)):
         for first in range(0, filters, 2 * LANES):
@@ -223,6 +223,7 @@ class FoldedMixCNN:
         return self._slots.take(pieces)
 
     def scores(self, windows: Windows) -> ndarray:
+        """Return a row of scores for each window."""
         slots, count = self._slots_of(windows.pieces), len(windows.bounds)
         scores = np.empty((count, self._classes), np.float32)
         buffer = aligned((min(count, _CHUNK), self._columns[-1]), int16)
@@ -242,6 +243,8 @@ class FoldedMixCNN:
 
 
 class FoldedScorer:
+    """This scores pairs with a stored MixCNN, on the CPU and without PyTorch."""
+
     def __init__(self, stored: Stored, compute: Compute | None = None) -> None:
         assert stored.card.shape
         self._shape, self._types = stored.card.shape, stored.card.types

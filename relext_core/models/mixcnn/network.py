@@ -1,4 +1,4 @@
-"""MixCNN (Zheng et al. 2016) in PyTorch. `folded` must give the same scores."""
+"""MixCNN (Zheng et al. 2016) trains in PyTorch. `folded` must give the same scores."""
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ _NO_DROPOUT = Dropout(vectors=0, words=0, features=0, hidden=0, types=0)
 
 
 class MixCNN(Network):
-    """A pattern CNN over the window, multi-scale CNNs round each mention, and a classifier.
+    """A pattern CNN over the window and multi-scale CNNs round each mention feed a classifier.
 
     Windows lie end to end, not padded, so the convolutions are single matrix products.
     """
@@ -70,7 +70,7 @@ class MixCNN(Network):
         return self.output(features).float()
 
     def _reading_tags(self, filters: Tensor) -> Tensor:
-        """Filters for a vector with its tag's mark beside it, as if the tag's vector were added.
+        """Widen filters to read a tag's mark beside a vector as if the tag's vector were added.
 
         The tokens then need no gradient, which would be a third of the work.
         """
@@ -92,11 +92,13 @@ class MixCNN(Network):
         return torch.stack(scales).amax(dim=0).flatten(0, 1).T
 
     def arrays(self) -> dict[str, ndarray]:
+        """Return the weights and the word vectors as they are stored."""
         arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
         return arrays | {"vectors": self.vectors.cpu().numpy().astype(np.float16)}
 
     @classmethod
     def from_stored(cls, model: Stored) -> MixCNN:
+        """Rebuild a stored model's network, ready to predict."""
         card = model.card
         assert card.shape
         network = cls(

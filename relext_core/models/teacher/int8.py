@@ -1,4 +1,4 @@
-"""A teacher's linear layers in 8-bit integers, which VNNI multiplies twice as fast as bfloat16."""
+"""A teacher's linear layers can run in int8, which VNNI multiplies twice as fast as bfloat16."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -35,7 +35,7 @@ def _rescale(sums: ndarray, rows: ndarray, columns: ndarray, bias: ndarray, out:
 
 
 def _rounded(values: Tensor, factors: ndarray) -> tuple[Tensor, ndarray]:
-    """Each row has its own step, so a token's result does not depend on the other rows."""
+    """Round to int8 with a step for each row, so that no token's result depends on another."""
     rows = values.detach().reshape(-1, values.shape[-1]).contiguous().numpy()
     out, steps = torch.empty(rows.shape, dtype=torch.int8), np.empty(len(rows), np.float32)
     _round_rows(rows, factors, out.numpy(), steps)
@@ -43,6 +43,8 @@ def _rounded(values: Tensor, factors: ndarray) -> tuple[Tensor, ndarray]:
 
 
 class Int8Linear(nn.Module):
+    """This stands in for a trained `nn.Linear`, and multiplies in 8 bits on the CPU."""
+
     def __init__(self, layer: nn.Linear, peaks: Tensor) -> None:
         """`peaks` holds the largest input that each dimension has had."""
         super().__init__()
@@ -55,6 +57,7 @@ class Int8Linear(nn.Module):
         self._bias = bias.detach().numpy()
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """Round the inputs, multiply them in integers, and return floats."""
         rounded, steps = _rounded(inputs, self._smoothing)
         if self._is_native:
             sums = torch._int_mm(rounded, self._weights)  # PyTorch has no public name for it
@@ -66,7 +69,7 @@ class Int8Linear(nn.Module):
 
 
 def input_peaks(module: nn.Module, run: Callable[[], object]) -> dict[str, Tensor]:
-    """For each linear layer that `run` uses, the largest input of each dimension."""
+    """Return the largest input of each dimension, for each linear layer that `run` uses."""
     peaks: dict[str, Tensor] = {}
 
     def watch(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:

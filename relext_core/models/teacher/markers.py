@@ -1,4 +1,4 @@
-"""The tokens that a teacher reads for a pair: its sentence, with markers round both mentions."""
+"""A teacher reads a pair as its sentence's tokens, with markers round both mentions."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -32,6 +32,7 @@ class Marker:
         self._markers = [self.ids(f"a {mark}")[-1] for mark in _MARKERS]
 
     def ids(self, text: str) -> list[int]:
+        """Return a text's token ids, without special tokens."""
         return self._tokeniser.encode(text, add_special_tokens=False).ids
 
     def _tokens(self, texts: pa.Array) -> Iterator[_Tokens]:
@@ -42,6 +43,7 @@ class Marker:
                 yield found.ids, [span[0] for span in spans], [span[1] for span in spans]
 
     def windows_of(self, pairs: pa.RecordBatch, types: Sequence[str]) -> Windows:
+        """Return each pair's marked tokens, shortened to fit LONGEST_WINDOW."""
         texts, rows = pairs["text"].dictionary, pairs["text"].indices.to_numpy()
         swap, spans = spans_in_order(pairs)
         spans = strings.code_points(texts, np.tile(rows, 4), spans.ravel()).reshape(4, len(rows))
@@ -57,7 +59,7 @@ class Marker:
         return Windows(np.array(pieces, np.int32), tags, bounds, traits.astype(np.int32))
 
     def _append(self, tokens: _Tokens, span: list[int], out: list[int]) -> list[int]:
-        """Mentions that overlap are written one after the other, each whole."""
+        """Append a pair's tokens and return their bounds. Overlapping mentions are each whole."""
         ids, starts, ends = tokens
         start1, end1 = bisect_right(ends, span[0]), bisect_left(starts, span[1])
         start2, end2 = bisect_right(ends, span[2]), bisect_left(starts, span[3])

@@ -1,4 +1,4 @@
-"""The teacher's network: a Hugging Face encoder that reads marked mentions, and a classifier."""
+"""The teacher's network is a Hugging Face encoder of marked mentions, and a classifier."""
 
 from typing import Any
 
@@ -37,6 +37,7 @@ class MarkedEncoder(Network):
 
     @property
     def vectors(self) -> Tensor:  # type: ignore[override]
+        """Return the encoder's word embeddings."""
         return self.encoder.get_input_embeddings().weight
 
     def embed(self, windows: Windows) -> Tensor:
@@ -44,6 +45,7 @@ class MarkedEncoder(Network):
         return self.encoder.get_input_embeddings()(pieces.long())
 
     def forward(self, windows: Windows, embedded: Tensor | None = None, length: int = 0) -> Tensor:
+        """Score windows padded to `length`, by default that of the longest."""
         device, kind = self.vectors.device, self.vectors.dtype
         bounds = torch.as_tensor(windows.bounds, device=device).long()
         traits = torch.as_tensor(windows.traits, device=device).long()
@@ -68,7 +70,7 @@ class MarkedEncoder(Network):
 
     @torch.inference_mode()
     def scores(self, windows: Windows) -> ndarray:
-        """A window's length alone sets its batch's shape, so its neighbours cannot sway it."""
+        """Score windows in batches shaped by length alone, so that neighbours cannot sway one."""
         scores = np.empty((len(windows.bounds), self.output.out_features), np.float32)
         # A spare place keeps every batch on the encoder's path for padded input.
         lengths = (windows.lengths // _LENGTH_STEP + 1) * _LENGTH_STEP

@@ -1,4 +1,4 @@
-"""A teacher's encoder: fetched from Hugging Face, stored with its tokeniser, and run."""
+"""A teacher's encoder is fetched from Hugging Face, stored with its tokeniser, and run."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ _ATTENTION = "eager"  # on sentences, several times as fast as the fused kernel 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Transformers reports each head that an encoder leaves unused."""
+    """Silence Transformers, which reports each head that an encoder leaves unused."""
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
@@ -45,7 +45,7 @@ def _quietly() -> Iterator[None]:
 
 
 def _require_whole(encoder: Any, tokeniser: Any, missing_weights: Iterable[str]) -> None:
-    """Transformers makes up a tokeniser, or weights, that a folder lacks."""
+    """Refuse a folder that lacks its tokeniser or weights, which Transformers would make up."""
     pieces, rows = len(tokeniser), encoder.get_input_embeddings().num_embeddings
     if not rows // 2 < pieces <= rows:
         raise ValueError(
@@ -57,7 +57,7 @@ def _require_whole(encoder: Any, tokeniser: Any, missing_weights: Iterable[str])
 
 
 def pretrained(name: str) -> tuple[Any, str]:
-    """An encoder, and its tokeniser as JSON. None of the model's own code runs."""
+    """Return an encoder, and its tokeniser as JSON. None of the model's own code runs."""
     try:
         with _quietly():
             folder = model_folder(name, _FILES, _OPTIONAL_FILES)
@@ -86,18 +86,22 @@ def pretrained(name: str) -> tuple[Any, str]:
 
 
 def arrays_of(network: MarkedEncoder, sample: Windows) -> dict[str, ndarray]:
+    """Return the weights to store, with the input peaks on a sample that int8 needs."""
     peaks = input_peaks(network.encoder, lambda: network.scores(sample))
     tensors = network.state_dict() | {_PEAKS + name: peak for name, peak in peaks.items()}
     return {name: value.detach().cpu().half().numpy() for name, value in tensors.items()}
 
 
 def description_of(network: MarkedEncoder, tokeniser: str) -> bytes:
+    """Return the encoder's configuration and its tokeniser as the JSON to store."""
     config = orjson.loads(network.encoder.config.to_json_string(use_diff=False))
     config.pop("_name_or_path", None)
     return orjson.dumps({"config": config, "tokenizer": orjson.loads(tokeniser)})
 
 
 class TeacherScorer:
+    """This scores pairs with a stored teacher, in int8, bfloat16 or float32."""
+
     def __init__(self, stored: Stored, compute: Compute) -> None:
         description, card = orjson.loads(stored.description), stored.card
         arithmetic = compute.arithmetic or fast_arithmetic(compute.device)
