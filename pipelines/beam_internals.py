@@ -52,6 +52,18 @@ def loopback_only() -> Iterator[None]:
         abstract_job_service.grpc = grpc
 
 
+@contextmanager
+def not_interactive() -> Iterator[None]:
+    """Hide IPython from Beam, which would import its DataFrame API and fail on a new pandas."""
+    module = beam.pipeline
+    before = module.alter_label_if_ipython, module.is_in_ipython
+    module.alter_label_if_ipython = module.is_in_ipython = lambda *_: False
+    try:
+        yield
+    finally:
+        module.alter_label_if_ipython, module.is_in_ipython = before
+
+
 def is_interruption(error: RuntimeError) -> bool:
     """Return whether this is a step's KeyboardInterrupt, of which Beam keeps only the name."""
     return str(error).startswith("KeyboardInterrupt")

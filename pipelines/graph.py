@@ -6,7 +6,7 @@ from typing import Any
 from kb.build.settings import Build
 from kb.build.shards import cut
 from kb.build.summary import draft_manifest
-from pipelines.beam_internals import beam
+from pipelines.beam_internals import beam, not_interactive
 from pipelines.dataflow import Dataflow
 from pipelines.flink import Flink
 from pipelines.runners import Runner
@@ -48,4 +48,5 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
         parts = map(beam.pvalue.AsList, (classified, fused, described))
         _ = pipeline | "Build" >> beam.Create([build]) | beam.Map(draft_manifest, *parts)
 
-    runner.run(graph, build, [file.path for file in files], reporter)
+    with not_interactive():
+        runner.run(graph, build, [file.path for file in files], reporter)

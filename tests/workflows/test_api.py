@@ -114,3 +114,9 @@ def test_a_user_s_task_can_depend_on_a_build(model_folder, write, tmp_path):
         corpus = write("\n".join(BORN.format(name, "Oslo") for name in names))
         assert luigi.build([Count()], local_scheduler=True)
         assert Count.found == len(names)
+
+
+def test_a_build_under_ipython_needs_no_interactive_beam(model_folder, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=object))
+    monkeypatch.setitem(sys.modules, "apache_beam.runners.interactive", None)
+    assert workflows.build(corpus=CORPUS, model=model_folder, out=tmp_path / "kb").evidence()
