@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kb.build import layout
 from kb.build.leases import is_being_read
+from kb.build.links import require_top_folder
 from kb.build.manifest import Manifest, read_manifest
 from relext_core import storage
 from relext_core.errors import RelextError
@@ -69,6 +70,7 @@ def _remove_models(out: str, manifest: Manifest, reporter: Reporter) -> int:
 def clean(out: str, reporter: Reporter) -> int:
     """Remove all of ours that the published build does not need. Return the bytes freed."""
     read_manifest(out)  # before a lock is left in a folder that is not ours
+    require_top_folder(out)
     out = storage.absolute(out)
     waiting = f"Waiting for a build into {storage.shown(out)}."
     with storage.lock(out, lambda: reporter.remark(waiting)) as lock:

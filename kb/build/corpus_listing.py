@@ -83,7 +83,9 @@ def count_gone(
     gone = {path: size for path, size in before.items() if path not in now}
     new = {path: size for path, size in now.items() if path not in before}
     gone, new = _unmatched(gone, new), _unmatched(new, gone)
-    start = globs.split(_place(pattern), literal=os.path.isdir(storage.system_path(pattern)))
+    # Split first, because a bracket in the working folder's name is no part of the glob.
+    root, rests = globs.split(pattern, literal=os.path.isdir(storage.system_path(pattern)))
+    start = _place(root or ".").rstrip("/") + "/", rests
     lost = {path: size for path, size in gone.items() if globs.covers(start, path)}
     if allow or not lost:
         return len(gone)

@@ -35,8 +35,8 @@ def write_namings(
     evidence: pa.RecordBatch, rows: ndarray, bucket: int, bits: int, build: Build
 ) -> list[PartitionedFile]:
     """Store how one bucket's evidence names its entities, for the buckets of entities to gather."""
-    top = range_bits(_entity_bits(bits))
-    with PartitionWriter(build.space, f"{build.space.scratch}/namings{bucket:05}", top) as writer:
+    top, stem = range_bits(_entity_bits(bits)), layout.namings_stem(build.fingerprint, bucket)
+    with PartitionWriter(build.space, stem, top) as writer:
         writer.add(*namings_of(evidence, rows, top))
         return writer.finish()
 

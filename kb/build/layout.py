@@ -73,6 +73,16 @@ def partition_stem(folder: str, table: str, variant: str) -> str:
     return f"{folder}/{table}-{variant[:8]}"
 
 
+def namings_stem(build: str, bucket: int) -> str:
+    """Return what the names of a bucket's scratch files of namings start with."""
+    return in_build(build, SCRATCH, f"namings{bucket:05}")
+
+
+def link_to(path: str) -> str:
+    """Return what a link at a `table_part` must hold to lead to this path."""
+    return f"../../../{path}"
+
+
 def staged_input(build: str, role: str, name: str) -> str:
     """Return the path of a small input's copy for remote workers."""
     return in_build(build, SCRATCH, "inputs", role, name)

@@ -9,6 +9,7 @@ from kb.build import layout
 from kb.build.manifest import Manifest
 from kb.build.settings import Build
 from relext_core import storage
+from relext_core.errors import RelextError
 
 
 def _may_link(link: str) -> bool:
@@ -34,6 +35,17 @@ def _holds_links(folder: str) -> bool:
     return True
 
 
+def require_top_folder(out: str) -> None:
+    """Refuse one build's folder, as where `current` leads, in place of its knowledge base's."""
+    if storage.is_local(out):
+        top, *inner = os.path.realpath(storage.system_path(out)).rsplit("/", 2)
+        if layout.is_build("/".join(inner)) and os.path.isfile(os.path.join(top, layout.MANIFEST)):
+            raise RelextError(
+                f"{storage.shown(out)} is one build inside a knowledge base. "
+                f"Name {storage.shown(top)} instead."
+            )
+
+
 def link_tables(build: Build, manifest: Manifest) -> None:
     """Give each table one folder in the build, though its files lie with the shards."""
     if not storage.is_local(build.out):
@@ -48,12 +60,12 @@ def link_tables(build: Build, manifest: Manifest) -> None:
             }
             for link in Path(build.out).glob(layout.table_part(build.fingerprint, table, "*")):
                 # Shards that were lost come back under other names.
-                if link.is_symlink() and os.readlink(link) != f"../../../{wanted.get(link)}":
+                if link.is_symlink() and os.readlink(link) != layout.link_to(wanted.get(link, "")):
                     link.unlink()
             for link, path in wanted.items():
                 if not path.startswith(build.folder) and not link.is_symlink():
                     link.parent.mkdir(exist_ok=True)
-                    link.symlink_to(f"../../../{path}")
+                    link.symlink_to(layout.link_to(path))
 
 
 def link_current(build: Build) -> None:

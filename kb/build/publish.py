@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from kb.build import layout
 from kb.build.cleanup import remove_superseded
 from kb.build.corpus_listing import write_listing
-from kb.build.links import current_is_stale, link_current, link_tables
+from kb.build.links import current_is_stale, link_current, link_tables, require_top_folder
 from kb.build.manifest import Manifest, read_manifest, write_manifest
 from kb.build.settings import Build
 from relext_core import storage
@@ -17,6 +17,7 @@ def published(out: str) -> Manifest | None:
     """Return the current manifest, if any. Refuse a place where a build would overwrite a file."""
     if storage.stat(out):
         raise RelextError(f"--out {storage.shown(out)} is a file. A knowledge base needs a folder.")
+    require_top_folder(out)
     if storage.stat(storage.join(out, layout.MANIFEST)) is None:
         return None
     try:

@@ -163,3 +163,19 @@ def test_a_new_file_keeps_the_model_of_seed_facts_until_asked(write, word2vec, t
     assert ("Trained" in said, "results for 1 of the corpus's 2 parts" in said) == (False, True)
     assert "Trained" in run("--retrain")
     assert "up to date" in run()
+
+
+def test_a_bracket_in_the_working_folder_hides_no_loss(corpus, model_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(corpus.rename(tmp_path / "corpus [1]"))
+    manifest = build("**/*.txt", model_folder, out := str(tmp_path / "kb")).manifest
+    shutil.rmtree("b")
+    with pytest.raises(RelextError, match="No file is left in"):
+        count_gone("**/*.txt", input_files("**/*.txt"), out, manifest, allow=False)
+
+
+def test_current_is_neither_built_into_nor_cleaned(corpus, model_folder, tmp_path):
+    build(corpus, model_folder, out := tmp_path / "kb")
+    with pytest.raises(RelextError, match="one build inside a knowledge base"):
+        build(corpus, model_folder, out / "current")
+    with pytest.raises(RelextError, match="one build inside a knowledge base"):
+        cleanup.clean(str(out / "current"), Remarks())
