@@ -1,4 +1,4 @@
-"""This package reads text, and trains and runs models. `train` and `load_model` lead in."""
+"""This package reads text, and trains and runs models. Start at `train` and `load_model`."""
 
 from __future__ import annotations  # so that inspect.signature needs no late import
 

@@ -1,4 +1,4 @@
-"""Messages and progress, on standard error. Users' text never acts as control codes."""
+"""Messages and progress go to standard error. Users' text never acts as control codes."""
 
 import codecs
 import io
@@ -16,6 +16,7 @@ _LOG_SECONDS, _NOTEBOOK_SECONDS = 15, 0.25
 
 
 def printable(text: str) -> str:
+    """Spell out control characters, except tabs and line feeds."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
@@ -38,25 +39,30 @@ def output() -> BinaryIO:
 
 
 def say(message: str) -> None:
+    """Print a message to standard error, with its control characters spelled out."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 @cache
 def say_once(message: str) -> None:
+    """Print a message unless this process has printed it already."""
     say(message)
 
 
 def say_if_watched(message: str) -> None:
-    """Once, and not into a log."""
+    """Print a message once, and only to a terminal."""
     if sys.stderr.isatty():
         say_once(message)
 
 
 def fail(message: str) -> None:
+    """Print an error message. It does not exit."""
     say(f"Error: {message}")
 
 
 class Terminal(Reporter):
+    """This reporter shows remarks and progress to the user."""
+
     def remark(self, message: str) -> None:
         say(message)
 
@@ -84,7 +90,7 @@ class Terminal(Reporter):
 
 @contextmanager
 def _in_notebook(name: str, total: int | None) -> Iterator[Advance]:
-    """Plain text that is updated in place needs no widgets."""
+    """Show progress as plain text that is updated in place, which needs no widgets."""
     from IPython.display import display
 
     shown, last = display({"text/plain": f"{name} …"}, raw=True, display_id=True), 0.0

@@ -1,8 +1,8 @@
-"""The one error that users are meant to see."""
+"""These are the only errors that users are meant to see."""
 
 
 class RelextError(ValueError):
-    """A problem that the user can fix. The message names the cause and the fix."""
+    """The user can fix this problem. The message names the cause and the fix."""
 
 
 class ColumnsError(RelextError):
@@ -10,6 +10,7 @@ class ColumnsError(RelextError):
 
 
 def missing_extra(purpose: str, extra: str) -> RelextError:
+    """Return an error that gives the command to install an optional dependency."""
     return RelextError(
         f'{purpose} needs the "{extra}" extra. In a checkout, run: pip install ".[{extra}]"'
     )

@@ -1,4 +1,4 @@
-"""How long work tells the user where it is. The default says nothing."""
+"""Long work tells the user where it is through a reporter. The default says nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ Advance = Callable[[int, str], None]  # steps done in all, and a note
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
+    """Join the first `most` names with commas, and count the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
@@ -16,13 +17,16 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 class Reporter:
+    """A reporter receives remarks and progress. This one discards them."""
+
     def remark(self, message: str) -> None:
-        """Something that the user should know."""
+        """Tell the user something that they should know."""
 
     @contextmanager
     def task(self, name: str, total: int | None = None) -> Iterator[Advance]:
+        """Show a task while the block runs, and yield the function that advances it."""
         yield lambda done, note: None
 
 
 def on_compiling() -> None:
-    """Called before a kernel is compiled. A command replaces it, to explain the wait."""
+    """Signal that a kernel will be compiled. A command replaces this, to explain the wait."""

@@ -74,7 +74,7 @@ class Request(ReadOptions, TrainOptions):
 
     @property
     def reporter(self) -> Reporter:
-        """Where progress and remarks go."""
+        """Return the reporter that progress and remarks go to."""
         from relext_core.console import Terminal
 
         return Reporter() if self.quiet else Terminal()

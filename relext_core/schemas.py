@@ -73,7 +73,7 @@ PREDICTIONS = pa.schema(
 
 
 def batch_of(schema: pa.Schema, **columns: Any) -> pa.RecordBatch:
-    """A batch from Arrow arrays, NumPy arrays or lists. Columns left out are null."""
+    """Build a batch from Arrow arrays, NumPy arrays or lists. Columns left out are null."""
     if unknown := columns.keys() - set(schema.names):
         raise KeyError(f"not in the schema: {sorted(unknown)}")
     rows = len(next(iter(columns.values()), ()))
@@ -87,10 +87,12 @@ def batch_of(schema: pa.Schema, **columns: Any) -> pa.RecordBatch:
 
 
 def replace(batch: pa.RecordBatch, **columns: Any) -> pa.RecordBatch:
+    """Return a batch with some of its columns replaced."""
     return batch_of(
         batch.schema, **dict(zip(batch.schema.names, batch.columns, strict=True)) | columns
     )
 
 
 def concat(schema: pa.Schema, batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    """Join batches into one, which is empty if there are none."""
     return pa.concat_batches(batches) if batches else batch_of(schema)

@@ -1,4 +1,4 @@
-"""Every option of reading and training, declared once. Luigi and `relext` both take them here."""
+"""Every option of reading and training is declared once here, for both Luigi and `relext`."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -25,6 +25,7 @@ def option(
 
 
 def require_choice(name: str, value: str, choices: Any) -> None:
+    """Raise an error that lists the choices unless an option's value is one of them."""
     if value not in choices:
         raise RelextError(f'--{name} cannot be "{value}". Choose from: {", ".join(choices)}.')
 
@@ -65,7 +66,7 @@ LABELLED_READING = "format", "columns", "none_label", "label_names"
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """The sizes of a MixCNN. Lengths are in word pieces."""
+    """These are the sizes of a MixCNN. Lengths are in word pieces."""
 
     pattern_filters: int = 256
     pattern_width: int = 3
@@ -84,18 +85,19 @@ class Shape:
 
     @property
     def features(self) -> int:
+        """Return how many values the pattern and entity filters give for a pair."""
         return self.pattern_filters + 2 * self.entity_filters
 
     @property
     def entity_taps(self) -> list[tuple[int, int]]:
-        """Each (scale, distance from the mention) at which the entity filters read a vector."""
+        """List each (scale, distance from the mention) at which entity filters read a vector."""
         scales = range(1, self.entity_scales + 1)
         return [(scale - 1, step) for scale in scales for step in range(-scale, scale + 1)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """How the training loop runs."""
+    """These settings say how the training loop runs."""
 
     epochs: int = 25
     most_examples: int = 400_000  # over all epochs; a large set gets fewer of them
@@ -111,6 +113,8 @@ class Schedule:
 
 @dataclass(frozen=True, kw_only=True)
 class Dropout:
+    """These are the dropout rates of each part of a MixCNN."""
+
     vectors: float = 0.3
     words: float = 0.05
     features: float = 0.5
@@ -120,7 +124,7 @@ class Dropout:
 
 @dataclass(frozen=True, kw_only=True)
 class Teaching:
-    """The teacher, and how many pairs it gives soft labels for the MixCNN to learn from."""
+    """These name the teacher, and how many pairs it soft-labels for the MixCNN to learn from."""
 
     encoder: str
     schedule: Schedule
@@ -133,7 +137,7 @@ class Teaching:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """How a model is trained."""
+    """A recipe holds all the settings by which a model is trained."""
 
     shape: Shape = Shape()
     schedule: Schedule = Schedule()
@@ -142,7 +146,7 @@ class Recipe:
     held_out: float = 0.1
 
     def with_context(self, context: int) -> Recipe:
-        """And with no wider one to choose."""
+        """Return the recipe with this context, and no wider one for the teacher to choose."""
         teaching = self.teaching and replace(self.teaching, wide_context=context)
         return replace(self, shape=replace(self.shape, context=context), teaching=teaching)
 

@@ -10,11 +10,12 @@ _local = threading.local()
 
 
 def cores() -> int:
+    """Return how many cores this process may use."""
     return os.process_cpu_count() or 1
 
 
 def stop_if_cancelled() -> None:
-    """For long work on a thread of `in_order`, so that Ctrl-C need not wait for its end."""
+    """Raise if this thread's `in_order` has stopped, so that Ctrl-C need not wait for long work."""
     if (stop := getattr(_local, "stop", None)) and stop.is_set():
         raise CancelledError
 
@@ -22,7 +23,7 @@ def stop_if_cancelled() -> None:
 def in_order[A, B](
     function: Callable[[A], B], items: Iterable[A], threads: int, *, ahead: int = 0
 ) -> Iterator[B]:
-    """`map` on threads, at most `ahead` items (by default two a thread) before its consumer.
+    """Map on threads, at most `ahead` items (by default two a thread) before the consumer.
 
     When it fails or is interrupted, any `in_order` that its threads are running stops too.
     """

@@ -1,4 +1,4 @@
-"""Numba's cache of compiled kernels, made quicker to load, never stale, and possible anywhere."""
+"""This cache of Numba kernels is quicker to load, never stale, and works in any install."""
 
 import hashlib
 import os
@@ -24,14 +24,14 @@ def _digest(*parts: object) -> str:
 
 @cache
 def _shared_sources() -> str:
-    """Numba watches only a kernel's own file, not those of the steps that it calls."""
+    """Hash the files of steps that kernels call, because Numba watches only a kernel's own."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     steps = (one for one in sources if b"\n@inline\n" in one or b"\n@intrinsic\n" in one)
     return hashlib.sha256(b"".join(steps)).hexdigest()
 
 
 class _TemporaryLocator(caching.UserWideCacheLocator):
-    """For a read-only install whose user has no home, as in many containers."""
+    """This serves a read-only install whose user has no home, as in many containers."""
 
     def get_cache_path(self) -> str:
         folder = Path(tempfile.gettempdir(), f"relext-kernels-{os.getuid()}")
@@ -47,7 +47,7 @@ class _Storage(caching.CompileResultCacheImpl):
 
 
 class _Files:
-    """Stores a kernel in one file, named by all that its code depends on.
+    """This stores a kernel in one file, named by all that its code depends on.
 
     Numba's own index is written before the numbered file that it names, so a failed write, or two
     writers at once, would leave it pointing at other code.
@@ -96,6 +96,7 @@ class _Cache(caching.FunctionCache):
 
 
 def cached(kernel: Any) -> Any:
+    """Make a Numba function keep its compiled code on disk, if any folder is writable."""
     with suppress(RuntimeError, OSError):  # nowhere is writable, so each run compiles
         kernel._cache = _Cache(kernel.py_func)
     return kernel

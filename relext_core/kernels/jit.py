@@ -1,4 +1,4 @@
-"""How Numba kernels are compiled: cached on disk and free of the GIL."""
+"""Numba kernels are compiled to be cached on disk and free of the GIL."""
 
 import math
 from collections.abc import Callable
@@ -30,7 +30,7 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    """Return an empty array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64

@@ -1,4 +1,4 @@
-"""Short vectors of integers as Numba values, which LLVM keeps in the processor's registers.
+"""Short vectors of integers are Numba values here, which LLVM keeps in the processor's registers.
 
 Plain loops over rows this short spend more time starting and storing than adding. Nothing here
 names an instruction, so it compiles for any processor.
@@ -20,6 +20,8 @@ _TOTALS = ir.VectorType(_INT, SUMS)
 
 
 class VectorType(types.Type):
+    """This is the Numba type of an LLVM vector."""
+
     def __init__(self, form: Any) -> None:
         super().__init__(str(form))
         self.form = form
@@ -45,18 +47,20 @@ def _pick(builder: Any, values: Any, lanes: Any) -> Any:
 
 
 def spread(builder: Any, value: Any, form: Any) -> Any:
+    """Emit the code that copies one integer into every lane of a vector."""
     first = builder.insert_element(form(None), builder.trunc(value, form.element), _INT(0))
     return _pick(builder, first, [0] * form.count)
 
 
 @intrinsic
 def filled(_: Any, value: Any) -> Any:
+    """Return a vector with the value in every lane."""
     return _LANES(types.int64), lambda _, builder, __, args: spread(builder, args[0], _NARROW)
 
 
 @intrinsic
 def load(_: Any, table: Any, row: Any, column: Any) -> Any:
-    """`table[row, column : column + LANES]`, of int8 or int16."""
+    """Load `table[row, column : column + LANES]` from a table of int8 or int16."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         form = ir.VectorType(ir.IntType(table.dtype.bitwidth), LANES)
@@ -68,6 +72,8 @@ def load(_: Any, table: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def store(_: Any, values: Any, table: Any, row: Any, column: Any) -> Any:
+    """Write a vector into `table[row]`, from `column` on."""
+
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         builder.store(args[0], _address(context, builder, table, values.form, *args[1:]), align=1)
 
@@ -90,16 +96,19 @@ def _plus(one: Any, other: Any) -> Any:
 
 @intrinsic
 def larger(_: Any, one: Any, other: Any) -> Any:
+    """Return the lane-wise maximum of two vectors."""
     return _LANES(_LANES, _LANES), lambda _, b, __, args: b.select(b.icmp_signed(">", *args), *args)
 
 
 @intrinsic
 def smaller(_: Any, one: Any, other: Any) -> Any:
+    """Return the lane-wise minimum of two vectors."""
     return _LANES(_LANES, _LANES), lambda _, b, __, args: b.select(b.icmp_signed("<", *args), *args)
 
 
 @intrinsic
 def shifted(_: Any, values: Any, bits: Any) -> Any:
+    """Shift each lane left by `bits`."""
     return _LANES(_LANES, types.int64), lambda _, b, __, args: b.shl(
         args[0], spread(b, args[1], _NARROW)
     )
@@ -107,7 +116,7 @@ def shifted(_: Any, values: Any, bits: Any) -> Any:
 
 @intrinsic
 def scaled(_: Any, values: Any, share: Any) -> Any:
-    """Each value times `share` / 32768, rounded."""
+    """Return each value times `share` / 32768, rounded."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         product = builder.mul(builder.sext(args[0], _WIDE), spread(builder, args[1], _WIDE))
@@ -118,6 +127,7 @@ def scaled(_: Any, values: Any, share: Any) -> Any:
 
 @intrinsic
 def no_sums(_: Any) -> Any:
+    """Return a vector of `SUMS` zeros for `add_products` to add to."""
     return _SUMS(), lambda *_: _TOTALS(None)
 
 

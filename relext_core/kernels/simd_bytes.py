@@ -1,4 +1,4 @@
-"""Bytes 32 at a time, as Numba values. Nothing here checks bounds or names an instruction."""
+"""These steps handle 32 bytes at a time. None checks bounds or names an instruction."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def move(_: Any, data: Any, start: Any, out: Any, at: Any) -> Any:
-    """`out[at : at + WIDTH] = data[start : start + WIDTH]`"""
+    """Copy `data[start : start + WIDTH]` to `out[at : at + WIDTH]`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         values = builder.load(_address(context, builder, data, *args[:2]), align=1)
@@ -31,7 +31,7 @@ def move(_: Any, data: Any, start: Any, out: Any, at: Any) -> Any:
 
 @intrinsic
 def first_within(_: Any, data: Any, start: Any, low: Any, high: Any) -> Any:
-    """The place of the first of `WIDTH` bytes that is from `low` to `high`, or else `WIDTH`."""
+    """Return the place of the first of `WIDTH` bytes from `low` to `high`, or else `WIDTH`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         values = builder.load(_address(context, builder, data, *args[:2]), align=1)

@@ -1,4 +1,4 @@
-"""Labelled pairs, whole in memory, for training and evaluation."""
+"""Labelled pairs are read whole into memory here, for training and evaluation."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,13 +22,15 @@ MOST_PAIRS = 5_000_000
 
 @dataclass(frozen=True)
 class Dataset:
+    """A data set holds labelled pairs, the rejected rows, and what reading counted."""
+
     pairs: pa.RecordBatch
     rejects: pa.RecordBatch
     tally: Tally
     label_remarks: Sequence[str] = ()
 
     def remarks(self) -> list[str]:
-        """What was left out."""
+        """Describe what was left out, and which labels were guessed at or look wrong."""
         remarks = []
         if len(self.rejects):
             listed = [describe_reject(reject) for reject in self.rejects[:10].to_pylist()]
@@ -84,14 +86,14 @@ def relabelled(pairs: pa.RecordBatch, changed: Mapping[str, Label]) -> pa.Record
 
 
 def usual_spellings(pairs: pa.RecordBatch) -> list[str]:
-    """Each relation as it is most often written."""
+    """Return each relation as it is most often written."""
     counts = strings.counts(pairs["labels"].flatten().field("relation"))
     usual = {relation_key(name): name for name, _ in reversed(counts.most_common())}
     return sorted(usual.values())
 
 
 def true_answers(pairs: pa.RecordBatch, relations: Sequence[str]) -> list[set[tuple[str, bool]]]:
-    """Each pair's labels, spelled as in `relations` where they are there."""
+    """Return each pair's labels, spelled as in `relations` where they are there."""
     spelling = {relation_key(name): name for name in [*usual_spellings(pairs), *relations]}
     return [
         {(spelling[relation_key(one["relation"])], one["e2_is_subject"]) for one in labels}

@@ -1,4 +1,4 @@
-"""Which mentions are the same entity: those with one id, or else with one name and type."""
+"""Mentions are the same entity if they have one id, or else one name and type."""
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ _WIKIDATA_ITEM = r"^(?:wd:|https?://(?:www\.)?wikidata\.org/(?:entity|wiki)/)(Q[
 
 
 def entity_ids(names: pa.Array, types: pa.Array, ids: pa.Array) -> pa.Array:
-    """The given id, or one like `LOC:new york`; `name:new york` where there is no type."""
+    """Return the given id, or one like `LOC:new york`, or with no type `name:new york`."""
     if (
         ids.null_count < len(ids)
         and pc.starts_with(ids, "http").true_count + pc.starts_with(ids, "wd:").true_count
@@ -37,7 +37,7 @@ def entity_ids(names: pa.Array, types: pa.Array, ids: pa.Array) -> pa.Array:
 
 @inline
 def _end_of_type(data: ndarray, start: int, end: int) -> int:
-    """Where the colon that ends `TYPE_PREFIX` stands; `start` if the id has no such prefix."""
+    """Return where the colon that ends `TYPE_PREFIX` stands, or `start` if there is none."""
     untyped = end - start >= len(_UNTYPED)
     for at in range(len(_UNTYPED) * untyped):
         untyped &= data[u(start + at)] == _UNTYPED[at]
@@ -67,8 +67,10 @@ def _keys(data: ndarray, offsets: ndarray, out: ndarray) -> None:
 
 
 def entity_keys(ids: pa.Array) -> ndarray:
-    """A hash of each id. One made of a type and a name has the type alone in its `TYPE_BITS`,
-    so that an alias can change the name when only the key is left. Any other has 0 there.
+    """Return a hash of each id.
+
+    One made of a type and a name has the type alone in its `TYPE_BITS`, so that an alias can
+    change the name when only the key is left. Any other has 0 there.
     """
     out = np.empty(len(ids), np.uint64)
     _keys(*strings.view(ids), out)
@@ -76,5 +78,5 @@ def entity_keys(ids: pa.Array) -> ndarray:
 
 
 def pair_hashes(first: ndarray, second: ndarray) -> ndarray:
-    """One hash for two entities' keys, in either order."""
+    """Return one hash for two entities' keys, in either order."""
     return np.minimum(first, second) * np.uint64(0x9E3779B97F4A7C15) + np.maximum(first, second)

@@ -1,4 +1,4 @@
-"""Dates and numbers whose text can mean only one value."""
+"""Dates and numbers get ids by value here, if their text can mean only one."""
 
 import datetime
 import re
@@ -64,6 +64,6 @@ def _number(text: str) -> str | None:
 
 @lru_cache(maxsize=1 << 16)
 def value_id(named: str) -> str:
-    """`date:1976-07-04` for `DATE:july 4, 1976`, and so on. Any other id stays as it is."""
+    """Turn an id like `DATE:july 4, 1976` into `date:1976-07-04`. Any other stays as it is."""
     kind, _, text = named.partition(":")
     return (_date(text) if kind in DATE_TYPES else _number(text)) or named

@@ -49,6 +49,8 @@ def _spellings(name: str) -> list[str]:
 
 
 class NameList:
+    """This tagger finds the names and aliases that a file lists, as whole words, longest first."""
+
     def __init__(self, path: str) -> None:
         table = read_lookup_table(path, _COLUMNS, ("name", "id", "type", "aliases"), required=1)
         types = strings.map_distinct(table["type"], standard_type)

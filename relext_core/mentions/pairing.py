@@ -26,7 +26,7 @@ _NO_REJECTS = batch_of(REJECTS)
 
 
 def _problems(sentences: pa.RecordBatch, mentions: Mentions, capped: bool) -> pa.Array:
-    """Why each sentence cannot be used: what its reader found, or else what holds for all."""
+    """Return why each sentence is unusable: what its reader found, or else a general fault."""
     counts, firsts = mentions.counts, mentions.offsets[:-1]
     empty, same = np.zeros((2, len(sentences)), bool)
     empty[mentions.rows[mentions.starts == mentions.ends]] = True
@@ -76,7 +76,7 @@ def _find_word_ends(data: ndarray, out: ndarray) -> int:
 
 
 def _word_positions(texts: pa.Array, mentions: Mentions) -> tuple[ndarray, ndarray]:
-    """How many words precede each mention's start and end. A Chinese character is a word."""
+    """Count the words before each mention's start and end. A Chinese character is a word."""
     data, offsets = strings.view(texts)
     data = data[offsets[0] : offsets[-1]]
     marks = np.empty(len(data) + 1, np.int32)
@@ -87,7 +87,7 @@ def _word_positions(texts: pa.Array, mentions: Mentions) -> tuple[ndarray, ndarr
 
 
 def _couples(reach: ndarray) -> tuple[ndarray, ndarray]:
-    """Each mention with every later one before its `reach`."""
+    """Pair each mention with every later one before its `reach`."""
     counts = reach - np.arange(len(reach)) - 1
     first = np.repeat(np.arange(len(reach)), counts)
     return first, first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts, counts)
@@ -96,7 +96,7 @@ def _couples(reach: ndarray) -> tuple[ndarray, ndarray]:
 def _near_couples(
     texts: pa.Array, mentions: Mentions, caps: ReadOptions
 ) -> tuple[ndarray, ndarray, Tally]:
-    """The couples that the caps allow, leaving out those of an entity with itself."""
+    """Return the couples that the caps allow, leaving out those of an entity with itself."""
     rows = mentions.rows
     starts, ends = _word_positions(texts, mentions)
     last = mentions.offsets[rows + 1]
@@ -155,7 +155,7 @@ def _pair_up(
 def form_pairs(
     sentences: pa.RecordBatch, source: str, caps: ReadOptions | None = None
 ) -> Iterator[Batch]:
-    """Every pair of each sound row, in batches of bounded size. `caps` are for untagged text."""
+    """Yield every pair of each sound row, in bounded batches. `caps` are for untagged text."""
     mentions = tidied(sentences["text"], Mentions.of(sentences["mentions"]))
     problems = _problems(sentences, mentions, caps is not None)
     rejects = _rejects(sentences, problems, source)

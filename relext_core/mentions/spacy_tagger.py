@@ -23,7 +23,7 @@ _BATCH_CHARACTERS = 30_000
 
 
 def parse_in_batches(nlp: Any, texts: list[str]) -> Iterator[Any]:
-    """`nlp.pipe` in batches of bounded length: a word takes about 20 KB while it is parsed."""
+    """Run `nlp.pipe` in bounded batches, since a word takes about 20 KB while it is parsed."""
     batches = np.cumsum([len(text) + 1 for text in texts]) // _BATCH_CHARACTERS
     for _, batch in groupby(zip(batches, texts, strict=True), itemgetter(0)):
         stop_if_cancelled()
@@ -31,6 +31,8 @@ def parse_in_batches(nlp: Any, texts: list[str]) -> Iterator[Any]:
 
 
 class SpacyTagger:
+    """This tagger finds a spaCy model's entities, and its noun chunks if asked."""
+
     def __init__(self, name: str, *, noun_chunks: bool) -> None:
         try:
             import spacy
@@ -60,7 +62,7 @@ class SpacyTagger:
                 one.start_char,
                 one.end_char,
                 one.label_,
-                one.kb_id_.removeprefix("NIL") or one.id_ or None,
+                one.kb_id_ if one.kb_id_ not in ("", "NIL") else one.id_ or None,
             )
             for one in doc.ents
         ]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
+    """A span is a tagger's entity within one sentence."""
+
     start: int  # in code points
     end: int
     type: str | None
@@ -25,17 +27,17 @@ _YEARS = re.compile(r".*?\b\d{4}( ?[–—-] ?)(?=.*\b\d{4}$)")
 
 
 def _trimmed(text: str, span: Span) -> Span:
-    """Without "the", "'s" and a last dash, which would make two entities of one."""
+    """Drop "the", "'s" and a last dash, which would make two entities of one."""
     name = text[span.start : span.end].rstrip(" –—")
     span = span._replace(end=span.start + len(name))
     articles = ("the ", "The ") if span.type in _NAMES else ("the ",)
-    start = span.start + 4 * (name.startswith(articles) and len(name) > 4)
-    end = span.end - 2 * (name.endswith(("'s", "’s")) and span.end - start > 2)
+    start = span.start + 4 if name.startswith(articles) and len(name) > 4 else span.start
+    end = span.end - 2 if name.endswith(("'s", "’s")) and span.end - start > 2 else span.end
     return span._replace(start=start, end=end)
 
 
 def _grown(text: str, span: Span, limit: int) -> Span:
-    """A person takes up to three capitalised words before `limit`, and a day takes its month."""
+    """Extend a person by up to three capitalised words before `limit`, and a day by its month."""
     for _ in range(3 if span.type in _PEOPLE else 0):
         word = _NEXT_WORD.match(text, span.end)
         if not word or word.end() > limit or not word[1][0].isupper() or word[1].isupper():
@@ -48,13 +50,13 @@ def _grown(text: str, span: Span, limit: int) -> Span:
 
 
 def _is_first_name(text: str, earlier: Span, person: Span) -> bool:
-    """Whether a name just before a person is part of theirs, as it is at a sentence's start."""
+    """Return whether a name just before a person is part of theirs, as at a sentence's start."""
     touches = earlier.end + 1 == person.start and text[earlier.end] == " "
     return touches and earlier.start == 0 and earlier.type in _NAMES and person.type in _PEOPLE
 
 
 def _with_first_names(text: str, person: Span) -> Span:
-    """A tagger misses a name's first word where any word would have a capital."""
+    """Add a name's first words, which a tagger misses where any word would have a capital."""
     before = text[: person.start].split()
     named = 0 < len(before) <= 2 and all(word.isalpha() and word.istitle() for word in before)
     named &= not _TITLES & set(before)
@@ -64,7 +66,7 @@ def _with_first_names(text: str, person: Span) -> Span:
 
 
 def repaired(text: str, spans: list[Span], *, common_start: bool = False) -> Iterator[Span]:
-    """`spans` are in order and do not overlap; nor do the results.
+    """Yield the spans mended. They must be in order and not overlap, and the results are too.
 
     `common_start` says that the text's first word is one like "In" or "After".
     """

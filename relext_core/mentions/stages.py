@@ -1,4 +1,4 @@
-"""The way from a file to its pairs: read, and for documents also tag and resolve."""
+"""A file becomes pairs by being read, and if it holds documents also tagged and resolved."""
 
 from collections.abc import Callable, Iterator
 

@@ -17,8 +17,10 @@ _loading = threading.Lock()
 
 
 class Tagger(Protocol):
+    """A tagger finds entities in untagged text."""
+
     def find(self, texts: pa.Array) -> Mentions:
-        """Each text's mentions, in order and not overlapping."""
+        """Return each text's mentions, in order and not overlapping."""
 
 
 @lru_cache(maxsize=2)
@@ -35,7 +37,7 @@ def _load(name: str, file: storage.File | None, noun_chunks: bool) -> Tagger:
 
 
 def tagger_of(options: ReadOptions) -> Tagger:
-    """Loaded once a process, and again if its file changes."""
+    """Return the tagger that --entities names, loaded once a process or when its file changes."""
     with _loading:
         return _load(options.entities, storage.stat(options.entities), options.noun_chunks)
 

@@ -1,4 +1,4 @@
-"""What reading counts, and the batches of pairs and rejects that carry the counts."""
+"""Reading keeps counts, which batches of pairs and rejects carry with them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,8 @@ from relext_core.errors import RelextError
 
 @dataclass(frozen=True)
 class Tally:
+    """A tally counts the rows, sentences and pairs that were read or left out."""
+
     rows_read: int = 0
     rows_classified: int = 0
     rows_rejected: int = 0
@@ -25,7 +27,7 @@ class Tally:
         )
 
     def remarks(self) -> list[str]:
-        """What was left out of rows that were sound."""
+        """Describe what was left out of rows that were sound."""
         counts = {
             "relations whose entities share no sentence": self.relations_across_sentences,
             "pairs further apart than --max-distance": self.pairs_too_far,
@@ -36,21 +38,25 @@ class Tally:
 
 @dataclass(frozen=True)
 class Batch:
+    """A batch holds the pairs, the rejects and the counts of some rows."""
+
     pairs: pa.RecordBatch
     rejects: pa.RecordBatch
     tally: Tally
 
     @property
     def first_reject(self) -> str:
+        """Describe the first rejected row, or return "" if there is none."""
         return "".join(map(describe_reject, self.rejects[:1].to_pylist()))
 
 
 def describe_reject(reject: dict[str, Any]) -> str:
+    """Return a row of REJECTS as a message with its file, line and reason."""
     return f"{reject['source']}, line {reject['line']}: {reject['reason']}."
 
 
 def require_sound_rows(source: str, tally: Tally, first_reject: str, *, alone: bool) -> None:
-    """A file with nothing but bad rows is the wrong file, or is read the wrong way.
+    """Refuse a file with only bad rows: it is the wrong file, or is read the wrong way.
 
     Among other files, a file of one row is just a bad row.
     """

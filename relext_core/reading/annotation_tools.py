@@ -1,4 +1,4 @@
-"""Exports of doccano, Prodigy and Label Studio. Their own numbering is never an entity's id."""
+"""These read doccano, Prodigy and Label Studio exports, whose numbering is never an entity's id."""
 
 from bisect import bisect_right
 from typing import Any
@@ -53,6 +53,7 @@ def _sentences(
 
 
 def doccano(record: Record, labelled: bool) -> list[Sentence]:
+    """Convert a doccano record, whose offsets usually count UTF-16 units, into sentences."""
     text, entities = record["text"], record["entities"]
     offsets = [(entity["start_offset"], entity["end_offset"], None) for entity in entities]
     spans = in_code_points(text, offsets, usually_utf16=True)
@@ -68,6 +69,7 @@ def doccano(record: Record, labelled: bool) -> list[Sentence]:
 
 
 def prodigy(record: Record, labelled: bool) -> list[Sentence]:
+    """Convert a Prodigy task into sentences. Its labels count only if it was accepted."""
     if labelled and record.get("answer", "accept") != "accept":
         raise BadRecord(f'its answer is "{record["answer"]}", so its labels do not count')
     text, given = record["text"], record.get("relations", ())
@@ -110,7 +112,7 @@ def _annotated_text(data: Record, regions: list[Record]) -> tuple[str, list[Span
 
 
 def label_studio(record: Record, labelled: bool) -> list[Sentence]:
-    """Reads a task's ground truth if one is marked, or else its last annotation."""
+    """Convert a task's ground truth if one is marked, or else its last annotation."""
     done = [one for one in record.get("annotations", ()) if not one.get("was_cancelled")]
     if not done:
         raise BadRecord("the task has no annotation")

@@ -1,4 +1,4 @@
-"""Rows of a table, whatever file held them, and their cells as text, numbers or lists."""
+"""A table's cells are read as text, numbers or lists here, whatever file held them."""
 
 import ast
 import re
@@ -20,7 +20,7 @@ Column = Any  # an Arrow array, or a sequence of Python values
 
 
 class Records(Mapping[str, Column]):
-    """JSON objects seen as columns, each gathered only if it is asked for."""
+    """This shows JSON objects as columns, each gathered only if it is asked for."""
 
     def __init__(self, records: Sequence[dict[str, Any]]) -> None:
         self._records = records
@@ -38,16 +38,19 @@ class Records(Mapping[str, Column]):
 
 @dataclass(frozen=True)
 class Rows:
+    """These are some rows of a table, with their line numbers and the problems found so far."""
+
     lines: ndarray
     columns: Mapping[str, Column]
     problems: dict[int, str] = field(default_factory=dict)  # by position
 
     def flag(self, rows: Iterable[Any], problem: str) -> None:
+        """Note a problem for each of these rows that has none yet."""
         for row in rows:
             self.problems.setdefault(int(row), problem)
 
     def texts(self, names: Sequence[str]) -> pa.Array:
-        """The first of these columns that has a value, as text."""
+        """Return the first of these columns that has a value, as text."""
         found = [self._text(name) for name in names] or [pa.nulls(len(self.lines), pa.string())]
         return pc.coalesce(*found) if len(found) > 1 else found[0]
 
@@ -76,7 +79,7 @@ class Rows:
         return None if value is None else as_text(value).encode(errors="surrogatepass")
 
     def offsets(self, names: Sequence[str]) -> ndarray:
-        """Whole numbers from 0 up, or MISSING, or NOT_A_NUMBER."""
+        """Return a column as whole numbers from 0 up, or MISSING, or NOT_A_NUMBER."""
         if not names:
             return np.full(len(self.lines), MISSING)
         try:
@@ -92,7 +95,7 @@ class Rows:
         return values.fill_null(MISSING).to_numpy().astype(np.int64)
 
     def values(self, names: Sequence[str]) -> list[Any]:
-        """The first of these columns that has a value, as Python objects."""
+        """Return the first of these columns that has a value, as Python objects."""
         columns = [self.columns[name] for name in names]
         lists = [c.to_pylist() if isinstance(c, pa.Array) else c for c in columns]
         if len(lists) == 1:
@@ -102,7 +105,7 @@ class Rows:
 
 
 def _whole_number(text: str) -> int:
-    """Spreadsheets write 12 as 12.0 once a column has a gap."""
+    """Parse an offset. Spreadsheets write 12 as 12.0 once a column has a gap."""
     whole, _, fraction = text.strip().replace(",", ".").partition(".")
     if not text.strip():
         return MISSING
@@ -111,12 +114,12 @@ def _whole_number(text: str) -> int:
 
 
 def as_text(value: Any) -> str:
-    """A data frame holds 7 as 7.0 once its column has a gap."""
+    """Return a cell as text, with 7 for the 7.0 of a data frame whose column has a gap."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def as_list(cell: Any) -> list[Any] | None:
-    """A cell's list. In CSV it is written as JSON or, by pandas, as Python."""
+    """Return a cell's list, or None. In CSV it is written as JSON or, by pandas, as Python."""
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         try:
             cell = orjson.loads(cell)

@@ -1,4 +1,4 @@
-"""Which of a table's columns holds what."""
+"""This module tells which of a table's columns holds what."""
 
 import re
 from collections.abc import Iterable
@@ -10,10 +10,12 @@ Vocabulary = dict[str, str]  # a column name, simplified, to its role
 
 
 def vocabulary(**roles: str) -> Vocabulary:
+    """Map column names to roles, given each role's other names with spaces between them."""
     return {simplified(n): role for role, names in roles.items() for n in [role, *names.split()]}
 
 
 def simplified(name: str) -> str:
+    """Return a column's name in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
@@ -52,7 +54,7 @@ METADATA = vocabulary(
 
 
 def names_a_subject(column: str) -> bool:
-    """False for a column like `e1`, which names a mention and leaves the direction open."""
+    """Return False for a column like `e1`, which leaves the direction open."""
     return not simplified(column).startswith(_UNDIRECTED)
 
 
@@ -64,7 +66,7 @@ def _role(name: str) -> str:
 
 
 def positional_names(columns: str) -> tuple[str, ...] | None:
-    """The names that `--columns` gives a file with no header. An empty one or `_` skips."""
+    """Return the names that `--columns` gives a file with no header. An empty one or `_` skips."""
     if not columns or "=" in columns:
         return None
     names = tuple(name.strip() for name in columns.split(","))
@@ -75,7 +77,7 @@ def positional_names(columns: str) -> tuple[str, ...] | None:
 
 @lru_cache
 def chosen_columns(columns: str) -> dict[str, str]:
-    """The column that `--columns` names for each role."""
+    """Return the column that `--columns` names for each role."""
     if "=" not in columns:
         return {}
     parts = [part.partition("=") for part in columns.split(",") if part.strip()]
@@ -85,7 +87,7 @@ def chosen_columns(columns: str) -> dict[str, str]:
 
 
 def roles_of(names: Iterable[str], known: Vocabulary, columns: str = "") -> dict[str, list[str]]:
-    """The columns that could fill each role; first, one with the role's own name."""
+    """Return the columns that could fill each role, one with the role's own name first."""
     chosen = chosen_columns(columns)
     by_choice = {simplified(name) or name: role for role, name in chosen.items()}
     roles: dict[str, list[str]] = {}
@@ -99,6 +101,7 @@ def roles_of(names: Iterable[str], known: Vocabulary, columns: str = "") -> dict
 
 
 def require_clear_roles(source: str, names: list[str], columns: str, labelled: bool) -> None:
+    """Raise ColumnsError if a needed column is missing, or two could fill one role."""
     roles = roles_of(names, TABLE, columns)
     listed = f"Its columns are: {', '.join(names)}."
     for role, name in chosen_columns(columns).items():

@@ -1,4 +1,4 @@
-"""The layouts of public data sets: OpenNRE, TACRED, FewRel, SpERT and DocRED."""
+"""These read the layouts of public data sets: OpenNRE, TACRED, FewRel, SpERT and DocRED."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -40,6 +40,7 @@ def _words(record: Record) -> list[str]:
 
 
 def opennre(record: Record, labelled: bool) -> list[Sentence]:
+    """Convert an OpenNRE record, whose offsets count tokens if it has any, or else characters."""
     tokens = Tokenised(_words(record)) if record.keys() & {"token", "tokens"} else None
     text = tokens.text if tokens else record["text"]
     mentions = []
@@ -57,6 +58,7 @@ _TREEBANK = dict(zip(["-LRB-", "-RRB-", "-LSB-", "-RSB-", "-LCB-", "-RCB-"], "()
 
 
 def tacred(record: Record, labelled: bool) -> list[Sentence]:
+    """Convert a TACRED record, whose token ranges include their ends."""
     tokens = Tokenised([_TREEBANK.get(word, word) for word in _words(record)])
     mentions = [
         tokens.mention(
@@ -68,7 +70,7 @@ def tacred(record: Record, labelled: bool) -> list[Sentence]:
 
 
 def fewrel_records(source: Source) -> Iterator[Parsed]:
-    """The file is one object that lists the records under their label."""
+    """Yield the records of a FewRel file, which is one object that lists them by label."""
 
     def records() -> Iterator[Any]:
         for value in json_values(source):
@@ -81,6 +83,7 @@ def fewrel_records(source: Source) -> Iterator[Parsed]:
 
 
 def fewrel(record: Record, labelled: bool) -> list[Sentence]:
+    """Convert a FewRel record, taking each entity's first occurrence."""
     tokens = Tokenised(_words(record))
     mentions = []
     for key, role in _SIDES:
@@ -90,6 +93,7 @@ def fewrel(record: Record, labelled: bool) -> list[Sentence]:
 
 
 def spert(record: Record, labelled: bool) -> list[Sentence]:
+    """Convert a SpERT record, whose relations refer to its entities by position."""
     tokens = Tokenised(_words(record))
     mentions = [
         tokens.mention(entity["start"], entity["end"], "an entity", type=entity.get("type"))
@@ -101,7 +105,7 @@ def spert(record: Record, labelled: bool) -> list[Sentence]:
 
 
 def docred(record: Record, labelled: bool) -> list[Sentence]:
-    """A label between two entities holds wherever a sentence mentions both."""
+    """Convert a DocRED document. A label holds wherever a sentence mentions both entities."""
     tokenised = dict(enumerate(map(Tokenised, record["sents"])))
     title = optional(record.get("title"))
     sentences = [Sentence(tokens.text, document=title) for tokens in tokenised.values()]

@@ -1,4 +1,4 @@
-"""CSV and TSV as rows. A broken row costs only its own line."""
+"""CSV and TSV are read as rows here. A broken row costs only its own line."""
 
 import csv
 import io
@@ -25,11 +25,12 @@ csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
+    """Split one line into cells, respecting quotes."""
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Dialect | None:
-    """The first line that some delimiter splits into a header. Lines above it are a title."""
+    """Find the first line that some delimiter splits into a header. Lines above it are a title."""
     for number, line in enumerate(lines[:_TITLE_LINES], start=1):
         options = [(split_line(line, delimiter), delimiter) for delimiter in DELIMITERS]
         for cells, delimiter in sorted(options, key=lambda option: -len(option[0])):
@@ -42,7 +43,7 @@ def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Dia
 
 
 def rows_follow(lines: list[str], dialect: Dialect) -> bool:
-    """Whether what seems a header has rows of its width below it, as a line of prose has not."""
+    """Return whether a seeming header has rows of its width below it, as prose has not."""
     below = "\n".join(lines[dialect.header_line : dialect.header_line + 200])
     reader = csv.reader(io.StringIO(below), delimiter=dialect.delimiter, skipinitialspace=True)
     widths = [len(row) for row in islice(filter(None, reader), 20)]
@@ -50,7 +51,7 @@ def rows_follow(lines: list[str], dialect: Dialect) -> bool:
 
 
 def without_header(lines: list[str], names: tuple[str, ...]) -> Dialect:
-    """The delimiter that gives the most lines one cell for each name."""
+    """Return the dialect whose delimiter gives the most lines one cell for each name."""
     delimiter = max(
         DELIMITERS if len(names) > 1 else ONE_COLUMN,
         key=lambda option: sum(len(split_line(line, option)) == len(names) for line in lines[:100]),
@@ -61,7 +62,7 @@ def without_header(lines: list[str], names: tuple[str, ...]) -> Dialect:
 def _parse(
     lines: list[str], dialect: Dialect, *, final: bool
 ) -> tuple[list[int], list[list[str]], int]:
-    """Records, the index of the line each starts on, and how many lines were used up."""
+    """Return the line that each record starts on, the records, and how many lines were used."""
     delimiter, width = dialect.delimiter, len(dialect.names)
     starts: list[int] = []
     records: list[list[str]] = []
@@ -92,7 +93,7 @@ def _parse(
 
 
 def _swallowed_rows(lines: list[str], record: list[str], dialect: Dialect) -> bool:
-    """Whether a record of several lines came of a stray quote, not of a cell with line breaks."""
+    """Return whether a record spans lines through a stray quote, not a cell with line breaks."""
     width = len(dialect.names)
     # Cells do hold commas, so there it takes more for lines that each look whole to be no accident.
     telling = dialect.delimiter == "\t" or min(width, len(lines)) >= 3
@@ -128,7 +129,7 @@ def _tidy(numbers: list[int], records: list[list[str]], dialect: Dialect) -> Row
 
 
 def _regular_rows(block: Block, dialect: Dialect) -> Rows | None:
-    """A block's rows by Arrow, if each line is a sound row: Arrow is fast, but misreads others."""
+    """Parse a block with Arrow if each line is a sound row. Arrow is fast, but misreads others."""
     numbers, lines, problems = lines_of(block)
     skipped = int(np.searchsorted(numbers, dialect.header_line, "right"))
     numbers, lines, width = numbers[skipped:], lines[skipped:], len(dialect.names)
@@ -153,6 +154,7 @@ def _regular_rows(block: Block, dialect: Dialect) -> Rows | None:
 
 
 def delimited_rows(source: Source) -> Iterator[Rows]:
+    """Yield a file's rows block by block. A quoted cell may run on into the next block."""
     dialect = source.dialect
     assert dialect is not None
     pending: list[str] = []

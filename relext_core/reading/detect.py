@@ -33,11 +33,12 @@ _SENTENCE = re.compile(r"\w .*\w[.!?][\"”']?(\s|$)")
 
 
 def sources_of(pattern: str, options: ReadOptions, *, labelled: bool) -> list[Source]:
+    """Detect the format of every file that a pattern matches."""
     return [detect(file.path, options, labelled=labelled) for file in input_files(pattern)]
 
 
 def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
-    """A file that pairs can be read from."""
+    """Identify a file, and refuse it if it marks no entities and nothing can find them."""
     source = identify(path, options, labelled=labelled)
     if source.mentions == "none" and not options.entities:
         advice = "Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
@@ -93,7 +94,7 @@ def _is_one_document(source: Source, head: Head) -> bool:
 
 
 def _guess(source: Source, head: Head) -> str:
-    """Empty for JSON, whose format takes a closer look."""
+    """Return the format's name, or "" for JSON, whose format takes a closer look."""
     if looks_like_json(head):
         return ""
     lines = head.filled_lines[:200]
@@ -132,7 +133,7 @@ def _is_table(source: Source, head: Head, found: Dialect) -> bool:
 
 
 def _dialect(source: Source, head: Head, *, certain: bool) -> Dialect | None:
-    """`certain` says that the file is a table, so that a missing header is an error."""
+    """Find a table's layout. If it is `certain` to be a table, a missing header is an error."""
     columns = source.options.columns
     if names := positional_names(columns):
         return delimited.without_header(head.lines, names)

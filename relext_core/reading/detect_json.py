@@ -17,7 +17,7 @@ _FEWREL = re.compile(r'\s*\{\s*"[^"]*":\s*\[\s*\{(?=[^{}]*"h":\s*\[)(?=[^{}]*"to
 
 
 def _is_record(line: str) -> bool:
-    """An object, or a string, which stands for a row with only a text."""
+    """Return whether a line is an object, or a string, which stands for a row with only a text."""
     try:
         return line.lstrip().startswith(("{", '"')) and orjson.loads(line) is not None
     except orjson.JSONDecodeError:
@@ -25,6 +25,7 @@ def _is_record(line: str) -> bool:
 
 
 def looks_like_json(head: Head) -> bool:
+    """Return whether a file begins as JSON or JSON Lines does."""
     lines = head.filled_lines[:20]
     opens = re.match(
         r'\s*(\{\s*"|\[\s*(\{\s*"|"(\\.|[^"\\])*"\s*(,\s*"|\]\s*$)|\]\s*$))', head.text

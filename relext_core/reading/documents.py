@@ -1,4 +1,4 @@
-"""Untagged text as a DOCUMENTS batch, and back."""
+"""Untagged text is put into a DOCUMENTS batch here, and taken out again."""
 
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ def documents_of(
 
 
 class Passages(NamedTuple):
-    """The passages of a batch of documents, end to end."""
+    """These are the passages of a batch of documents, end to end."""
 
     owners: ndarray  # each one's document
     lines: pa.Array
@@ -36,7 +36,7 @@ class Passages(NamedTuple):
 
     @classmethod
     def of(cls, documents: pa.RecordBatch) -> Passages:
-        """Take them out of a DOCUMENTS batch."""
+        """Take the passages out of a DOCUMENTS batch."""
         listed = documents["passages"]
         owners = np.repeat(np.arange(len(listed)), listed.value_lengths())
         return cls(owners, *listed.flatten().flatten())

@@ -1,4 +1,4 @@
-"""The registry of formats: each one's reader, how it is known, and where a file can be split."""
+"""This registry gives each format's reader, how it is known, and where a file can be split."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from relext_core.reading.tables import read_table
 
 @dataclass(frozen=True)
 class Format:
-    """How one format is read. Of several whose signs match a file, the first in FORMATS wins."""
+    """This says how a format is read. Of several that match a file, the first in FORMATS wins."""
 
     read: Callable[[Source], Iterator[pa.RecordBatch]]  # gives DOCUMENTS or SENTENCES
     is_file: Callable[[Head], Any] | None = None  # knows a file by its name or its first bytes

@@ -1,4 +1,4 @@
-"""The first lines of a file, from which its format is told."""
+"""A file's format is told from its first lines, which are read here."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _UNREADABLE = {
 
 
 class Head(NamedTuple):
-    """A file's name and its beginning, as bytes and as text."""
+    """This is a file's name and its beginning, as bytes and as text."""
 
     name: str
     data: bytes
@@ -26,6 +26,7 @@ class Head(NamedTuple):
 
     @property
     def filled_lines(self) -> list[str]:
+        """Return the lines that are not blank."""
         return [line for line in self.lines if line.strip()]
 
     def require_text(self) -> None:

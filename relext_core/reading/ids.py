@@ -1,4 +1,4 @@
-"""The ids that an input gives its mentions."""
+"""The ids that an input gives its mentions are cleaned here."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +10,7 @@ _NO_ID = pa.array(_PLACEHOLDERS.split())
 
 
 def given_ids(ids: pa.Array) -> pa.Array:
-    """Ids without the words that linkers and data frames write where there is none."""
+    """Return ids with null for the words that linkers and data frames write for no id."""
     ids = strings.blank_to_null(ids)
     return (
         ids

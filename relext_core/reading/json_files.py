@@ -1,4 +1,4 @@
-"""JSON records: one a line, in an array, or pretty-printed one after another."""
+"""JSON records are read here: one a line, in an array, or pretty-printed one after another."""
 
 import codecs
 import json
@@ -25,13 +25,15 @@ _FILLED = re.compile(r"\S")
 
 
 class Parsed(NamedTuple):
+    """This is a batch of JSON records, with their numbers and their problems by position."""
+
     numbers: np.ndarray  # lines of JSON Lines; otherwise records, counted from 1
     records: list[dict[str, Any]]  # empty where there is a problem
     problems: dict[int, str]
 
 
 class _Scanner:
-    """Reads JSON values one at a time, holding little more of the file than the next one."""
+    """This reads JSON values one at a time, holding little more of the file than the next."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file, self._name, self._text, self._at, self._count = file, name, "", 0, 0
@@ -120,7 +122,7 @@ def _objects_only(parsed: Parsed) -> Parsed:
 
 
 def _with_nan(line: bytes) -> Any:
-    """Python writes a missing number as NaN or Infinity, which is not JSON."""
+    """Parse a line with NaN or Infinity, which Python writes although they are not JSON."""
     try:
         return (
             json.loads(line, parse_constant=lambda _: None)
@@ -145,6 +147,7 @@ def _parse_lines(lines: Lines) -> Parsed:
 
 
 def json_records(source: Source) -> Iterator[Parsed]:
+    """Yield a file's records in batches, whichever way it lays them out."""
     if source.one_a_line:
         yield from (_parse_lines(lines_of(block)) for block in blocks(source))
     else:
@@ -152,7 +155,7 @@ def json_records(source: Source) -> Iterator[Parsed]:
 
 
 def _uniform_rows(lines: Lines) -> Rows | None:
-    """The rows by Arrow, if all are laid out like a sample: Arrow is fast, but all or nothing."""
+    """Parse lines with Arrow if all are laid out like a sample. It is fast, but all or nothing."""
     numbers, texts, problems = lines
     whole = pc.and_(pc.starts_with(texts, "{"), pc.ends_with(texts, "}"))
     if problems or whole.false_count or len(texts) < _SAMPLE:
@@ -175,6 +178,8 @@ def _uniform_rows(lines: Lines) -> Rows | None:
 
 
 def json_rows(source: Source) -> Iterator[Rows]:
+    """Yield a JSON file's records as the rows of a table."""
+
     def as_rows(parsed: Parsed) -> Rows:
         return Rows(parsed.numbers, Records(parsed.records), parsed.problems)
 

@@ -1,4 +1,4 @@
-"""What a file's labels mean where that takes all of them, or an option, to tell."""
+"""Some labels can be understood only from all of a file's labels, or from an option."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ _SHORTEST_SLIP = 5
 
 
 class Meanings(NamedTuple):
-    """The labels that do not mean what they say, and what the user should hear of the rest."""
+    """This holds the labels that do not mean what they say, and remarks for the user."""
 
     changed: dict[str, Label]
     remarks: list[str]

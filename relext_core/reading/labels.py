@@ -1,4 +1,4 @@
-"""What a label means, however it is spelled."""
+"""This module tells what a label means, however it is spelled."""
 
 import re
 from functools import lru_cache
@@ -13,12 +13,15 @@ _DIRECTION = re.compile(r"\(\s*e(\d+)\s*,\s*e(\d+)\s*\)$", re.IGNORECASE)
 
 
 class Label(NamedTuple):
+    """A label names a relation, and may give its direction."""
+
     relation: str | None  # None for no relation
     tags: tuple[int, int] | None  # the subject's and the object's tag numbers, if written
 
 
 @lru_cache(maxsize=4096)
 def parse_label(text: str) -> Label:
+    """Split a label like `Cause(e2,e1)` into its relation and direction."""
     text = " ".join(text.split())
     tags = None
     if found := _DIRECTION.search(text):
@@ -27,6 +30,6 @@ def parse_label(text: str) -> Label:
 
 
 def relation_key(relation: str) -> str:
-    """Equal for two spellings of one relation."""
+    """Return a key that is equal for two spellings of one relation."""
     words = re.sub(r"(?<=[^\W_])[ _-]+(?=[^\W_])", " ", plain_text(relation).casefold())
     return re.sub(r"(?<!\d) | (?!\d)", "", words.strip("_"))  # 1-1 is not 11

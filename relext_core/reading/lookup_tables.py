@@ -1,4 +1,4 @@
-"""Small tables beside the corpus, such as a list of names. A bad row is an error."""
+"""Small tables beside the corpus, such as a list of names, are read here. A bad row is an error."""
 
 from dataclasses import replace
 

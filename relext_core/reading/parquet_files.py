@@ -1,4 +1,4 @@
-"""Parquet as rows. A row's number stands for its line."""
+"""Parquet is read as rows here. A row's number stands for its line."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from relext_core.reading.source import BLOCK_BYTES, Source
 
 
 def row_group_starts(source: Source) -> list[tuple[int, int]]:
-    """The bytes and the rows that come before each row group, and last the totals."""
+    """Return the bytes and the rows that come before each row group, and last the totals."""
     with storage.reading(source.path) as file:
         metadata = pq.read_metadata(file)
     starts = [(0, 0)]
@@ -27,7 +27,7 @@ def row_group_starts(source: Source) -> list[tuple[int, int]]:
 
 
 def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
-    """Hugging Face stores a label as a number, and the names beside the table."""
+    """Return the names that Hugging Face keeps beside a table for labels stored as numbers."""
     try:
         features = orjson.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {
@@ -40,7 +40,7 @@ def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
 
 
 def parquet_rows(source: Source) -> Iterator[Rows]:
-    """`source.start` and `source.end` count row groups."""
+    """Yield the rows of the row groups from `source.start` to `source.end`."""
     with source.opened() as file:
         try:
             parquet = pq.ParquetFile(file, buffer_size=BLOCK_BYTES, pre_buffer=False)

@@ -1,4 +1,4 @@
-"""What the readers of JSON data sets share: a record's sentences as plain objects."""
+"""The readers of JSON data sets share these plain objects for a record's sentences."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -17,10 +17,12 @@ type Record = dict[str, Any]
 
 
 class BadRecord(Exception):
-    """The reason to reject a record."""
+    """A record must be rejected. The message is the reason."""
 
 
 class Mention(NamedTuple):
+    """A mention is the span of an entity within its sentence."""
+
     start: int  # in bytes
     end: int
     type: str | None = None
@@ -28,6 +30,8 @@ class Mention(NamedTuple):
 
 
 class Link(NamedTuple):
+    """A link labels two of a sentence's mentions, given by position."""
+
     head: int
     tail: int
     label: str
@@ -35,6 +39,8 @@ class Link(NamedTuple):
 
 @dataclass
 class Sentence:
+    """This is one row of SENTENCES as a plain object."""
+
     text: str
     mentions: list[Mention] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
@@ -44,6 +50,7 @@ class Sentence:
 
 
 def optional(value: Any) -> str | None:
+    """Return a value as text, or None for None. A lone surrogate raises UnicodeError."""
     return None if value is None else str(value).encode().decode()
 
 
@@ -80,8 +87,9 @@ def in_code_points(text: str, given: list[Span], *, usually_utf16: bool) -> list
             return 3
         words = text[start:end]
         if name:
-            return 2 * (not same_name(str(name), words))
-        return 2 * _cuts_word(text, start, end) + (not (words[0].isalnum() and words[-1].isalnum()))
+            return 0 if same_name(str(name), words) else 2
+        ragged = 0 if words[0].isalnum() and words[-1].isalnum() else 1
+        return ragged + (2 if _cuts_word(text, start, end) else 0)
 
     ways = [converted, given] if usually_utf16 else [given, converted]
     return min(ways, key=lambda way: sum(map(faults, way)))
@@ -97,15 +105,16 @@ def by_characters(
     type: Any = None,
     id: Any = None,
 ) -> Mention:
+    """Return the mention at character offsets, or raise BadRecord if they do not fit."""
     if not 0 <= start < end <= len(text):
         raise BadRecord(f"the offsets {start} to {end} of {role} are outside the text")
-    if not name and max(text[:end]) > "\uffff" and _cuts_word(text, start, end):
+    if not name and _cuts_word(text, start, end) and max(text[:end]) > "\uffff":
         raise BadRecord(spans.cut_word(role, text[start:end]))
     return _mention(text, start, end, role, name, type, id)
 
 
 class Tokenised:
-    """Tokens as one text, with spaces between them."""
+    """This joins tokens into one text, with spaces between them."""
 
     def __init__(self, tokens: list[str]) -> None:
         if not isinstance(tokens, list):
@@ -116,6 +125,7 @@ class Tokenised:
     def mention(
         self, start: int, end: int, role: str, *, name: Any = None, type: Any = None, id: Any = None
     ) -> Mention:
+        """Return the mention at token offsets, or raise BadRecord if they do not fit."""
         count = len(self._starts) - 1
         if not 0 <= start < end <= count:
             raise BadRecord(
@@ -126,7 +136,7 @@ class Tokenised:
 
 
 def link(head: int, tail: int, label: Any, count: int) -> Link:
-    """A label between two of `count` entities."""
+    """Return a label between two of `count` entities, or raise BadRecord if it is unsound."""
     if not (0 <= head < count and 0 <= tail < count):
         raise BadRecord(f'the relation "{label}" names an entity that is not listed')
     text = optional(label)
@@ -155,6 +165,7 @@ def _converted(record: dict[str, Any], convert: Convert, source: Source) -> list
 def read_records(
     batches: Iterable[Parsed], convert: Convert, source: Source
 ) -> Iterator[pa.RecordBatch]:
+    """Convert JSON records into SENTENCES batches. A bad record becomes a row with a problem."""
     for numbers, records, problems in batches:
         rows: list[tuple[int, Sentence, str | None]] = []
         for row, (number, record) in enumerate(zip(numbers.tolist(), records, strict=True)):

@@ -14,7 +14,7 @@ from relext_core.text import strings
 
 
 class Mentions(NamedTuple):
-    """The mentions of many sentences, end to end."""
+    """These are the mentions of many sentences, end to end."""
 
     offsets: ndarray  # each sentence's first mention
     starts: ndarray
@@ -24,14 +24,16 @@ class Mentions(NamedTuple):
 
     @property
     def counts(self) -> ndarray:
+        """Return the number of mentions in each sentence."""
         return np.diff(self.offsets)
 
     @property
     def rows(self) -> ndarray:
-        """Each mention's sentence."""
+        """Return each mention's sentence."""
         return np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), self.counts)
 
     def to_arrow(self) -> pa.Array:
+        """Return the mentions as the `mentions` column of SENTENCES."""
         missing = pa.nulls(len(self.starts), pa.string())
         spans = [pa.array(values, pa.int32()) for values in (self.starts, self.ends)]
         details = [missing if values is None else values for values in (self.types, self.ids)]
@@ -40,23 +42,24 @@ class Mentions(NamedTuple):
 
     @classmethod
     def of(cls, column: pa.Array) -> Mentions:
+        """Take the mentions out of the `mentions` column of SENTENCES."""
         offsets = column.offsets.to_numpy()
         starts, ends, types, ids = column.values[offsets[0] : offsets[-1]].flatten()
         return cls(offsets - offsets[0], starts.to_numpy(), ends.to_numpy(), types, ids)
 
     def to_table(self) -> pa.RecordBatch:
-        """Return them as a MENTIONS batch."""
+        """Return the mentions as a MENTIONS batch."""
         spans = {"passage": self.rows, "start": self.starts, "end": self.ends}
         return batch_of(MENTIONS, **spans, type=self.types, id=self.ids)
 
     @classmethod
     def of_rows(cls, rows: ndarray, count: int, *columns: Any) -> Mentions:
-        """Make them of each one's text, in order, the number of texts, and the other fields."""
+        """Make mentions from their texts' rows, in order, the number of texts, and other fields."""
         return cls(strings.offsets_of(np.bincount(rows, minlength=count)), *columns)
 
     @classmethod
     def of_table(cls, table: pa.RecordBatch, passages: int) -> Mentions:
-        """Take them out of a MENTIONS batch."""
+        """Take the mentions out of a MENTIONS batch."""
         rows, starts, ends = (table[name].to_numpy() for name in ("passage", "start", "end"))
         return cls.of_rows(rows, passages, starts, ends, table["type"], table["id"])
 

@@ -1,4 +1,4 @@
-"""A file, or a run of whole records in one, with what its first bytes showed."""
+"""A source is read here as blocks of whole records, and a block as lines."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -28,6 +28,8 @@ NOT_UTF8 = "the text is not valid UTF-8. Save the file as UTF-8"
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    """A dialect is the layout of a CSV or TSV file."""
+
     delimiter: str
     names: tuple[str, ...]
     header_line: int  # 0 for a file with no header
@@ -36,6 +38,8 @@ class Dialect:
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
+    """A source is a file, or a run of whole records in one, with what its first bytes showed."""
+
     path: str
     format: str = ""
     options: ReadOptions = ReadOptions()  # noqa: RUF009
@@ -52,13 +56,17 @@ class Source:
 
     @property
     def name(self) -> str:
+        """Return the path as it may be shown, without secrets."""
         return storage.shown(self.path)
 
     def opened(self) -> AbstractContextManager[BinaryIO]:
+        """Open the whole file, decompressed."""
         return storage.unpacking(self.path, self.compression, self.on_open)
 
 
 class Block(NamedTuple):
+    """A block holds the bytes of whole records, and the number of their first line."""
+
     data: bytes
     first_line: int
 
@@ -83,6 +91,7 @@ def _find_line_ends(data: ndarray, out: ndarray) -> int:
 
 
 def count_lines(data: bytes) -> int:
+    """Count the line ends, whether LF, CRLF or CR."""
     return _find_line_ends(np.frombuffer(data, np.uint8), np.empty(0, np.int32))
 
 
@@ -93,7 +102,7 @@ def _too_long(source: Source, where: str) -> RelextError:
 
 
 def next_boundary(source: Source, position: int, boundary: re.Pattern[bytes]) -> int:
-    """Where the first record after a byte of a plain file starts."""
+    """Return where the first record after a byte of a plain file starts."""
     with storage.reading(source.path) as file:
         file.seek(position)
         data = b""
@@ -114,7 +123,7 @@ def _last_boundary(data: bytes, boundary: re.Pattern[bytes]) -> int:
 
 
 def blocks(source: Source, boundary: re.Pattern[bytes] = LINE_END) -> Iterator[Block]:
-    """The source's bytes, cut only where `boundary` ends."""
+    """Yield the source's bytes, cut only where `boundary` ends."""
     left = float("inf") if source.end is None else source.end - source.start
     line, rest = source.first_line, b""
     with source.opened() as file:
@@ -138,23 +147,26 @@ def blocks(source: Source, boundary: re.Pattern[bytes] = LINE_END) -> Iterator[B
 
 
 class Lines(NamedTuple):
+    """These are lines of text, with their numbers in the file and their problems."""
+
     numbers: ndarray
     texts: pa.Array
     problems: dict[int, str]  # by position
 
     @property
     def reasons(self) -> list[str | None] | None:
-        """Each line's problem, as a column; None if no line has one."""
+        """Return each line's problem as a column, or None if no line has one."""
         return list(map(self.problems.get, range(len(self.texts)))) if self.problems else None
 
     def select(self, keep: ndarray) -> Lines:
+        """Return the lines where `keep` is true, with their problems."""
         places = np.cumsum(keep) - 1
         problems = {int(places[row]): why for row, why in self.problems.items() if keep[row]}
         return Lines(self.numbers[keep], self.texts.filter(keep), problems)
 
 
 def lines_of(block: Block) -> Lines:
-    """The lines that hold something, without their ends or a byte order mark."""
+    """Return the lines that hold something, without their ends or a byte order mark."""
     data = np.frombuffer(block.data, np.uint8)
     breaks = np.empty(len(data) + 1, np.int32)
     count = _find_line_ends(data, breaks)
@@ -163,7 +175,8 @@ def lines_of(block: Block) -> Lines:
     starts = np.concatenate([[0], ends[:-1] + 1])
     ends = ends - ((ends > starts) & (data[ends - 1] == 13))
     for row in np.flatnonzero(data[np.minimum(starts, len(data) - 1)] == BOM[0]):
-        starts[row] += len(BOM) * block.data.startswith(BOM, starts[row])
+        if block.data.startswith(BOM, starts[row]):
+            starts[row] += len(BOM)
     filled = np.flatnonzero(ends > starts)
     texts, problems = decoded(strings.gather(data, starts[filled], ends[filled]).view(pa.binary()))
     lines, blank = Lines(filled + block.first_line, texts, problems), pc.utf8_is_space(texts)
@@ -171,7 +184,7 @@ def lines_of(block: Block) -> Lines:
 
 
 def decoded(values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
-    """Bytes as text, and which rows are not UTF-8."""
+    """Return bytes as text, and which rows are not UTF-8."""
     try:
         return values.cast(pa.string()), {}
     except pa.ArrowInvalid:

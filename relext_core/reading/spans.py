@@ -26,19 +26,21 @@ def _walk(data: ndarray, offsets: ndarray, rows: ndarray, points: ndarray, out: 
 
 
 def byte_positions(texts: pa.Array, rows: ndarray, points: ndarray) -> ndarray:
-    """Code point positions in `texts[rows]` as byte positions; -1 outside the text."""
+    """Convert code point positions in `texts[rows]` to bytes, or to -1 outside the text."""
     out = np.empty(len(rows), np.int32)
     _walk(*strings.view(texts), strings.numbers(rows), strings.numbers(points), out)
     return out
 
 
 def disagreement(role: str, name: str, found: str) -> str:
+    """Describe offsets that point at other words than the given name."""
     return (
         f'the offsets of {role} "{name}" point at "{found}". They must count from 0, end excluded'
     )
 
 
 def cut_word(role: str, found: str) -> str:
+    """Describe offsets that start or end inside a word."""
     return (
         f'the offsets of {role} cut "{found}" out of a word. '
         "They must count characters, not tokens or bytes"
@@ -67,7 +69,7 @@ def _joins_words(data: ndarray, at: int) -> bool:
 
 @inline
 def stands_alone(data: ndarray, low: int, high: int, start: int, end: int) -> bool:
-    """Whether a span neither starts nor ends inside a word."""
+    """Return whether a span neither starts nor ends inside a word."""
     if (
         start > low
         and _joins_words(data, start)
@@ -87,7 +89,7 @@ def _check_edges(data: ndarray, offsets: ndarray, spans: ndarray, out: ndarray) 
 
 
 def cut_words(texts: pa.Array, rows: ndarray, starts: ndarray, ends: ndarray) -> ndarray:
-    """Which spans start or end inside a word: a sign of offsets in another unit."""
+    """Return which spans start or end inside a word: a sign of offsets in another unit."""
     out = np.zeros(len(rows), bool)
     if len(rows):
         _check_edges(*strings.view(texts), np.stack([rows, starts, ends], dtype=np.int64), out)
@@ -134,13 +136,13 @@ def _locate(
 
 
 def _lowered(texts: pa.Array) -> pa.Array:
-    """In lower case where that moves no byte."""
+    """Return texts in lower case where that moves no byte."""
     lower = pc.utf8_lower(texts)
     return pc.if_else(pc.equal(pc.binary_length(lower), pc.binary_length(texts)), lower, texts)
 
 
 def locate(texts: pa.Array, names: pa.Array) -> tuple[ndarray, ndarray]:
-    """The spans of two names a text: whole words, apart, and as near each other as they come.
+    """Find two names in each text: as whole words, apart, and as near each other as they come.
 
     Spelling, and then letter case, count unless a name is missing with them.
     A start of -1 means not found.

@@ -26,6 +26,7 @@ _SIDES = ("subject", "object")
 _BESIDE_TAGS = ("object", "subject_type", "object_type", "subject_id", "object_id")
 # A row's own, like 0 or T1, and not an identity.
 _NUMBERING = r"(?i)^((t|e|m|ent|entity)?[-_]?\d{1,3}|t\d{4})$"
+_FLOAT_CODE = re.compile(r"\s*(-?\d+)\.0\s*")  # as pandas writes a column of codes with a gap
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -66,7 +67,7 @@ def read_table(rows: Rows, source: Source) -> Iterator[pa.RecordBatch]:
 
 
 def _document_ids(rows: Rows, roles: Roles, *, has_many_mentions: bool) -> pa.Array:
-    """Beside a single pair, a column `id` numbers the pair."""
+    """Return each row's document id. Beside a single pair, a column `id` numbers the pair."""
     plain = [name for name in rows.columns if name.lower() == "id" and has_many_mentions]
     return strings.blank_to_null(rows.texts(roles["document"] or plain))
 
@@ -106,6 +107,8 @@ def _sentences(
 def _labels(rows: Rows, roles: Roles) -> list[list[str] | None]:
     labels = []
     for row, cell in enumerate(rows.values(roles["label"])):
+        if isinstance(cell, str) and (code := _FLOAT_CODE.fullmatch(cell)):
+            cell = code[1]
         listed = as_list(cell)
         if listed is None and cell is not None and str(cell).strip() not in ("", "nan"):
             listed = [cell]
@@ -116,7 +119,7 @@ def _labels(rows: Rows, roles: Roles) -> list[list[str] | None]:
 
 
 def _alternate(count: int) -> ndarray:
-    """Indices that weave two columns, set end to end, into subject, object, subject, …"""
+    """Return indices that weave two columns, set end to end, into subject, object, and so on."""
     return np.arange(2 * count).reshape(2, count).T.ravel()
 
 
@@ -133,7 +136,7 @@ def _from_offsets(
     names: pa.Array,
     role: Callable[[Any], str],
 ) -> tuple[ndarray, ndarray]:
-    """Byte spans from character offsets, checked against the names. A name can give the end."""
+    """Turn character offsets into byte spans, checked against names, which can give the ends."""
     first, last = points
     lengths = pc.utf8_length(names).fill_null(0).to_numpy()
     last = np.where((last == MISSING) & (lengths > 0), first + lengths, last)
@@ -192,7 +195,7 @@ def _describe_tags(
 ) -> tuple[Mentions, ndarray]:
     """Apply the subject and object columns beside a tagged sentence to its first two tags.
 
-    Also returns the mentions' new order, in which a subject comes first.
+    Also return the mentions' new order, in which a subject comes first.
     """
     order = np.arange(len(tagged.starts))
     if not len(tagged.starts) or not any(roles[role] for role in _BESIDE_TAGS):
@@ -227,7 +230,7 @@ def _as_entity(item: Any) -> dict[str, Any]:
 
 
 def _flattened(rows: Rows, names: list[str]) -> tuple[ndarray, Any]:
-    """How many entities each row lists, and all of them as columns."""
+    """Return how many entities each row lists, and all of them as columns."""
     column = rows.columns[names[0]] if len(names) == 1 else None
     if isinstance(column, pa.ListArray | pa.LargeListArray):
         values = column.flatten()

@@ -30,6 +30,8 @@ _FAULTS = {
 
 
 class Untagged(NamedTuple):
+    """This holds texts without their tags, and the mentions and faults that the tags gave."""
+
     texts: pa.Array  # a faulty row keeps its tags
     mentions: Mentions  # by tag number within a row
     numbers: ndarray
@@ -45,7 +47,7 @@ def _skip_spaces(data: ndarray, at: int, end: int) -> int:
 
 @inline
 def _read_attributes(data: ndarray, at: int, end: int, mention: ndarray) -> int:
-    """Note the ranges of `type` and `id`. Returns the position after `>`, or -1."""
+    """Note the ranges of `type` and `id`. Return the position after `>`, or -1."""
     while True:
         at = _skip_spaces(data, at, end)
         if at < end and data[at] == 62:
@@ -73,7 +75,7 @@ def _read_attributes(data: ndarray, at: int, end: int, mention: ndarray) -> int:
 
 @inline
 def _read_tag(data: ndarray, at: int, end: int) -> tuple[int, bool, int]:
-    """After a `<`: the tag's number (-1 if this is text), whether it closes, and what follows."""
+    """Read past a `<`. Return the tag's number (-1 for text), whether it closes, and its end."""
     closing = at < end and data[u(at)] == 47
     at += closing
     if at + 2 >= end or data[u(at)] | 32 != 101:
@@ -92,7 +94,7 @@ def _read_tag(data: ndarray, at: int, end: int) -> tuple[int, bool, int]:
 def _strip_row(
     data: ndarray, at: int, end: int, out: ndarray, size: int, found: ndarray
 ) -> tuple[int, int, int, int]:
-    """Returns the size of `out`, the count of mentions, and a fault with its tag."""
+    """Strip one text. Return the size of `out`, the mention count, and a fault with its tag."""
     base, count = size, 0
     while at < end:
         if at + WIDTH <= len(data) and size + WIDTH <= len(out):
@@ -160,6 +162,7 @@ def have_tags(texts: pa.Array) -> ndarray:
 
 
 def strip_tags(tagged: pa.Array) -> Untagged:
+    """Take the tags out of texts, and return where they stood."""
     data, offsets = strings.view(tagged)
     size = int(offsets[-1] - offsets[0])
     out = np.empty(size, np.uint8)

@@ -1,4 +1,4 @@
-"""Readers of text a line at a time: tagged, SemEval's records, untagged and WikiExtractor's."""
+"""These read text a line at a time: tagged, SemEval's records, untagged and WikiExtractor's."""
 
 import re
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ WIKI_BOUNDARY = re.compile(rb"\n(?=<doc )")
 
 
 def tagged_sentences(lines: Lines, labels: list[list[str] | None] | None = None) -> pa.RecordBatch:
+    """Return tagged lines as a SENTENCES batch, with their labels if any are given."""
     found = strip_tags(lines.texts)
     untagged = Lines(lines.numbers, found.texts, found.problems | lines.problems)
     sentences = sentences_of(untagged, found.mentions)
@@ -46,7 +47,7 @@ def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
 
 
 def semeval_roles(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Which lines are sentences, and which are the label of the line above."""
+    """Return which lines are sentences, and which are the label of the line above."""
     numbered = _matching(texts, SEMEVAL_RECORD)
     other = np.flatnonzero(~numbered)
     comment, tagged = np.zeros((2, len(texts)), bool)
@@ -58,6 +59,7 @@ def semeval_roles(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_semeval(source: Source) -> Iterator[pa.RecordBatch]:
+    """Read SemEval's records: a numbered, quoted sentence, then its label and a comment."""
     for block in blocks(source, SEMEVAL_BOUNDARY):
         lines = lines_of(block)
         is_sentence, is_label = semeval_roles(lines.texts)

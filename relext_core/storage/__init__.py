@@ -1,4 +1,4 @@
-"""All file access, local or remote. Only whole-file writes, which object stores have too."""
+"""All file access goes through here. Files are written whole, as object stores require."""
 
 import bz2
 import os
@@ -32,6 +32,7 @@ _REMOTE = {"s3": S3(), "gs": GCS(), "http": Http(), "https": Http()}
 
 
 def backend(path: str) -> Backend:
+    """Return the backend that serves a path's URL scheme."""
     if is_local(path):
         return Local()
     if found := _REMOTE.get(urlsplit(path).scheme):
@@ -42,17 +43,19 @@ def backend(path: str) -> Backend:
 
 
 def shown_in(text: str) -> str:
-    """A message with every URL in it as it may be shown."""
+    """Return a message with every URL in it as it may be shown."""
     return re.sub(r"\b[a-z][a-z0-9]+://[^\s'\"]+", lambda url: shown(url[0]), text)
 
 
 def join(folder: str, *names: str) -> str:
+    """Join a folder and names with slashes, for local paths and URLs alike."""
     if not folder:
         raise RelextError("A folder's name is empty. For the current folder, write a dot.")
     return "/".join([folder.rstrip("/"), *names])
 
 
 def absolute(path: str) -> str:
+    """Return a local path made absolute, or a URL as it is."""
     return os.path.abspath(system_path(path)) if is_local(path) else path
 
 
@@ -68,12 +71,13 @@ def _explained(action: str, path: str) -> Iterator[None]:
 
 
 def stat(path: str) -> File | None:
+    """Return a file's size and version, or None if it is missing or is a folder."""
     with _explained("read", path):
         return backend(path).stat(path)
 
 
 def is_filled(path: str) -> bool:
-    """Whether a file is there and not empty, as one can be after a power cut."""
+    """Return whether a file is there and not empty, as one can be after a power cut."""
     file = stat(path)
     return file is not None and file.size > 0
 
@@ -95,17 +99,19 @@ def find(pattern: str, is_optional: Callable[[str], object] = lambda _: False) -
 
 @contextmanager
 def reading(path: str) -> Iterator[BinaryIO]:
-    """The bytes as they are stored."""
+    """Open a file's bytes as they are stored, without decompressing them."""
     with _explained("read", path), backend(path).reader(path) as file:
         yield file
 
 
 def read_bytes(path: str) -> bytes:
+    """Return all of a file's bytes as they are stored."""
     with reading(path) as file:
         return file.read()
 
 
 def compression_of(path: str) -> str | None:
+    """Return ".gz", ".bz2", ".zst" or None, judging by a file's first bytes."""
     with reading(path) as file:
         start = file.read(10)
     if start.startswith(b"BZh") and start[4:] not in (b"1AY&SY", b"\x17rE8P\x90"):
@@ -117,7 +123,7 @@ def compression_of(path: str) -> str | None:
 def unpacking(
     path: str, compression: str | None, on_open: Callable[[BinaryIO], None] | None = None
 ) -> Iterator[BinaryIO]:
-    """The bytes of a file, decompressed as they are read. `on_open` is given the stored ones."""
+    """Open a file to be decompressed as it is read. `on_open` is given the stored stream."""
     with reading(path) as raw:
         if on_open:
             on_open(raw)
@@ -139,24 +145,25 @@ def unpacking(
 
 @contextmanager
 def writing(path: str) -> Iterator[BinaryIO]:
-    """A file that appears whole when the block ends, or not at all."""
+    """Open a file that appears whole when the block ends, or not at all."""
     with _explained("write", path), backend(path).writer(path) as file:
         yield file
 
 
 def write_bytes(path: str, data: bytes | memoryview) -> None:
+    """Write a file so that it appears whole or not at all."""
     with writing(path) as file:
         file.write(data)
 
 
 def names_in(folder: str) -> list[str]:
-    """The files and folders directly inside a folder; none if it does not exist."""
+    """List the files and folders directly inside a folder, or none if it does not exist."""
     with _explained("list", folder):
         return sorted(backend(folder).names_in(folder))
 
 
 def sizes_under(folder: str) -> dict[str, int]:
-    """Every file below a folder, by its path from there."""
+    """Return the size of every file below a folder, by its path from there."""
     folder = absolute(folder).rstrip("/")
     with _explained("list", folder):
         found = backend(folder).walk(folder)
@@ -164,12 +171,14 @@ def sizes_under(folder: str) -> dict[str, int]:
 
 
 def remove(folder: str, names: Sequence[str]) -> None:
+    """Remove these files from a folder, passing over any that are missing."""
     with _explained("remove files in", folder):
         if names:
             backend(folder).remove([join(folder, name) for name in names])
 
 
 def copy(source: str, path: str) -> None:
+    """Copy a file, within one store or between two."""
     with reading(source) as old, writing(path) as new:
         shutil.copyfileobj(old, new, 4 << 20)
 
@@ -186,6 +195,7 @@ def move(source: str, path: str) -> None:
 
 
 def remove_folder(folder: str) -> None:
+    """Remove a folder and all below it, if it exists."""
     with _explained("remove", folder):
         backend(folder).remove_folder(folder)
 

@@ -1,4 +1,4 @@
-"""What each kind of location needs for listing, reading and writing; local files and URLs."""
+"""A backend lists, reads and writes one kind of location. Those for disks and HTTP are here."""
 
 import errno
 import os
@@ -21,6 +21,8 @@ _THIS_RUN = uuid.uuid4().hex
 
 @dataclass(frozen=True)
 class File:
+    """This is what a store knows of one version of a file."""
+
     path: str
     size: int
     version: str  # modification time or ETag
@@ -28,20 +30,22 @@ class File:
 
 
 def unshared(path: str) -> str:
+    """Return a path without its `file://` prefix."""
     return path.removeprefix(SHARED) if path.startswith(f"{SHARED}/") else path
 
 
 def is_local(path: str) -> bool:
+    """Return whether a location is on a file system, as a `file:///` URL is too."""
     return not re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", unshared(path))
 
 
 def system_path(path: str) -> str:
-    """Expands `~`, which a shell does not do in --out=~/kb."""
+    """Return the path to open. It expands `~`, which a shell does not do in --out=~/kb."""
     return os.path.expanduser(unshared(path))
 
 
 def shown(path: str) -> str:
-    """A location as it may be printed and stored: without a password or a signed query."""
+    """Return a location as it may be printed and stored: without a password or a signed query."""
     if is_local(path):
         return os.fsencode(path).decode(errors="backslashreplace")
     if path.lower().startswith("http"):
@@ -51,7 +55,7 @@ def shown(path: str) -> str:
 
 
 class Lock:
-    """A lock on a folder. It is not `alone` where the store cannot keep others out."""
+    """This is a held lock on a folder. It is not `alone` if the store cannot keep others out."""
 
     def __init__(self, *, alone: bool) -> None:
         self.alone = alone
@@ -61,37 +65,50 @@ class Lock:
 
 
 class Backend:
+    """A backend serves one kind of location. By default it is read-only and lists nothing."""
+
     def errors(self) -> tuple[type[Exception], ...]:
+        """Return the exception types that mean that the store failed or refused."""
         return (OSError,)
 
     def reason(self, error: Exception) -> str:
+        """Return an error's cause in words that hold no credentials."""
         return getattr(error, "strerror", None) or str(error)
 
     def stat(self, path: str) -> File | None:
+        """Return a file's size and version, or None if there is no such file."""
         raise NotImplementedError
 
     def reader(self, path: str) -> AbstractContextManager[BinaryIO]:
+        """Open a file's stored bytes."""
         raise NotImplementedError
 
     def find(self, pattern: str, is_optional: Callable[[str], object]) -> Iterator[File]:
+        """Yield the visible files that a folder or a glob covers."""
         return iter(())
 
     def names_in(self, folder: str) -> list[str]:
+        """List the files and folders directly inside a folder."""
         return []
 
     def walk(self, folder: str) -> Iterator[File]:
+        """Yield every file below a folder, hidden ones included."""
         return iter(())
 
     def writer(self, path: str) -> AbstractContextManager[BinaryIO]:
+        """Open a file that appears whole when the block ends, or not at all."""
         raise _read_only(path)
 
     def remove(self, paths: Sequence[str]) -> None:
+        """Remove files, passing over any that are missing."""
         raise _read_only(paths[0])
 
     def remove_folder(self, folder: str) -> None:
+        """Remove a folder and all below it, if it exists."""
         raise _read_only(folder)
 
     def lock(self, folder: str, on_wait: Callable[[], None]) -> AbstractContextManager[Lock]:
+        """Keep other writers out of a folder, calling `on_wait` if one holds it now."""
         raise _read_only(folder)
 
 
@@ -100,6 +117,8 @@ def _read_only(path: str) -> RelextError:
 
 
 class Local(Backend):
+    """This backend serves the file system. It writes a draft and then renames it."""
+
     def stat(self, path: str) -> File | None:
         try:
             found = os.stat(system_path(path))
@@ -177,6 +196,8 @@ class Local(Backend):
 
 
 class Http(Backend):
+    """This backend reads HTTP and HTTPS URLs, and retries passing failures."""
+
     _TIMEOUT_SECONDS = 60
 
     def errors(self) -> tuple[type[Exception], ...]:

@@ -1,4 +1,4 @@
-"""Short names for inputs and settings, equal only when the results would be."""
+"""A fingerprint names inputs and settings. Two are equal only when the results would be."""
 
 import hashlib
 import os
@@ -46,12 +46,12 @@ def _digest(file: storage.File) -> str:
 
 
 def by_content(pattern: str) -> str:
-    """What the files hold, wherever they are."""
+    """Return the fingerprint of what the files hold, wherever they are."""
     return fingerprint([_digest(file) for file in input_files(pattern)])
 
 
 def by_version(file: storage.File) -> str:
-    """For files too large to read for this: their place, size, and times or ETag."""
+    """Fingerprint a file that is too large to read by its place, size, and times or ETag."""
     names = storage.shown(file.path), os.fsencode(storage.absolute(file.path)).hex()
     return fingerprint(names, file.size, file.version, file.changed)
 
@@ -70,7 +70,7 @@ def _installed(name: str) -> object:
 
 
 def of_location(value: str) -> object:
-    """A name of a file or a folder counts by what that holds."""
+    """Return what stands for an option's value in a fingerprint: for a path, its content."""
     if value in ("", "corpus"):
         return value
     stored = os.path.isdir(os.path.expanduser(value)) or storage.stat(value)

@@ -1,4 +1,4 @@
-"""gs:// locations, through Google's client."""
+"""This module reaches gs:// locations through Google's client."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -24,6 +24,7 @@ def _library() -> Any:
 
 @cache
 def client() -> Any:
+    """Return this process's Cloud Storage client."""
     return _library().Client(project=None)
 
 
@@ -32,6 +33,8 @@ if hasattr(os, "register_at_fork"):  # Luigi's workers must not share connection
 
 
 class GCS(ObjectStore):
+    """This backend serves Google Cloud Storage. An object's version is its generation."""
+
     def errors(self) -> tuple[type[Exception], ...]:
         own = _library().exceptions
         from google.api_core.exceptions import GoogleAPIError

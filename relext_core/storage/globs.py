@@ -1,4 +1,4 @@
-"""What a folder or a glob covers, by one rule for local files and for object stores."""
+"""One rule says what a folder or a glob covers, for local files and for object stores."""
 
 import glob
 import os

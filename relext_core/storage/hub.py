@@ -1,4 +1,4 @@
-"""A Hugging Face model's files: from a folder, from the cache with no network, or downloaded."""
+"""A Hugging Face model's files come from a folder, the cache (with no network) or a download."""
 
 import fnmatch
 import os
@@ -13,7 +13,7 @@ _REVISIONS = {MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
 
 
 class NotDownloaded(RelextError):
-    """Its message has the cause, to which a caller adds the ways round it."""
+    """A model is unavailable. The message has the cause, to which a caller adds ways round it."""
 
 
 def model_folder(name: str, needed: Sequence[str], optional: Sequence[str] = ()) -> str:

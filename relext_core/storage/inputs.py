@@ -1,4 +1,4 @@
-"""The files that a user means by a location."""
+"""This module finds the files that a user means by a location."""
 
 import os
 import re
@@ -12,7 +12,7 @@ _OURS = re.compile(rf"(?<![^/])({BUILDS}|{SHARDS}|{MODELS})/[0-9a-f]{{20}}/")
 
 
 def input_files(pattern: str) -> list[storage.File]:
-    """What a pattern matches, less any knowledge base that a folder or a glob took in."""
+    """Return what a pattern matches, less any knowledge base that a folder or a glob took in."""
     files = storage.find(pattern, is_optional=_OURS.search)
     if re.search(rf"(?<![^/])({BUILDS}|{SHARDS})/.*\.parquet$", pattern):  # asked for by name
         return files

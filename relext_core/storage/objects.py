@@ -1,4 +1,4 @@
-"""Object stores: keys as folders and globs, and a lock made of conditional writes."""
+"""Object stores treat keys as folders and globs, and make a lock of conditional writes."""
 
 import glob
 import re
@@ -20,12 +20,14 @@ class NoConditions(Exception):
 
 
 class ObjectStore(Backend):
+    """This backend builds folders, globs and locks on a few requests about keys."""
+
     def under(self, prefix: str) -> Iterator[File]:
-        """Every object whose path starts like this."""
+        """Yield every object whose path starts like this."""
         raise NotImplementedError
 
     def children(self, prefix: str) -> Iterator[str]:
-        """The keys, and the starts of keys, up to the next slash."""
+        """Yield the keys, and the starts of keys, up to the next slash."""
         raise NotImplementedError
 
     def put_if(self, path: str, data: bytes, version: str | None) -> bool:
@@ -34,6 +36,7 @@ class ObjectStore(Backend):
 
     @staticmethod
     def split(path: str) -> tuple[str, str]:
+        """Return a URL's bucket and key, refusing credentials and invalid bucket names."""
         bucket, _, key = path.partition("://")[2].partition("/")
         if shown(path) != path:
             raise RelextError(f"Give the credentials for {shown(path)} in the environment.")
@@ -60,7 +63,7 @@ class ObjectStore(Backend):
             return None
 
     def _is_no_object(self, path: str) -> bool:
-        """A role that is limited to a prefix is denied a missing key, but may list its own."""
+        """Check by listing: a role limited to a prefix is denied a missing key, but may list."""
         for prefix in (path, f"{path}/"):
             with suppress(*self.errors()):
                 return next(self.under(prefix), File("", 0, "")).path != path

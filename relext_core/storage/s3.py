@@ -1,4 +1,4 @@
-"""s3:// locations, through boto3."""
+"""This module reaches s3:// locations through boto3."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ def _library() -> Any:
 
 @cache
 def client() -> Any:
+    """Return this process's S3 client, which retries for long enough to outlast throttling."""
     library = _library()
     import botocore.session
     from botocore.config import Config
@@ -46,6 +47,8 @@ def _status(error: Any) -> int:
 
 
 class S3(ObjectStore):
+    """This backend serves S3 and compatible stores. An object's version is its ETag."""
+
     def errors(self) -> tuple[type[Exception], ...]:
         _library()
         from botocore.exceptions import BotoCoreError, ClientError

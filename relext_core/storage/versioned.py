@@ -1,4 +1,4 @@
-"""The JSON file that describes a stored folder and names its format's version."""
+"""A stored folder has a JSON file that describes it and names its format's version."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from relext_core.errors import RelextError
 
 
 def read_versioned(folder: str, name: str, newest: int, what: str, command: str) -> dict[str, Any]:
+    """Read a folder's JSON description, refusing one that is missing, damaged or too new."""
     path, shown = storage.join(folder, name), storage.shown(folder)
     if storage.stat(path) is None:
         if not storage.is_local(folder):

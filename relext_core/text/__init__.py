@@ -1,1 +1,1 @@
-"""From text to what a model reads: words, pieces, vectors and windows."""
+"""Text becomes what a model reads here: words, pieces, vectors and windows."""

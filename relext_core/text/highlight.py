@@ -1,4 +1,4 @@
-"""A sentence cut at its mentions, for pages to show."""
+"""A sentence is cut at its mentions here, for pages to show."""
 
 from itertools import pairwise
 
@@ -8,7 +8,7 @@ _AROUND = 300  # characters shown beside a mention, of a very long text
 def highlighted(
     text: str, subject: tuple[int, int], object: tuple[int, int]
 ) -> list[tuple[str, str]]:
-    """Stretches of the text, each with its roles: "subject", "object", both or ""."""
+    """Return stretches of the text, each with its roles: "subject", "object", both or ""."""
     stretches = []
     for start, end in pairwise(sorted({0, *subject, *object, len(text)})):
         spans = {"subject": subject, "object": object}

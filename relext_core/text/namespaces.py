@@ -1,4 +1,4 @@
-"""The usual RDF namespaces, by prefix."""
+"""These are the usual RDF namespaces, by prefix."""
 
 USUAL = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",

@@ -32,6 +32,8 @@ _ID_BITS = 20
 
 
 class Tokens(NamedTuple):
+    """These are the word pieces of many texts, end to end."""
+
     pieces: ndarray
     shapes: ndarray
     starts: ndarray  # in bytes, from the start of the text
@@ -59,7 +61,7 @@ def _sieve_bit(sieve: ndarray, key: Any) -> tuple[Any, Any]:
 
 @inline
 def _row_of(index: _Index, key: Any) -> Any:
-    """0 if there is no such piece."""
+    """Return the row of the piece with this hash, or 0 if there is none."""
     place, bit = _sieve_bit(index.sieve, key)
     if not index.sieve[place] & bit:
         return 0
@@ -86,7 +88,7 @@ def _fill(data: ndarray, offsets: ndarray, index: _Index) -> None:
 
 @inline
 def _longest_piece(index: _Index, letters: ndarray, first: int, length: int) -> tuple[Any, int]:
-    """The row of the longest piece that starts at `first`, and where it ends."""
+    """Return the row of the longest piece that starts at `first`, and where it ends."""
     key, best, end = u(WORD_SEED << (first > 0)), 0, length
     for at in range(first, length):
         key = extend_hash(key, letters[u(at)])
@@ -130,7 +132,7 @@ def _cut(
 
 
 class Vocabulary:
-    """Folded pieces, and the table that finds them. It keeps no state between calls."""
+    """A vocabulary finds folded pieces in text. It keeps no state between calls."""
 
     def __init__(self, pieces: Sequence[str], characters: ndarray) -> None:
         self.pieces = pieces
@@ -140,7 +142,7 @@ class Vocabulary:
         _fill(*strings.view(pa.array(pieces, pa.string())), self._index)
 
     def tokenise(self, texts: pa.Array, parts: ndarray | None = None) -> Tokens:
-        """`parts` holds the start and the end of all that is needed of each text."""
+        """Cut texts into pieces. `parts` holds the start and end of what is needed of each."""
         data, offsets = strings.view(texts)
         bases = offsets[:-1]
         spans = np.stack([bases, *((bases, offsets[1:]) if parts is None else bases + parts)])
@@ -156,6 +158,6 @@ class Vocabulary:
         return Tokens(out.pieces[:count], out.shapes[:count], out.starts[:count], out.offsets)
 
     def coverage(self, texts: pa.Array) -> float:
-        """The share of tokens that have a vector of their own."""
+        """Return the share of tokens that have a vector of their own."""
         pieces = self.tokenise(texts).pieces
         return float(np.mean(pieces >= FIRST_PIECE)) if len(pieces) else 1.0

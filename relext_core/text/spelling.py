@@ -1,4 +1,4 @@
-"""The one rule by which names are compared, in reading, in ids and in search.
+"""Names are compared by this one rule, in reading, in ids and in search.
 
 Text is made plain a character at a time: accents are decomposed, invisible characters dropped,
 ligatures and wide letters replaced, quotes and hyphens straightened, and spaces made single.
@@ -35,7 +35,7 @@ def _plain_character(character: str) -> str:
 
 
 class _PlainForms(dict[int, str]):
-    """A table for `str.translate` that fills as it is used. All of it takes 50 ms."""
+    """This table for `str.translate` fills as it is used. All of it takes 50 ms."""
 
     def __missing__(self, point: int) -> str:
         return self.setdefault(
@@ -99,7 +99,7 @@ def _make_plain(
 
 
 class Plain(NamedTuple):
-    """Texts made plain, and where each byte's character starts and ends in the original."""
+    """This holds plain texts, and where each byte's character starts and ends in the original."""
 
     texts: pa.Array
     origins: ndarray

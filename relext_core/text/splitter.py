@@ -20,7 +20,7 @@ _PACKED = np.array([int.from_bytes(word.encode(), "little") for word in _ABBREVI
 
 @inline
 def _abbreviated(data: ndarray, low: int, dot: int) -> bool:
-    """Whether a full stop follows an initial, the last letter of U.S., or a known short form."""
+    """Return whether a full stop follows an initial, the end of U.S., or a known short form."""
     word: Any = 0
     start = dot
     while start > low and dot - start < 7 and 97 <= data[start - 1] | 32 <= 122:
@@ -83,7 +83,7 @@ def _split(data: ndarray, offsets: ndarray, out: ndarray) -> int:
 
 
 def sentence_spans(texts: pa.Array) -> tuple[ndarray, ndarray, ndarray]:
-    """Each sentence's text, start and end, in bytes. Every text has at least one."""
+    """Return each sentence's row, start and end, in bytes. Every text has at least one."""
     data, offsets = strings.view(texts)
     out = np.empty((int(offsets[-1] - offsets[0]) // 2 + len(texts), 3), np.int32)
     rows, starts, ends = out[: _split(data, offsets, out)].T

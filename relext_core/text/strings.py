@@ -1,4 +1,4 @@
-"""Operations on whole Arrow string arrays that Arrow lacks."""
+"""These are the operations on whole string arrays that Arrow lacks."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -17,21 +17,21 @@ HEX = np.frombuffer(b"0123456789ABCDEF", np.uint8)
 
 
 def frozen(array: ndarray) -> ndarray:
-    """Numba compiles anew for each mix of read-only and writable arguments; fix one."""
+    """Return a read-only view, since Numba compiles anew for each mix of read-only and writable."""
     array = array.view()
     array.flags.writeable = False
     return array
 
 
 def numbers(array: pa.Array | ndarray, dtype: type = np.int32) -> ndarray:
-    """A column without nulls as a kernel argument."""
+    """Return a column without nulls as a kernel argument."""
     if not isinstance(array, ndarray):
         array = array.to_numpy(zero_copy_only=False)
     return frozen(np.ascontiguousarray(array, dtype))
 
 
 def view(array: pa.Array) -> tuple[ndarray, ndarray]:
-    """The bytes of a string array, and the offset at which each value starts."""
+    """Return the bytes of a string array, and the offset at which each value starts."""
     _, offsets, data = array.buffers()
     if not len(array):
         return frozen(np.zeros(0, np.uint8)), frozen(np.zeros(1, np.int32))
@@ -42,13 +42,14 @@ def view(array: pa.Array) -> tuple[ndarray, ndarray]:
 
 
 def build(data: ndarray, offsets: ndarray) -> pa.Array:
-    """The inverse of `view`. The bytes are trusted to be UTF-8."""
+    """Make a string array of what `view` returns. The bytes are trusted to be UTF-8."""
     return pa.StringArray.from_buffers(
         len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])
     )
 
 
 def offsets_of(lengths: ndarray) -> ndarray:
+    """Return where runs of these lengths start when set end to end, and last their total."""
     offsets = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
@@ -56,7 +57,7 @@ def offsets_of(lengths: ndarray) -> ndarray:
 
 @inline
 def decode(data: ndarray, at: int) -> tuple[int, int]:
-    """The code point that starts at a byte, and its width."""
+    """Return the code point that starts at a byte, and its width."""
     lead: Any = np.int64(data[u(at)])
     if lead < 0x80:
         return lead, 1
@@ -69,7 +70,7 @@ def decode(data: ndarray, at: int) -> tuple[int, int]:
 
 @inline
 def previous(data: ndarray, at: int) -> int:
-    """Where the character before a byte starts."""
+    """Return where the character before a byte starts."""
     at -= 1
     while data[u(at)] & 0xC0 == 0x80:
         at -= 1
@@ -78,6 +79,7 @@ def previous(data: ndarray, at: int) -> int:
 
 @inline
 def is_space(point: int) -> bool:
+    """Return whether a code point is white space."""
     if point < 0x80:
         return point == 32 or 9 <= point <= 13
     return 0x2000 <= point <= 0x200A or point in (0x85, 0xA0, 0x2028, 0x2029, 0x202F, 0x3000)
@@ -85,6 +87,7 @@ def is_space(point: int) -> bool:
 
 @inline
 def copy(data: ndarray, start: int, end: int, out: ndarray, at: int) -> int:
+    """Copy `data[start:end]` into `out` at `at`, and return the position after it."""
     for step in range(end - start):
         out[u(at + step)] = data[u(start + step)]
     return at + end - start
@@ -104,7 +107,7 @@ def _gather(data: ndarray, starts: ndarray, ends: ndarray, out: ndarray) -> None
 
 
 def gather(data: ndarray, starts: ndarray, ends: ndarray) -> pa.Array:
-    """One string for each byte range."""
+    """Return one string for each byte range."""
     offsets = offsets_of(ends - starts)
     out = np.empty(offsets[-1], np.uint8)
     _gather(frozen(data), numbers(starts), numbers(ends), out)
@@ -112,7 +115,7 @@ def gather(data: ndarray, starts: ndarray, ends: ndarray) -> pa.Array:
 
 
 def slices(texts: pa.Array, rows: ndarray, starts: ndarray, ends: ndarray) -> pa.Array:
-    """`texts[row][start:end]`, in bytes, for each row given."""
+    """Return `texts[row][start:end]`, in bytes, for each row given."""
     data, offsets = view(texts)
     base = offsets[rows]
     return gather(data, base + starts, base + ends)
@@ -133,7 +136,7 @@ def _count_points(data: ndarray, starts: ndarray, positions: ndarray) -> None:
 
 
 def code_points(texts: pa.Array, rows: ndarray, positions: ndarray) -> ndarray:
-    """Byte positions in `texts[rows]` as code point positions."""
+    """Convert byte positions in `texts[rows]` to code point positions."""
     (data, offsets), out = view(texts), positions.astype(np.int32)
     _count_points(data, numbers(offsets[rows]), out)
     return out
@@ -141,12 +144,14 @@ def code_points(texts: pa.Array, rows: ndarray, positions: ndarray) -> ndarray:
 
 @inline
 def mix(value: Any) -> Any:
+    """Scramble the bits of a 64-bit value."""
     value = (value ^ value >> u(32)) * u(0xD6E8FEB86659FD93)
     return value ^ value >> u(32)
 
 
 @inline
 def hash_of(data: ndarray, at: int, end: int, seed: Any) -> Any:
+    """Return the 64-bit hash of `data[at:end]`."""
     state = mix(seed + u(end - at) * u(0x9E3779B97F4A7C15))
     while at + 8 <= end:
         word = u(0)
@@ -167,7 +172,7 @@ def _hash(data: ndarray, offsets: ndarray, seeds: ndarray) -> None:
 
 
 def hashes(array: pa.Array, seed: int | ndarray = 0) -> ndarray:
-    """A 64-bit hash of each value, the same on every machine. Seeds chain hashes."""
+    """Return a 64-bit hash of each value, the same on every machine. Seeds chain hashes."""
     out = np.full(len(array), seed, np.uint64)
     _hash(*view(array), out)
     return out
@@ -216,7 +221,7 @@ def rewrite(array: pa.Array, rewriter: Callable[..., None], growth: int) -> pa.A
 
 
 def escaped(array: pa.Array) -> pa.Array:
-    """Each value as it stands between double quotes, in both JSON and Turtle."""
+    """Return each value as it stands between double quotes, in both JSON and Turtle."""
     return rewrite(array, _escape, 6)
 
 
@@ -226,7 +231,7 @@ def join(*parts: pa.Array | str) -> pa.Array:
 
 
 def contents(array: pa.Array) -> memoryview:
-    """All values end to end, without a copy."""
+    """Return all values end to end, without a copy."""
     data, offsets = view(array)
     return data[offsets[0] : offsets[-1]].data
 
@@ -241,11 +246,12 @@ def map_distinct(array: pa.Array, function: Callable[[str], Any], kind: Any = No
 
 
 def take(array: pa.Array, rows: ndarray | pa.Array) -> pa.Array:
-    """Arrow's own is slow on a column that has only nulls, as those of types and ids often do."""
+    """Take rows, quickly even where all are null, as types and ids often are. Arrow's is slow."""
     return pa.nulls(len(rows), array.type) if array.null_count == len(array) else array.take(rows)
 
 
 def blank_to_null(array: pa.Array) -> pa.Array:
+    """Trim each value, and make the empty ones null."""
     if array.null_count == len(array):
         return array
     trimmed = pc.utf8_trim_whitespace(array)
@@ -253,6 +259,7 @@ def blank_to_null(array: pa.Array) -> pa.Array:
 
 
 def counts(array: pa.Array) -> Counter[str]:
+    """Count each distinct value that is not null."""
     found = array.drop_null().value_counts().to_pylist()
     return Counter({item["values"]: item["counts"] for item in found})
 
@@ -263,5 +270,5 @@ def _decimals() -> pa.Array:
 
 
 def confidence_text(confidences: pa.Array) -> pa.Array:
-    """Confidences have four decimals, so looking them up beats formatting them."""
+    """Return confidences as text. They have four decimals, so a look-up beats formatting."""
     return _decimals().take(np.rint(confidences.to_numpy() * 10_000).astype(np.int32))

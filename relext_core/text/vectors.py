@@ -1,4 +1,4 @@
-"""Word vectors from a Hugging Face model, a word2vec or GloVe file, or the user's own text."""
+"""Word vectors come from a Hugging Face model, a word2vec or GloVe file, or the user's text."""
 
 import hashlib
 import os
@@ -29,13 +29,15 @@ _ENCODER_FILES = "tokenizer.json", "model.safetensors"
 
 @dataclass(frozen=True)
 class Vectors:
+    """This is a vocabulary with a vector for each piece."""
+
     vocabulary: Vocabulary
     rows: ndarray  # float16; padding and the rows for unknown words come first
     digest: str  # the SHA-256 of the pieces and vectors as their source has them
 
 
 def is_encoder(source: str) -> bool:
-    """Whether `--vectors` names a Hugging Face model, by its name or folder."""
+    """Return whether `--vectors` names a Hugging Face model, by its name or folder."""
     if source == "corpus" or storage.stat(source):
         return False
     is_name = re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source) is not None
@@ -57,6 +59,7 @@ def load_vectors(source: str, texts: Iterable[pa.Array], seed: int) -> Vectors:
 
 
 def coverage_advice(coverage: float) -> str | None:
+    """Return advice if the vectors cover too few of a text's tokens, or else None."""
     if coverage >= _GOOD_COVERAGE:
         return None
     return (
@@ -101,7 +104,7 @@ def _encoder_files(model: str) -> list[str]:
 
 
 def _read_encoder(model: str) -> tuple[list[str], ndarray]:
-    """The input embeddings of a WordPiece or SentencePiece encoder. None of its code runs."""
+    """Read a WordPiece or SentencePiece encoder's input embeddings. None of its code runs."""
     from safetensors import safe_open
 
     tokeniser_path, weights_path = _encoder_files(model)

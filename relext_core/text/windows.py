@@ -1,4 +1,4 @@
-"""The tokens that MixCNN reads for a pair: two mentions, what lies between, and some context."""
+"""A window is what MixCNN reads for a pair: two mentions, what lies between, and some context."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ GAPS = len(_GAP_STEPS) + 1
 
 
 class Windows(NamedTuple):
-    """All windows end to end. Mentions are in text order: the model never sees which is e1."""
+    """These are windows end to end. Mentions are in text order, so no model sees which is e1."""
 
     pieces: ndarray
     tags: ndarray
@@ -29,15 +29,17 @@ class Windows(NamedTuple):
 
     @property
     def lengths(self) -> ndarray:
+        """Return the number of tokens in each window."""
         return self.bounds[:, -1] - self.bounds[:, 0]
 
 
 def trait_rows(types: int) -> int:
+    """Return the size of the table that holds gaps and both mentions' types."""
     return GAPS + 2 * (types + 1)
 
 
 def e2_comes_first(pairs: pa.RecordBatch) -> ndarray:
-    """Text order. Of two mentions that start together, the longer is first."""
+    """Return where e2 is first in the text. Of two that start together, the longer is first."""
     start1, end1, start2, end2 = _spans(pairs)
     return (start2 < start1) | ((start2 == start1) & (end2 > end1))
 
@@ -47,7 +49,7 @@ def _spans(pairs: pa.RecordBatch) -> list[ndarray]:
 
 
 def spans_in_order(pairs: pa.RecordBatch) -> tuple[ndarray, ndarray]:
-    """Where e2 comes first, and as four rows the start and end of the first and second mention."""
+    """Return where e2 comes first, and as four rows the first and second mention's span."""
     swap, spans = e2_comes_first(pairs), np.stack(_spans(pairs))
     return swap, np.ascontiguousarray(np.where(swap, spans[[2, 3, 0, 1]], spans))
 
@@ -70,7 +72,7 @@ def _past_words(data: ndarray, at: int, stop: int, step: int, words: int) -> int
 def _needed_parts(
     data: ndarray, offsets: ndarray, rows: ndarray, spans: ndarray, context: int, out: ndarray
 ) -> None:
-    """Text beyond a sentence's outermost context is never read, so it need not be tokenised."""
+    """Find each sentence's outermost context. Text beyond it need not be tokenised."""
     for pair in range(len(rows)):
         row = rows[pair]
         low, high = np.int64(offsets[row]), np.int64(offsets[row + 1])
@@ -85,7 +87,7 @@ def _needed_parts(
 
 @inline
 def _token_at(tokens: Tokens, low: int, high: int, byte: int) -> int:
-    """The last token that starts at or before a byte."""
+    """Return the last token that starts at or before a byte."""
     size = high - low
     while size > 1:
         half = size >> 1
@@ -144,6 +146,7 @@ def _type_rows(names: pa.Array, types: Sequence[str]) -> ndarray:
 def type_traits(
     pairs: pa.RecordBatch, swap: ndarray, types: Sequence[str]
 ) -> tuple[ndarray, ndarray]:
+    """Return the rows of the first and the second mention's type in the table of traits."""
     type1, type2 = _type_rows(pairs["e1_type"], types), _type_rows(pairs["e2_type"], types)
     return GAPS + np.where(swap, type2, type1), GAPS + len(types) + 1 + np.where(swap, type1, type2)
 
@@ -151,6 +154,7 @@ def type_traits(
 def windows_of(
     pairs: pa.RecordBatch, vocabulary: Vocabulary, shape: Shape, types: Sequence[str]
 ) -> Windows:
+    """Tokenise the pairs' sentences, and cut out each pair's window."""
     texts, rows = pairs["text"].dictionary, strings.numbers(pairs["text"].indices)
     swap, spans = spans_in_order(pairs)
     context, mention = shape.context, shape.longest_mention
@@ -173,6 +177,7 @@ def windows_of(
 
 
 def take_windows(windows: Windows, rows: ndarray) -> Windows:
+    """Return the windows at these rows, packed end to end."""
     bounds = windows.bounds[rows]
     lengths = bounds[:, -1] - bounds[:, 0]
     moves = bounds[:, 0] - strings.offsets_of(lengths)[:-1]
@@ -183,6 +188,7 @@ def take_windows(windows: Windows, rows: ndarray) -> Windows:
 
 
 def join_windows(parts: Sequence[Windows]) -> Windows:
+    """Concatenate batches of windows."""
     starts = np.cumsum([0, *(len(part.pieces) for part in parts)], dtype=np.int32)
     moved = [
         part._replace(bounds=part.bounds + at) for part, at in zip(parts, starts, strict=False)

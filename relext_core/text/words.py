@@ -39,7 +39,7 @@ def _describe(character: str) -> int:
 
 @cache
 def character_table() -> ndarray:
-    """Kind and folded form of each character below U+10000; the others are words of their own.
+    """Return the kind and folded form of each character below U+10000. Others are whole words.
 
     A model keeps its copy, so that a newer Unicode version cannot change its tokens.
     """
@@ -48,6 +48,7 @@ def character_table() -> ndarray:
 
 @inline
 def extend_hash(state: Any, letter: int) -> Any:
+    """Return a word's hash with one more letter added."""
     return (state ^ u(letter)) * u(0x9E3779B97F4A7C15)
 
 
@@ -57,7 +58,7 @@ def next_word(
 ) -> tuple[int, int, int, Any]:
     """Put a word's folded characters in `letters` and their byte positions in `places`.
 
-    Returns its length (0 at the end of the text), its kind, where to go on, and its hash.
+    Return its length (0 at the end of the text), its kind, where to go on, and its hash.
     """
     length, kinds, state = 0, 0, u(WORD_SEED)
     while at < end and length < LONGEST_WORD:
@@ -95,7 +96,7 @@ def _spell(
 
 
 def split_words(texts: pa.Array, characters: ndarray | None = None) -> list[list[str]]:
-    """The folded words of each text, as the tokeniser sees them."""
+    """Return the folded words of each text, as the tokeniser sees them."""
     data, offsets = strings.view(texts)
     out = np.empty(2 * int(offsets[-1] - offsets[0]) + len(texts), "<u4")
     scratch = np.empty((2, LONGEST_WORD), np.int64)

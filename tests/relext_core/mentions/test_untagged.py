@@ -117,6 +117,18 @@ def test_a_spacy_pipeline_finds_entities(write, tmp_path):
     )
 
 
+def test_a_linker_s_id_is_kept_whole_unless_it_is_nil(tmp_path):
+    spacy = pytest.importorskip("spacy")
+    from relext_core.mentions.spacy_tagger import SpacyTagger
+
+    nlp = spacy.blank("en")
+    nlp.to_disk(tmp_path)
+    doc = nlp("Nile and Oslo")
+    doc.ents = [doc.char_span(0, 4, "LOC", "NILE"), doc.char_span(9, 13, "LOC", "NIL")]
+    spans = SpacyTagger(str(tmp_path), noun_chunks=False)._spans(doc)
+    assert [span.id for span in spans] == ["NILE", None]
+
+
 def test_noun_chunks(write):
     pytest.importorskip("en_core_web_sm")
     found = read(

@@ -30,6 +30,11 @@ def test_spellings_are_one_label_and_a_slip_is_reported(labelled):
     assert said == 'These labels may be slips, and are read as written: "bron_in" (1) for "born_in" (5).'  # fmt: skip
 
 
+def test_codes_written_as_floats_are_codes(labelled):
+    assert labelled(["0.0", "1.0"])[0] == ["", "related"]
+    assert labelled(["0.0", "1.0", "2.0"], label_names="none,a,b")[0] == ["", "a", "b"]
+
+
 def test_a_label_may_hold_a_joiner(labelled):
     assert labelled(["زاده\u200cشده", "none"]) == (["زاده\u200cشده", ""], "")
 
