@@ -134,9 +134,10 @@ def main():
     parser.add_argument("corpus", type=Path)
     everything = ["predict", "command", "build", *TABLES, "baseline"]
     parser.add_argument("--only", default=",".join(everything), help="default: %(default)s")
-    parser.add_argument("--entities", help="time only a build of untagged text, with defaults")
+    about = "time only a build of untagged text, with defaults; with no value, the model tags it"
+    parser.add_argument("--entities", nargs="?", const="", help=about)
     args = parser.parse_args()
-    if args.entities:
+    if args.entities is not None:
         with tempfile.TemporaryDirectory() as name:
             time_build(
                 "untagged text", args.model, args.corpus, Path(name), ["--entities", args.entities]

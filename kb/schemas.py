@@ -29,7 +29,14 @@ _HASHES = [("pair_hash", pa.uint64()), ("sentence_hash", pa.uint64())]
 _SPANS = [
     (f"{side}_{end}", pa.int32()) for side in ("subject", "object") for end in ("start", "end")
 ]
-EVIDENCE = pa.schema([*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *_HASHES, *PLACE])
+_RESOLVED = [
+    ("later_sentence_start", pa.int32()),
+    ("subject_name", pa.string()),
+    ("object_name", pa.string()),
+]
+EVIDENCE = pa.schema(
+    [*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *_HASHES, *PLACE, *_RESOLVED]
+)
 
 # Join evidence on `source`, and its `document_line` on `line`.
 DOCUMENT_TEXTS = pa.schema(

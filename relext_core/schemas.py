@@ -48,6 +48,9 @@ PAIRS = pa.schema(
         *PLACE,
         ("text", pa.dictionary(pa.int32(), pa.string())),  # a sentence is held once
         *[(f"{mention}_{field.name}", field.type) for mention in ("e1", "e2") for field in MENTION],
+        # The document model also knows the entities' names, and can pair across two sentences.
+        *[(name, pa.string()) for name in ("e1_name", "e2_name")],
+        ("later_sentence_start", pa.int32()),
         ("directed", pa.bool_()),  # the input says that e1 is the subject
         ("labels", pa.list_(LABEL)),  # empty for no relation, null for unlabelled
     ]
@@ -68,6 +71,15 @@ PREDICTIONS = pa.schema(
         ("subject_end", pa.int32()),
         ("object_start", pa.int32()),
         ("object_end", pa.int32()),
+    ]
+)
+
+# The facts of raw text. Names are the entities'; spans are the mentions', in `sentence`.
+EXTRACTIONS = pa.schema(
+    [
+        *PREDICTIONS,
+        *[(name, pa.string()) for name in ("subject_type", "object_type", "sentence")],
+        *[(name, pa.int32()) for name in ("sentence_start", "later_sentence_start")],
     ]
 )
 

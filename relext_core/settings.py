@@ -136,6 +136,26 @@ class Teaching:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DocumentSchedule:
+    """This says how long and how fast a model's document part learns."""
+
+    epochs: int = 30
+    most_bytes: int = 30_000_000  # of text, in all epochs together
+    batch_bytes: int = 6000
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.1
+    relation_weight: float = 2.0  # of the relations' loss beside the tags'
+
+    def for_bytes(self, size: int) -> DocumentSchedule:
+        """Fit the schedule to a text: fewer epochs if it is long, smaller batches if short."""
+        return replace(
+            self,
+            epochs=max(1, min(self.epochs, self.most_bytes // max(size, 1))),
+            batch_bytes=max(500, min(self.batch_bytes, size // 60)),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """A recipe holds all the settings by which a model is trained."""
 
@@ -144,6 +164,7 @@ class Recipe:
     dropout: Dropout = Dropout()
     teaching: Teaching | None = None
     held_out: float = 0.1
+    documents: DocumentSchedule = DocumentSchedule()
 
     def with_context(self, context: int) -> Recipe:
         """Return the recipe with this context, and no wider one for the teacher to choose."""
@@ -195,7 +216,7 @@ _BEST = replace(
     ),
 )
 PRESETS = {
-    "quick": Recipe(),
+    "quick": Recipe(documents=DocumentSchedule(epochs=15, most_bytes=5_000_000)),
     "standard": _STANDARD,
     "best": _BEST,
 }

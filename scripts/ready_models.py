@@ -12,10 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from wikidata_documents import with_documents
 
 from relext_core.console import Terminal
 from relext_core.mentions.stages import corpus_texts
-from relext_core.models.card import READY, RELATIONS
+from relext_core.models.card import READY, RELATIONS, WIKIDATA
 from relext_core.models.relations import Relations
 from relext_core.models.stored import load, save
 from relext_core.settings import ReadOptions, TrainOptions
@@ -24,7 +25,7 @@ from relext_core.training.job import Training
 from relext_core.training.stages import run_stages
 
 TRANSFER = "redocred/dev_revised.json.gz", "wiki80/train.jsonl", "fewrel/val_wiki.json.gz"
-DATES = {  # FewRel names only the properties that join two items
+NAMES = {  # those that FewRel lacks
     "P569": "date of birth",
     "P570": "date of death",
     "P571": "inception",
@@ -33,6 +34,8 @@ DATES = {  # FewRel names only the properties that join two items
     "P580": "start time",
     "P582": "end time",
     "P585": "point in time",
+    "P1198": "unemployment rate",
+    "P169": "chief executive officer",
 }
 
 
@@ -57,7 +60,7 @@ def wikidata(data, work):
 
 def with_property_names(card, data, folder):
     known = json.loads((data / "fewrel/pid2name.json").read_text(encoding="utf-8"))
-    names = {pid: DATES.get(pid) or known[pid][0] for pid in card.classes.relations}
+    names = {pid: NAMES.get(pid) or known[pid][0] for pid in card.classes.relations}
     rows = ["relation\tproperty", *(f"{name}\t{pid}" for pid, name in names.items())]
     (folder / RELATIONS).write_text("\n".join(rows) + "\n", encoding="utf-8")
     relations = Relations.of(names.values(), card.types)
@@ -73,12 +76,17 @@ def main():
     job = {"general": general, "wikidata": wikidata}[args.name](args.data, args.work)
     if not job.is_done(str(args.work)):
         run_stages(job, str(args.work), Terminal())
-    model, folder = load(str(args.work)), READY / args.name
+    model = load(str(args.work))
+    pack(with_documents(model, args.data) if args.name == WIKIDATA else model, args.name, args.data)
+
+
+def pack(model, name, data):
+    folder = READY / name
     folder.mkdir(parents=True, exist_ok=True)
     digest = load_vectors(model.card.origin.vectors, [], 0).digest
     card = replace(model.card, escalation=None, external_vectors=digest)
-    if args.name == "wikidata":
-        card = with_property_names(card, args.data, folder)
+    if name == WIKIDATA:
+        card = with_property_names(card, data, folder)
     arrays = {
         name: array.astype(np.float16) if array.dtype == np.float32 and array.ndim > 1 else array
         for name, array in model.arrays.items()

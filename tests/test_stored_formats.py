@@ -12,7 +12,9 @@ from relext_core import load_model
 VERSIONS = sorted((ROOT / "tests/stored").iterdir())
 
 
-@pytest.mark.parametrize("name", ["1/model", "2/model", "2/paper", "2/bayes", "2/forest"])
+@pytest.mark.parametrize(
+    "name", ["1/model", "2/model", "2/paper", "2/bayes", "2/forest", "3/model"]
+)
 def test_a_stored_model_predicts_as_it_did(name):
     model = ROOT / "tests/stored" / name
     if (model / "features.json").exists():
@@ -38,6 +40,16 @@ def test_a_stored_knowledge_base_opens_whole(folder, tmp_path):
     assert len(base.documents()) == counts.get("documents", 0)
     assert len(base.query("SELECT * { ?f kb:sentence ?s }")) == counts["facts"]
     assert len(base.graph()) == len(base.query("SELECT * { ?s ?p ?o }"))
+
+
+def test_a_stored_document_part_extracts_as_it_did():
+    folder = ROOT / "tests/stored/3"
+    texts = (folder / "articles.txt").read_text(encoding="utf-8").splitlines()
+    expected = json.loads((folder / "extractions.json").read_text(encoding="utf-8"))
+    assert expected
+    assert load_model(folder / "model").extract(texts).to_pylist() == [
+        row | {"confidence": pytest.approx(row["confidence"], abs=0.005)} for row in expected
+    ]
 
 
 def test_a_stored_teacher_predicts_as_it_did():

@@ -12,7 +12,7 @@ from kb.build.settings import Build, BuildOptions
 from pipelines.settings import RunOptions
 from relext_core import storage
 from relext_core.errors import ColumnsError, RelextError
-from relext_core.models.card import locate, read_card
+from relext_core.models.card import WIKIDATA, locate, read_card
 from relext_core.models.kinds import KINDS
 from relext_core.request import Request, TrainRequest
 from relext_core.settings import ModelOptions, ReadOptions
@@ -59,6 +59,19 @@ class BuildJob:
         return input_files(self.corpus)
 
     @cached_property
+    def _given_model(self) -> str:
+        """Return --model, or the ready model if that is the default. Else one must be trained."""
+        request = self.request
+        if request.model or request.train or request.seed_facts or request.entities:
+            return str(request.model)
+        from relext_core.reading.detect import identify
+
+        first = (
+            identify(one.path, self.inputs.reading, labelled=False) for one in self._files[:20]
+        )
+        return WIKIDATA if any(source.mentions == "none" for source in first) else ""
+
+    @cached_property
     def _training(self) -> TrainRequest:
         """Return the training that the options ask for, before its folder is chosen."""
         request, data, reading = self.request, self.request.train, self.request.reading("train")
@@ -81,14 +94,14 @@ class BuildJob:
     @cached_property
     def _model(self) -> tuple[str, str]:
         """Return the model's folder, and the `Build.training` to record."""
-        if self.request.model:
-            return str(self.request.model), ""
+        if self._given_model:
+            return self._given_model, ""
         return plan.model_of(Training.of(self._training), self.inputs)
 
     @cached_property
     def training(self) -> TrainRequest | None:
         """Return the training that makes the build's model, or None if that is given or kept."""
-        if self.request.model:
+        if self._given_model:
             return None
         job, folder = Training.of(self._training), self._model[0]
         is_own = folder == job.folder_among(storage.join(self.out, layout.MODELS))
@@ -115,8 +128,8 @@ class BuildJob:
 
         request = self.request
         kind = (
-            read_card(locate(str(request.model)))[0].kind
-            if request.model
+            read_card(locate(self._given_model))[0].kind
+            if self._given_model
             else Training.of(self._training).kind
         )
         places = Places(
@@ -158,6 +171,7 @@ class BuildJob:
         build, previous = plan.prepared(self._plan(), reporter), publish.published(self.out)
         pipeline = partial(run_pipeline, build, self._files, self._runner, reporter)
         manifest = publish.build_and_publish(build, self._files, pipeline, reporter)
-        for remark in reports.defaults_used(request, is_kept=not (request.model or self.training)):
+        model = self._given_model
+        for remark in reports.defaults_used(request, model, is_kept=not (model or self.training)):
             reporter.remark(remark)
         reporter.remark(reports.built(manifest, previous, self.out, gone))

@@ -118,6 +118,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled sentences."""
     from relext_core import storage
+    from relext_core.evaluation.end_to_end import end_to_end
     from relext_core.evaluation.evaluator import evaluate
     from relext_core.evaluation.report import require_report_folder, write_report
     from relext_core.evaluation.tuning import card_of, open_model
@@ -138,10 +139,12 @@ def evaluate(
     if report:
         title = f"{storage.shown(model)} on {storage.shown(file)}"
         console.say(f"Wrote {storage.shown(write_report(result, loaded, title, report))}")
+    texts = data.annotated(loaded.relations) if loaded.card.document else []
+    raw = end_to_end(loaded.raw_text.reader, texts, loaded.relations) if texts else None
     if as_json:
-        _print_json(reports.evaluation_json(result) | {"rejected": data.tally.rows_rejected})
+        _print_json(reports.evaluation_json(result, raw) | {"rejected": data.tally.rows_rejected})
     else:
-        print(reports.evaluation_text(result))
+        print(reports.evaluation_text(result, raw))
 
 
 @command
@@ -172,7 +175,7 @@ def check(
         _print_json(reports.inspection_json(found))
     else:
         print(reports.inspection_text(found))
-    if not found.tally.pairs:
+    if not (found.tally.pairs or found.raw_sentences):
         raise RelextError("No pair could be read.")
 
 

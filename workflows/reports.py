@@ -12,8 +12,10 @@ from workflows.settings import BuildRequest
 
 if TYPE_CHECKING:
     from kb.build.manifest import Manifest
+    from relext_core.evaluation.end_to_end import EndToEnd
     from relext_core.evaluation.evaluator import Evaluation
     from relext_core.evaluation.inspection import Inspection
+    from relext_core.evaluation.scoring import Score
 
 _QUERY = """SELECT ?subject ?relation ?object ?confidence WHERE {
     ?fact rdf:subject ?subject ; rdf:predicate/rdfs:label ?relation ;
@@ -31,13 +33,15 @@ def up_to_date(out: str) -> str:
     return f"{storage.shown(out)} is up to date. {_invitation(out)}"
 
 
-def defaults_used(request: BuildRequest, *, is_kept: bool) -> Iterator[str]:
+def defaults_used(request: BuildRequest, model: str, *, is_kept: bool) -> Iterator[str]:
     """Yield a remark for each thing that a build used, or ignored, without being told to."""
     if is_kept:
         yield "Kept the model that learnt from the corpus as it was. To train again: --retrain"
     if request.model and request.train_on:
         yield "--train-on is for training, so --model ignores it."
-    if not (request.train or request.seed_facts or request.model):
+    if model and not request.model:
+        yield f"The corpus is raw text, so the model was {model}. For your own: --train or --model."
+    if not (request.train or request.seed_facts or model):
         yield "The model was trained on the bundled example. For your own: --train or --model."
     if not request.corpus:
         yield "The corpus was the bundled example. For your own: --corpus."
@@ -69,7 +73,11 @@ def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) ->
     return "\n".join([*lines, f"Built {storage.shown(out)}: {size}; {below}.", _invitation(out)])
 
 
-def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
+def _from_raw_text(raw: EndToEnd) -> dict[str, Score]:
+    return {"mentions": raw.mentions, "facts": raw.facts_from(0.5)}
+
+
+def evaluation_json(evaluation: Evaluation, raw: EndToEnd | None = None) -> dict[str, Any]:
     """Return the scores as `relext evaluate --json` prints them."""
     scores = evaluation.scores
     return {
@@ -83,15 +91,18 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
         "unseen_labels": evaluation.unseen_labels,
         "relations": {name: asdict(one) for name, one in scores.relations.items()},
         "slices": {name: asdict(one) for name, one in evaluation.slices.items()},
+        "raw_text": raw and {name: asdict(one) for name, one in _from_raw_text(raw).items()},
     }
 
 
-def evaluation_text(evaluation: Evaluation) -> str:
+def evaluation_text(evaluation: Evaluation, raw: EndToEnd | None = None) -> str:
     """Return the scores as tables for people."""
     from relext_core.evaluation.evaluator import SLICES
 
     scores = evaluation.scores
     rows = [*scores.relations.items(), ("All (micro)", scores.micro)]
+    if raw:
+        rows += [(f"From raw text: {name}", one) for name, one in _from_raw_text(raw).items()]
     width = max(len(name) for name, _ in rows)
     lines = [f"{'':{width}}  Precision  Recall     F1  Support"]
     lines += [

@@ -32,7 +32,7 @@ from relext_core.threads import in_order
 
 _LEAST_RANGE_BYTES = 128 << 10
 _LEAST_BATCH_BYTES = 1 << 20
-_ORIGIN = "line", "document", "document_line", "sentence_start"
+_ORIGIN = "line", "document", "document_line", "sentence_start", "later_sentence_start"
 
 
 class _Ranged(NamedTuple):
@@ -54,16 +54,15 @@ def _by_role(pairs: pa.RecordBatch, decisions: Decisions, detail: str) -> list[p
 
 def _classify(
     named: Sequence[tuple[str, Batch]], model: Model, bits: int, related: bool
-) -> list[_Ranged]:
-    parts = [batch.pairs for _, batch in named]
-    pairs = pa.concat_batches(parts) if parts[1:] else parts[0]
-    files = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    decisions = model.classify(pairs, assume_related=related)
+) -> tuple[list[Batch], list[_Ranged]]:
+    batches, pairs, decisions = model.answer([batch for _, batch in named], assume_related=related)
+    files = np.repeat(np.arange(len(batches)), [len(batch.pairs) for batch in batches])
     found = model.predictions(pairs, decisions)
     columns = dict(zip(found.schema.names, found.columns, strict=True))
     types, ids = _by_role(pairs, decisions, "type"), _by_role(pairs, decisions, "id")
     for side, kind, given in zip(("subject", "object"), types, ids, strict=True):
         columns[f"{side}_type"], columns[f"{side}_id"] = kind, entity_ids(found[side], kind, given)
+    columns["subject_name"], columns["object_name"] = _by_role(pairs, decisions, "name")
     first, second = entity_keys(columns["subject_id"]), entity_keys(columns["object_id"])
     both = pair_hashes(first, second)
     texts, sentences = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
@@ -92,10 +91,10 @@ def _classify(
         second_key=second[rows],
         sentence_hash=sentence_hashes[rows],
     )
-    return [_Ranged(evidence, starts), _Ranged(unrelated, other_starts)]
+    return batches, [_Ranged(evidence, starts), _Ranged(unrelated, other_starts)]
 
 
-def _batches(shard: Shard, build: Build, tag: Tag) -> Iterator[tuple[str, Batch]]:
+def _batches(shard: Shard, build: Build, model: Model, tag: Tag) -> Iterator[tuple[str, Batch]]:
     """Yield a shard's batches of pairs, each with the name of its file."""
     opened: list[BinaryIO] = []
     done = 0
@@ -107,6 +106,8 @@ def _batches(shard: Shard, build: Build, tag: Tag) -> Iterator[tuple[str, Batch]
 
     reach(0)
     for source in sources_of(shard, build):
+        if source.mentions == "none" and not build.reading.entities:
+            model.raw_text.check(source.name)
         tally, first_reject = Tally(), ""
         for batch in read_pairs(replace(source, on_open=opened.append), tag):
             yield source.name, batch
@@ -124,7 +125,8 @@ def _gathered(batches: Iterable[tuple[str, Batch]]) -> Iterator[list[tuple[str, 
     held, size = [], 0
     for named in batches:
         held.append(named)
-        size += named[1].pairs.get_total_buffer_size() + named[1].rejects.get_total_buffer_size()
+        tables = named[1].pairs, named[1].rejects, named[1].untagged
+        size += sum(table.get_total_buffer_size() for table in tables if table is not None)
         if size >= _LEAST_BATCH_BYTES:
             yield held
             held, size = [], 0
@@ -148,8 +150,8 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
     rejects_path, rejects = f"{folder}/{layout.REJECTS_FILE}", None
     tally, first_reject, unknown = Tally(), "", set()
 
-    def work(named: list[tuple[str, Batch]]) -> tuple[list[tuple[str, Batch]], list[_Ranged]]:
-        return named, _classify(named, model, bits, build.options.assume_related)
+    def work(named: list[tuple[str, Batch]]) -> tuple[list[Batch], list[_Ranged]]:
+        return _classify(named, model, bits, build.options.assume_related)
 
     with ExitStack() as stack:
         writers = [
@@ -159,10 +161,12 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
             for table in ("evidence", "unrelated")
         ]
         tagger = stack.enter_context(ShardTagger(shard, build))
-        for named, results in in_order(work, _gathered(_batches(shard, build, tagger)), threads):
+        for batches, results in in_order(
+            work, _gathered(_batches(shard, build, model, tagger)), threads
+        ):
             for writer, result in zip(writers, results, strict=True):
                 writer.add(*result)
-            for _, batch in named:
+            for batch in batches:
                 if len(batch.rejects):
                     rejects = rejects or stack.enter_context(
                         parquet_writer(build.path(rejects_path), REJECTS)
@@ -188,7 +192,7 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         rejects=rejects_path if rejects else None,
         document_count=tagger.documents,
         documents=tagger.documents_path if tagger.documents else None,
-        mentions=tagger.mentions_path if tagger.documents else None,
+        mentions=tagger.mentions_path if tagger.documents and build.reading.entities else None,
         first_reject=first_reject,
         tally=tally,
         unknown_types=sorted(unknown)[:100],

@@ -13,6 +13,8 @@ from relext_core.errors import RelextError
 from relext_core.mentions.stages import require_readable
 from relext_core.models.card import (
     CARD,
+    READY,
+    WIKIDATA,
     locate,
     model_fingerprint,
     own_relations_table,
@@ -70,6 +72,7 @@ def plan_build(
     classifier = (
         stored,
         parser_of(model),
+        not card.document and model_fingerprint(str(READY / WIKIDATA)),  # it may lend its tagger
         arithmetic,
         using.escalate,
         sample,
@@ -133,7 +136,7 @@ def check_before_training(inputs: Inputs, training: Training) -> None:
     from relext_core.training.examples import classes_of
 
     options, using = inputs.options, inputs.using
-    require_readable(inputs.corpus, inputs.reading)
+    require_readable(inputs.corpus, inputs.reading, by_model=True)
     if options.aliases:
         read_aliases(options.aliases, by_content(options.aliases))
     if using.escalate and not training.recipe.teaching:

@@ -85,7 +85,7 @@ def cut(files: Sequence[storage.File], build: Build) -> Iterator[Shard]:
 def sources_of(shard: Shard, build: Build) -> Iterator[Source]:
     """Yield what a shard must read. An uncuttable file falls to its first shard, with no `end`."""
     for file in shard.files:
-        source = detect(file.path, build.reading, labelled=False)
+        source = detect(file.path, build.reading, labelled=False, by_model=True)
         source, boundary = replace(source, first_line=shard.first_line), boundary_of(source)
         if shard.is_whole:
             yield source

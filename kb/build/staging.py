@@ -57,6 +57,8 @@ def load_model(build: Build) -> Model:
     """Load a worker's model, and refuse if the code or the model is not the one planned."""
     if build.revisions != fingerprints.REVISIONS:
         raise RelextError("A worker has another version of relext. Install the same on all.")
-    model = load_tuned(build.model, build.tuning, Compute(build.using.device, build.arithmetic))
+    model = load_tuned(
+        build.model, build.tuning, Compute(build.using.device, build.arithmetic), build.reading
+    )
     _require_unchanged(build)
     return model

@@ -39,6 +39,8 @@ class ShardTagger(ExitStack):
         """Open the files on first use, so that a shard of tagged sentences pays nothing."""
         if not storage.is_filled(path := self._build.path(self.documents_path)):
             self._texts = self.enter_context(parquet_writer(path, DOCUMENT_TEXTS))
+        if not self._build.reading.entities:  # the model finds them as it reads
+            return
         if storage.is_filled(path := self._build.path(self.mentions_path)):
             self._stored = _batches_in(self.enter_context(storage.reading(path)))
         else:

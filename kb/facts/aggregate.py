@@ -47,6 +47,12 @@ def unrelated_pair_hashes(unrelated: pa.RecordBatch) -> ndarray:
 
 def as_stated(evidence: pa.RecordBatch, relations: Relations) -> pa.RecordBatch:
     """Return evidence with the relations' rules applied, and the columns `fact` and `mentions`."""
+    if evidence["subject_name"].null_count < len(evidence):
+        names = {
+            side: pc.coalesce(evidence[f"{side}_name"], evidence[side])
+            for side in ("subject", "object")
+        }
+        evidence = schemas.replace(evidence, **names)
     evidence, usable = apply_relations(evidence, relations)
     directed = strings.hashes(evidence["subject_id"], evidence["pair_hash"].to_numpy())
     evidence = evidence.append_column(

@@ -42,6 +42,7 @@ class Inspection:
     tally: Tally = field(default_factory=Tally)
     labels: Counter[str] = field(default_factory=Counter)
     types: Counter[str] = field(default_factory=Counter)
+    raw_sentences: int = 0  # whose entities the model must find
     coverage: float | None = None
     first_pairs: pa.RecordBatch = field(default_factory=lambda: batch_of(PAIRS))
     problems: dict[str, Problem] = field(default_factory=dict)
@@ -61,6 +62,7 @@ class Inspection:
         """Count one batch's pairs and rejects."""
         pairs = batch.pairs
         self.tally += batch.tally
+        self.raw_sentences += len(batch.untagged or ())
         self.labels += strings.counts(pairs["labels"].flatten().field("relation"))
         self.labels += Counter(none=pc.equal(pairs["labels"].value_lengths(), 0).true_count)
         self.types += strings.counts(pairs["e1_type"]) + strings.counts(pairs["e2_type"])
@@ -93,7 +95,7 @@ def _example(pair: dict[str, Any]) -> dict[str, Any]:
 
 def inspect(pattern: str, options: ReadOptions, vectors: str) -> Inspection:
     """Read all files that a pattern matches, and measure how well `vectors` cover their text."""
-    sources = sources_of(pattern, options, labelled=True)
+    sources = sources_of(pattern, options, labelled=True, by_model=True)
     found = Inspection(", ".join(dict.fromkeys(source.format for source in sources)), len(sources))
     sample = pa.array([], pa.string())
     for source in sources:
@@ -109,6 +111,11 @@ def inspect(pattern: str, options: ReadOptions, vectors: str) -> Inspection:
         name = (changed[name].relation or "none") if name in changed else name
         merged[usual.setdefault(relation_key(name), name)] += count
     found.labels, found.remarks = merged, found.tally.remarks() + remarks
+    if found.raw_sentences:
+        found.remarks.append(
+            "Text that marks no entities is read as raw text, in which the model finds them. If a "
+            "table has columns for them, name those with --columns subject=A,object=B."
+        )
     found.first_pairs = relabelled(found.first_pairs, changed)
     if len(sample):
         try:

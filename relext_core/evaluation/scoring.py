@@ -28,7 +28,7 @@ class Scores:
     relations: dict[str, Score]
 
 
-def _score(right: int, predicted: int, actual: int) -> Score:
+def score_of(right: int, predicted: int, actual: int) -> Score:
     return Score(
         100 * right / max(predicted, 1),
         100 * right / max(actual, 1),
@@ -56,12 +56,12 @@ def score(answers: Iterable[tuple[Answer, Answer | None]]) -> Scores:
             for relation, _ in found or ():
                 counter[relation] += 1
     relations = {
-        name: _score(right[name], predicted[name], actual[name]) for name in sorted(actual)
+        name: score_of(right[name], predicted[name], actual[name]) for name in sorted(actual)
     }
     return Scores(
         pairs=pairs,
         accuracy=100 * exact / max(pairs, 1),
         macro_f1=sum(one.f1 for one in relations.values()) / max(len(relations), 1),
-        micro=_score(right.total(), predicted.total(), actual.total()),
+        micro=score_of(right.total(), predicted.total(), actual.total()),
         relations=relations,
     )

@@ -13,6 +13,7 @@ from relext_core.models.model import Model, Tuning
 from relext_core.models.outcomes import Outcomes, cut_off_for, threshold_for, unsure_pairs
 from relext_core.models.stored import load, load_outcomes
 from relext_core.progress import Reporter
+from relext_core.request import flag_of
 from relext_core.settings import ModelOptions, ReadOptions
 
 
@@ -44,7 +45,14 @@ def tune(
                 classes[who], outcomes[who], _ = calibrate(
                     scorer_of(load(where), Compute(options.device))(sample), sample, classes[who]
                 )
-    tuning = Tuning(classes["own"], teacher_classes=classes.get("teacher"))
+    used = [
+        flag_of(name)
+        for name in ("escalate", "precision", "calibrate_on")
+        if getattr(options, name)
+    ]
+    tuning = Tuning(
+        classes["own"], teacher_classes=classes.get("teacher"), for_pairs=" or ".join(used)
+    )
     if not (options.escalate or options.precision):
         return tuning
     if not outcomes:
@@ -77,4 +85,4 @@ def open_model(name: str, options: ModelOptions, reading: ReadOptions, reporter:
     folder = locate(name)
     card = card_of(folder, "", reporter) if options.calibrate_on else read_card(folder)[0]
     tuning = tune(folder, card, options, reading, reporter)
-    return load_tuned(folder, tuning, Compute(options.device))
+    return load_tuned(folder, tuning, Compute(options.device), reading)

@@ -1,7 +1,7 @@
 """Labelled pairs are read whole into memory here, for training and evaluation."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,11 @@ from relext_core import storage
 from relext_core.errors import ColumnsError, RelextError
 from relext_core.mentions.stages import read_pairs
 from relext_core.mentions.tally import Tally, describe_reject
+from relext_core.reading.annotated import Annotated, read_annotated
 from relext_core.reading.detect import sources_of
 from relext_core.reading.label_meanings import meanings_of
 from relext_core.reading.labels import Label, relation_key
+from relext_core.reading.source import Source
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
 from relext_core.settings import ReadOptions
 from relext_core.text import strings
@@ -28,6 +30,23 @@ class Dataset:
     rejects: pa.RecordBatch
     tally: Tally
     label_remarks: Sequence[str] = ()
+    sources: Sequence[Source] = ()
+    meanings: Mapping[str, Label] = field(default_factory=dict)  # of the labels that were changed
+
+    def annotated(self, relations: Sequence[str]) -> list[Annotated]:
+        """Read the texts that have every mention marked, spelling labels as `relations` do."""
+        spellings = {relation_key(name): name for name in relations}
+
+        def meant(subject: int, label: str, target: int) -> Iterator[tuple[int, str, int]]:
+            name, tags = self.meanings.get(label, (label, None))
+            if name:
+                ends = (target, subject) if tags and tags[0] > tags[1] else (subject, target)
+                yield ends[0], spellings.get(relation_key(name), name), ends[1]
+
+        texts = [text for source in self.sources for text in read_annotated(source)]
+        for text in texts:
+            text.facts = {one for fact in text.facts for one in meant(*fact)}
+        return texts
 
     def remarks(self) -> list[str]:
         """Describe what was left out, and which labels were guessed at or look wrong."""
@@ -66,7 +85,7 @@ def read_dataset(
     counts = strings.counts(pairs["labels"].flatten().field("relation"))
     has_none = not pairs["labels"].value_lengths().to_numpy().all()
     changed, remarks = meanings_of(counts, has_none, options, known or {})
-    return Dataset(relabelled(pairs, changed), rejects, tally, remarks)
+    return Dataset(relabelled(pairs, changed), rejects, tally, remarks, sources, changed)
 
 
 def relabelled(pairs: pa.RecordBatch, changed: Mapping[str, Label]) -> pa.RecordBatch:

@@ -126,9 +126,13 @@ def _labels(links: pa.Array, mentions: Mentions, first: ndarray, second: ndarray
     return [list(found.get(both, ())) for both in zip(first.tolist(), second.tolist(), strict=True)]
 
 
-def _pair_up(
-    sentences: pa.RecordBatch, mentions: Mentions, caps: ReadOptions | None
+def pair_up(
+    sentences: pa.RecordBatch,
+    mentions: Mentions,
+    caps: ReadOptions | None,
+    names: pa.Array | None = None,
 ) -> tuple[pa.RecordBatch, Tally]:
+    """Pair the mentions of sound sentences. `names` holds the name of each one's entity."""
     rows, dropped = mentions.rows, Tally()
     if caps:
         first, second, dropped = _near_couples(sentences["text"], mentions, caps)
@@ -146,6 +150,7 @@ def _pair_up(
         columns[f"{name}_end"] = mentions.ends[chosen]
         columns[f"{name}_type"] = strings.take(mentions.types, chosen)
         columns[f"{name}_id"] = strings.take(mentions.ids, chosen)
+        columns[f"{name}_name"] = None if names is None else names.take(chosen)
     if sentences["links"].null_count < len(sentences):
         columns["labels"] = _labels(sentences["links"], mentions, first, second)
     texts = pa.DictionaryArray.from_arrays(owners, sentences["text"], safe=False)
@@ -181,6 +186,6 @@ def form_pairs(
     sizes = np.cumsum(couples * (np.diff(strings.view(sentences["text"])[1]) + 64)) // _BATCH_BYTES
     for start, end in pairwise([0, *(np.flatnonzero(np.diff(sizes)) + 1), len(sentences)]):
         part = sentences[start:end]
-        pairs, formed = _pair_up(part, Mentions.of(part["mentions"]), caps)
+        pairs, formed = pair_up(part, Mentions.of(part["mentions"]), caps)
         yield Batch(pairs, rejects, tally + formed)
         rejects, tally = rejects[:0], Tally()

@@ -1,8 +1,10 @@
 """A file becomes pairs by being read, and if it holds documents also tagged and resolved."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from relext_core.mentions.pairing import form_pairs
 from relext_core.mentions.resolution import resolve
@@ -10,7 +12,7 @@ from relext_core.mentions.sentences import sentences_in
 from relext_core.mentions.tagging import tag, tagger_of
 from relext_core.mentions.tally import Batch
 from relext_core.reading.detect import detect, identify
-from relext_core.reading.documents import sound_texts
+from relext_core.reading.documents import Passages, sound_texts
 from relext_core.reading.formats import FORMATS
 from relext_core.reading.source import Source
 from relext_core.schemas import DOCUMENTS
@@ -24,10 +26,27 @@ def read_pairs(source: Source, tag: Tag = tag) -> Iterator[Batch]:
     """Yield the pairs and rejects of a source that `detect` has looked at."""
     for batch in FORMATS[source.format].read(source):
         if batch.schema == DOCUMENTS:
-            mentions = resolve(batch, tag(batch, source))
-            yield from form_pairs(sentences_in(batch, mentions), source.name, source.options)
+            sentences = sentences_in(batch, resolve(batch, tag(batch, source)))
+            if source.options.entities:
+                yield from form_pairs(sentences, source.name, source.options)
+            else:
+                yield for_the_model(batch, sentences, source.name)
         else:
             yield from form_pairs(batch, source.name)
+
+
+def for_the_model(documents: pa.RecordBatch, sentences: pa.RecordBatch, source: str) -> Batch:
+    """Check the documents' sentences, and pass the sound ones on, without title lines."""
+    (batch,) = form_pairs(sentences, source)
+    passages = Passages.of(documents)
+    is_title = pc.and_(
+        pc.equal(passages.texts, documents["title"].take(passages.owners)),
+        pc.greater(documents["passages"].value_lengths().take(passages.owners), 1),
+    )
+    skipped = pa.concat_arrays([batch.rejects["line"], passages.lines.filter(is_title)])
+    return replace(
+        batch, untagged=sentences.filter(pc.invert(pc.is_in(sentences["line"], skipped)))
+    )
 
 
 def corpus_pairs(pattern: str, options: ReadOptions) -> Iterator[Batch]:
@@ -43,8 +62,11 @@ def corpus_texts(pattern: str, options: ReadOptions) -> Iterator[pa.Array]:
         yield from map(sound_texts, FORMATS[source.format].read(source))
 
 
-def require_readable(pattern: str, options: ReadOptions) -> None:
+def require_readable(pattern: str, options: ReadOptions, *, by_model: bool = False) -> None:
     """Fail now on text that would fail after minutes of training."""
     for file in input_files(pattern)[:20]:
-        if detect(file.path, options, labelled=False).mentions == "none":
+        if (
+            detect(file.path, options, labelled=False, by_model=by_model).mentions == "none"
+            and options.entities
+        ):
             tagger_of(options)

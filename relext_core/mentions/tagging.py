@@ -11,6 +11,7 @@ from relext_core.errors import RelextError
 from relext_core.reading.documents import Passages
 from relext_core.reading.sentences import Mentions
 from relext_core.reading.source import Source
+from relext_core.schemas import MENTIONS, batch_of
 from relext_core.settings import ReadOptions
 
 _loading = threading.Lock()
@@ -44,4 +45,6 @@ def tagger_of(options: ReadOptions) -> Tagger:
 
 def tag(documents: pa.RecordBatch, source: Source) -> pa.RecordBatch:
     """Return the MENTIONS that --entities finds in a batch of documents."""
+    if not source.options.entities:
+        return batch_of(MENTIONS)
     return tagger_of(source.options).find(Passages.of(documents).texts).to_table()

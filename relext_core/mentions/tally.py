@@ -43,6 +43,7 @@ class Batch:
     pairs: pa.RecordBatch
     rejects: pa.RecordBatch
     tally: Tally
+    untagged: pa.RecordBatch | None = None  # SENTENCES whose mentions the model must find
 
     @property
     def first_reject(self) -> str:

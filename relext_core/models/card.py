@@ -14,7 +14,7 @@ from relext_core.settings import Shape
 from relext_core.storage.fingerprints import fingerprint, of_location
 from relext_core.storage.versioned import read_versioned
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CARD = "model.json"
 WEIGHTS, OUTCOMES = "weights.safetensors", "held_out.safetensors"
 RELATIONS = "relations.tsv"  # if a model has one, it is the default of --relations
@@ -22,6 +22,7 @@ TEACHER = "teacher"  # the folder inside a taught model's
 STAGED = ".staged"  # holds a new model's files, by their hashes, until they have their own names
 UNFINISHED = ".unfinished"  # holds the results of training's stages until the model is saved
 READY = Path(__file__).parents[1] / "ready"
+WIKIDATA = "wikidata"  # the ready model that reads raw text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,7 @@ class Classes:
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """An origin says how a model was made. Nothing here changes a prediction."""
+    """An origin says how a model was made. Nothing here changes a pair's prediction."""
 
     fingerprint: str  # of the training data and options
     preset: str
@@ -53,6 +54,7 @@ class Origin:
     held_out_f1: float | None = None
     calibrated: bool = False
     teacher: str = ""
+    of_names: bool | None = None  # whether most mentions were names, and not common nouns
     soft_labels: int = 0  # pairs that the teacher scored
 
 
@@ -65,6 +67,16 @@ class Escalation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DocumentPart:
+    """This part of a model reads raw text. It has the model's relations, in their order."""
+
+    types: tuple[str, ...]
+    scale: float = 0.5  # calibration: a fact's log odds are multiplied by this,
+    bias: float = 0.0  # and this is added
+    held_out_f1: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Card:
     """A card holds a model's kind, classes, calibration and origin."""
 
@@ -73,6 +85,7 @@ class Card:
     classes: Classes
     origin: Origin
     escalation: Escalation | None = None
+    document: DocumentPart | None = None
     # Their SHA-256, if they are not stored but come from `origin.vectors`.
     external_vectors: str = ""
 
@@ -105,6 +118,7 @@ def write_card(
         "types": card.types,
         "origin": origin,
         "escalation": teacher and vars(teacher) | {"classes": _stored_classes(teacher.classes)},
+        "document": card.document,
         "borrowed_vectors": card.external_vectors,
         "precision_recall": curve,
         "sha256": digests,
@@ -125,6 +139,7 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
     content = read_versioned(folder, CARD, FORMAT_VERSION, "model", command)
     try:
         teacher, origin, types = content.get("escalation"), content["origin"], content["types"]
+        part = content.get("document")
         if content["kind"] not in KINDS:
             raise RelextError(
                 f"{storage.shown(folder)} holds a kind of model that this relext does not know, "
@@ -137,6 +152,7 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
             origin=Origin(soft_labels=origin.pop("lessons", 0), **origin),
             escalation=teacher
             and Escalation(weights=teacher["weights"], classes=_classes(teacher["classes"], types)),
+            document=part and DocumentPart(**part | {"types": tuple(part["types"])}),
             external_vectors=content.get("borrowed_vectors", ""),
         )
         return card, {
@@ -175,7 +191,7 @@ def holds_model(folder: str, wanted: str) -> bool:
 def model_fingerprint(folder: str) -> str:
     """Return a hash that is equal for two models that predict the same, wherever they are."""
     card, digests = read_card(folder)
-    return fingerprint(card.shape, card.classes, digests, card.escalation)
+    return fingerprint(card.shape, card.classes, digests, card.escalation, card.document)
 
 
 def parser_of(folder: str) -> object:

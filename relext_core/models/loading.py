@@ -14,7 +14,9 @@ from relext_core.models.card import (
 )
 from relext_core.models.kinds import KINDS, Compute
 from relext_core.models.model import Model, Scorer, Tuning
+from relext_core.models.raw_text import RawText
 from relext_core.models.stored import Stored, load
+from relext_core.settings import ReadOptions
 
 
 def scorer_of(stored: Stored, compute: Compute = Compute()) -> Scorer:  # noqa: B008
@@ -40,9 +42,15 @@ def teacher_of(folder: str, card: Card) -> str:
     )
 
 
-def load_tuned(folder: str, tuning: Tuning | None, compute: Compute) -> Model:
+def load_tuned(folder: str, tuning: Tuning | None, compute: Compute, caps: ReadOptions) -> Model:
     """Load a model with a tuning, and its teacher too if that tuning escalates."""
     stored, teacher = load(folder), None
     if tuning and tuning.cut_off:
         teacher = scorer_of(load(teacher_of(folder, stored.card)), compute)
-    return Model(stored.card, scorer_of(stored, compute), tuning, teacher)
+    return Model(
+        stored.card,
+        scorer_of(stored, compute),
+        tuning,
+        teacher,
+        RawText(stored, tuning.for_pairs if tuning else "", caps),
+    )

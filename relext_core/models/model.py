@@ -1,22 +1,28 @@
 """Users load a `Model`, which turns pairs or tagged sentences into relations."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core.errors import RelextError
 from relext_core.mentions.pairing import form_pairs
+from relext_core.mentions.sentences import sentences_in
+from relext_core.mentions.stages import for_the_model
+from relext_core.mentions.tally import Batch
 from relext_core.models.card import Card, Classes
 from relext_core.models.decisions import Decisions, decide
 from relext_core.models.outcomes import unsure_pairs
+from relext_core.models.raw_text import RawText
+from relext_core.reading.documents import documents_of
 from relext_core.reading.source import BLOCK_BYTES, Lines, decoded
 from relext_core.reading.text_files import tagged_sentences
-from relext_core.schemas import PREDICTIONS, batch_of
+from relext_core.schemas import EXTRACTIONS, MENTIONS, PREDICTIONS, batch_of
 from relext_core.text import strings
 from relext_core.text.entity_types import closest_type
 
@@ -65,6 +71,7 @@ class Tuning(NamedTuple):
     floor: float = 0  # no relation is predicted with less confidence
     cut_off: float = 0  # a pair with less confidence goes to the teacher
     teacher_classes: Classes | None = None
+    for_pairs: str = ""  # the options in use that the document part does not have
 
 
 class Model:
@@ -76,8 +83,10 @@ class Model:
         scores: Scorer,
         tuning: Tuning | None = None,
         teacher: Scorer | None = None,
+        raw_text: RawText | None = None,
     ) -> None:
         self.card, self.scores, self._teacher = card, scores, teacher
+        self._raw_text = raw_text
         self.tuning = tuning or Tuning(card.classes)
         self._relations = pa.array(self.relations, pa.string())
 
@@ -121,6 +130,79 @@ class Model:
         taught = choose(self._teacher(hard), hard, tuning.teacher_classes)
         return [own.take(~np.isin(own.pairs, unsure)), taught._replace(pairs=unsure[taught.pairs])]
 
+    @property
+    def raw_text(self) -> RawText:
+        """Return what finds the pairs of untagged text."""
+        assert self._raw_text
+        return self._raw_text
+
+    def answer(
+        self, batches: Sequence[Batch], *, assume_related: bool = False
+    ) -> tuple[list[Batch], pa.RecordBatch, Decisions]:
+        """Pair any untagged text, and return the batches, all their pairs and the decisions."""
+        found = [(one, None) if one.untagged is None else self.raw_text(one) for one in batches]
+        parts = [batch.pairs for batch, _ in found]
+        pairs = pa.concat_batches(parts) if parts[1:] else parts[0]
+        if not any(decisions for _, decisions in found):
+            return (
+                [batch for batch, _ in found],
+                pairs,
+                self.classify(pairs, assume_related=assume_related),
+            )
+        each = [
+            made or self.classify(batch.pairs, assume_related=assume_related)
+            for batch, made in found
+        ]
+        starts = np.cumsum([0, *map(len, parts)])
+        moved = (one._replace(pairs=one.pairs + at) for one, at in zip(each, starts, strict=False))
+        return (
+            [batch for batch, _ in found],
+            pairs,
+            Decisions(*map(np.concatenate, zip(*moved, strict=True))),
+        )
+
+    def extractions(self, batch: Batch) -> tuple[Batch, pa.RecordBatch, pa.Array]:
+        """Pair an untagged batch, and return it, its EXTRACTIONS and their lines."""
+        (batch,), pairs, decisions = self.answer([batch])
+        decisions = decisions.take(decisions.relations >= 0)
+        rows, chosen = self.predictions(pairs, decisions), pairs.take(decisions.pairs)
+        columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+        columns |= {name: chosen[name] for name in ("sentence_start", "later_sentence_start")}
+        for side, first, second in (("subject", "e1", "e2"), ("object", "e2", "e1")):
+            for column, detail in ((side, "name"), (f"{side}_type", "type")):
+                both = (chosen[f"{mention}_{detail}"] for mention in (second, first))
+                columns[column] = pc.if_else(decisions.e2_is_subject, *both)
+        sentences = chosen["text"].dictionary_decode()
+        return batch, batch_of(EXTRACTIONS, **columns, sentence=sentences), chosen["line"]
+
+    def extract(
+        self,
+        texts: Iterable[str] | pa.Array | pa.ChunkedArray,
+        *,
+        min_confidence: float = 0.5,
+        skip_bad: bool = False,
+    ) -> pa.Table:
+        """Find the facts in untagged texts, each a document: a row for each, in input order.
+
+        `index` is the position of a row's text. A text that cannot be read raises RelextError,
+        unless `skip_bad` leaves it out.
+        """
+        if not 0 <= min_confidence <= 1:
+            raise RelextError(f"min_confidence must be from 0 to 1, not {min_confidence:g}.")
+        self.raw_text.check("The input")
+        batches = []
+        for lines in _in_blocks(texts):
+            documents = documents_of(lines)
+            batch = for_the_model(documents, sentences_in(documents, batch_of(MENTIONS)), "")
+            _require_sound(batch, "texts", skip_bad)
+            _, rows, numbers = self.extractions(batch)
+            batches.append(
+                rows.append_column("index", numbers).filter(
+                    pc.field("confidence") >= min_confidence
+                )
+            )
+        return pa.Table.from_batches(batches, EXTRACTIONS.append(pa.field("index", pa.int64())))
+
     def predictions(self, pairs: pa.RecordBatch, decisions: Decisions) -> pa.RecordBatch:
         """Return the decisions on these pairs as a PREDICTIONS batch."""
         subjects, objects = sides_of(pairs, decisions)
@@ -153,12 +235,7 @@ class Model:
         batches = []
         for lines in _in_blocks(sentences):
             for batch in form_pairs(tagged_sentences(lines), ""):
-                if len(batch.rejects) and not skip_bad:
-                    bad = batch.rejects[:1].to_pylist()[0]
-                    raise RelextError(
-                        f"sentences[{bad['line']}]: {bad['reason']}. "
-                        "Pass skip_bad=True to leave such sentences out."
-                    )
+                _require_sound(batch, "sentences", skip_bad)
                 decisions = self.classify(batch.pairs)
                 rows = self.predictions(batch.pairs, decisions)
                 if index:
@@ -166,6 +243,13 @@ class Model:
                 batches.append(rows)
         schema = PREDICTIONS.append(pa.field("index", pa.int64())) if index else PREDICTIONS
         return pa.Table.from_batches(batches, schema)
+
+
+def _require_sound(batch: Batch, what: str, skip_bad: bool) -> None:
+    for bad in [] if skip_bad else batch.rejects[:1].to_pylist():
+        raise RelextError(
+            f"{what}[{bad['line']}]: {bad['reason']}. Pass skip_bad=True to leave such {what} out."
+        )
 
 
 def _chunks(array: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
@@ -181,9 +265,9 @@ def _utf8(sentence: Any) -> bytes:
 def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
     """Yield arrays of text or bytes. A list comes in parts that fit the processor's cache."""
     if isinstance(sentences, str | bytes):
-        raise TypeError("predict takes many sentences. Put a single one in a list.")
+        raise TypeError("A model takes many sentences or texts. Put a single one in a list.")
     if isinstance(sentences, Mapping) or hasattr(sentences, "columns"):
-        raise TypeError("predict takes one column of sentences, such as table['text'].")
+        raise TypeError("A model takes one column of sentences, such as table['text'].")
     if isinstance(sentences, pa.Array | pa.ChunkedArray):
         yield from _chunks(sentences)
         return

@@ -1,6 +1,6 @@
 """Write a file's predictions as JSON Lines."""
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import orjson
 import pyarrow as pa
@@ -41,15 +41,37 @@ def _json_lines(model: Model, batch: Batch, source: str) -> memoryview:
     return strings.contents(lines)
 
 
+def _extraction_lines(model: Model, batch: Batch, source: str) -> tuple[Batch, memoryview]:
+    batch, rows, lines = model.extractions(batch)
+    parts: list[Any] = []
+    for name, column in zip(rows.schema.names, rows.columns, strict=True):
+        if column.type == pa.string():
+            parts += [f'"{name}":"', strings.escaped(column), '",']
+        else:
+            parts += [
+                f'"{name}":',
+                confidence_text(column)
+                if name == "confidence"
+                else column.cast("string").fill_null("null"),
+                ",",
+            ]
+    end = f'"source":{orjson.dumps(source).decode()},"line":'
+    return batch, strings.contents(strings.join("{", *parts, end, lines.cast("string"), "}\n"))
+
+
 def write_predictions(
     model: Model, pattern: str, options: ReadOptions, out: BinaryIO, reporter: Reporter
 ) -> Tally:
     """Write the predictions for all files that a pattern matches, and return the rows' tally."""
     total, unknown, first = Tally(), set(), ""
-    for source in sources_of(pattern, options, labelled=False):
+    for source in sources_of(pattern, options, labelled=False, by_model=True):
+        if source.mentions == "none" and not options.entities:
+            model.raw_text.check(source.name)
         tally, first = Tally(), ""
 
         def render(batch: Batch, name: str = source.name) -> tuple[Batch, memoryview]:
+            if batch.untagged is not None:
+                return _extraction_lines(model, batch, name)
             return batch, _json_lines(model, batch, name)
 
         for batch, lines in in_order(render, read_pairs(source), cores()):

@@ -48,7 +48,7 @@ def _sentences(
         if at == other:
             sentences[at].links.append(Link(head, tail, checked.label))
         else:
-            sentences[0].crossing += 1
+            sentences[0].far_links.append(((at, head), checked.label, (other, tail)))
     return sentences
 
 

@@ -117,10 +117,13 @@ def docred(record: Record, labelled: bool) -> list[Sentence]:
             mention = tokenised[at].mention(start, end, "an entity", type=given.get("type"))
             places[-1][at].append(len(sentences[at].mentions))
             sentences[at].mentions.append(mention)
+    entities = [[(at, one) for at in where for one in where[at]] for where in places]
+    sentences[0].entities = entities
     for given in record.get("labels", ()) if labelled else ():
         head, tail, label = link(given["h"], given["t"], given["r"], len(places))
         shared = places[head].keys() & places[tail].keys()
-        sentences[0].crossing += not shared
+        if not shared and entities[head] and entities[tail]:
+            sentences[0].far_links.append((entities[head][0], label, entities[tail][0]))
         for at in shared:
             sentences[at].links += [
                 Link(h, t, label) for h in places[head][at] for t in places[tail][at]

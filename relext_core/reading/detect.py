@@ -32,15 +32,20 @@ _ARTICLE_LINES, _BOOK_BYTES = 200, 8 << 20
 _SENTENCE = re.compile(r"\w .*\w[.!?][\"”']?(\s|$)")
 
 
-def sources_of(pattern: str, options: ReadOptions, *, labelled: bool) -> list[Source]:
+def sources_of(
+    pattern: str, options: ReadOptions, *, labelled: bool, by_model: bool = False
+) -> list[Source]:
     """Detect the format of every file that a pattern matches."""
-    return [detect(file.path, options, labelled=labelled) for file in input_files(pattern)]
+    return [
+        detect(file.path, options, labelled=labelled, by_model=by_model)
+        for file in input_files(pattern)
+    ]
 
 
-def detect(path: str, options: ReadOptions, *, labelled: bool) -> Source:
+def detect(path: str, options: ReadOptions, *, labelled: bool, by_model: bool = False) -> Source:
     """Identify a file, and refuse it if it marks no entities and nothing can find them."""
     source = identify(path, options, labelled=labelled)
-    if source.mentions == "none" and not options.entities:
+    if source.mentions == "none" and not (options.entities or by_model):
         advice = "Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
         if FORMATS[source.format].rows:
             advice += ", or name the columns with --columns subject=A,object=B"

@@ -30,6 +30,7 @@ class Format:
     json: bool = False
     is_record: Callable[[Record], Any] | None = None  # knows a JSON layout by one record
     label_field: str = ""  # that a JSON layout's labelled records have
+    annotate: Convert | None = None  # if its records are whole texts with all their mentions
 
 
 def _table(rows: Callable[[Source], Iterator[Rows]], **more: Any) -> Format:
@@ -44,10 +45,14 @@ def json_layout(
     is_record: Callable[[Record], Any],
     label_field: str = "",
     records: Callable[[Source], Iterator[Parsed]] = json_records,
+    *,
+    whole: bool = False,
 ) -> Format:
     """Return the format whose JSON records `convert` turns into tagged sentences."""
     reader = Format(lambda source: read_records(records(source), convert, source), json=True)
-    return replace(reader, is_record=is_record, label_field=label_field)
+    return replace(
+        reader, is_record=is_record, label_field=label_field, annotate=convert if whole else None
+    )
 
 
 def _first(value: Any) -> Record:
@@ -83,7 +88,7 @@ FORMATS = {
     "tsv": _table(delimited_rows),
     "parquet": _table(parquet_rows, is_file=lambda head: re.match(rb"PAR1[^ -~]", head.data)),
     "jsonl": _table(json_rows, json=True),
-    "docred": json_layout(data_sets.docred, lambda r: "vertexSet" in r, "labels"),
+    "docred": json_layout(data_sets.docred, lambda r: "vertexSet" in r, "labels", whole=True),
     "tacred": json_layout(
         data_sets.tacred, lambda r: "subj_start" in r and _has_tokens(r), "relation"
     ),
@@ -98,14 +103,16 @@ FORMATS = {
     "label-studio": json_layout(
         annotation_tools.label_studio,
         lambda r: "annotations" in r and isinstance(r.get("data"), dict),
+        whole=True,
     ),
     "prodigy": json_layout(
         annotation_tools.prodigy,
         lambda r: "_task_hash" in r or "head_span" in _first(r.get("relations")),
         "relations",
+        whole=True,
     ),
-    "doccano": json_layout(annotation_tools.doccano, _is_doccano, "relations"),
-    "spert": json_layout(data_sets.spert, _is_spert, "relations"),
+    "doccano": json_layout(annotation_tools.doccano, _is_doccano, "relations", whole=True),
+    "spert": json_layout(data_sets.spert, _is_spert, "relations", whole=True),
 }
 
 

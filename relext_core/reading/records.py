@@ -16,6 +16,9 @@ from relext_core.text.spelling import same_name
 type Record = dict[str, Any]
 
 
+type Place = tuple[int, int]  # a sentence, and a mention in it
+
+
 class BadRecord(Exception):
     """A record must be rejected. The message is the reason."""
 
@@ -46,7 +49,14 @@ class Sentence:
     links: list[Link] = field(default_factory=list)
     directed: bool = False
     document: str | None = None
-    crossing: int = 0
+    # A record's first sentence holds what concerns several.
+    far_links: list[tuple[Place, str, Place]] = field(default_factory=list)
+    entities: list[list[Place]] = field(default_factory=list)
+
+    @property
+    def crossing(self) -> int:
+        """How many of the record's labels join two sentences."""
+        return len(self.far_links)
 
 
 def optional(value: Any) -> str | None:
@@ -79,7 +89,7 @@ def in_code_points(text: str, given: list[Span], *, usually_utf16: bool) -> list
         return given
     units = accumulate((1 + (character > "\uffff") for character in text), initial=0)
     points = {unit: point for point, unit in enumerate(units)}
-    converted = [(points.get(start, -1), points.get(end, -1), name) for start, end, name in given]
+    as_units = [(points.get(start, -1), points.get(end, -1), name) for start, end, name in given]
 
     def faults(span: Span) -> int:
         start, end, name = span
@@ -91,7 +101,7 @@ def in_code_points(text: str, given: list[Span], *, usually_utf16: bool) -> list
         ragged = 0 if words[0].isalnum() and words[-1].isalnum() else 1
         return ragged + (2 if _cuts_word(text, start, end) else 0)
 
-    ways = [converted, given] if usually_utf16 else [given, converted]
+    ways = [as_units, given] if usually_utf16 else [given, as_units]
     return min(ways, key=lambda way: sum(map(faults, way)))
 
 
@@ -148,7 +158,7 @@ def link(head: int, tail: int, label: Any, count: int) -> Link:
 Convert = Callable[[dict[str, Any], bool], list[Sentence]]  # a record; whether to read labels
 
 
-def _converted(record: dict[str, Any], convert: Convert, source: Source) -> list[Sentence]:
+def converted(record: dict[str, Any], convert: Convert, source: Source) -> list[Sentence]:
     try:
         sentences = convert(record, source.labelled)
         for sentence in sentences:
@@ -172,7 +182,7 @@ def read_records(
             try:
                 if row in problems:
                     raise BadRecord(problems[row])
-                rows += [(number, one, None) for one in _converted(record, convert, source)]
+                rows += [(number, one, None) for one in converted(record, convert, source)]
             except BadRecord as error:
                 rows.append((number, Sentence(""), str(error).encode(errors="replace").decode()))
         fields = ["document", "text", "mentions", "directed", "crossing"]

@@ -27,7 +27,7 @@ def tagged_sentences(lines: Lines, labels: list[list[str] | None] | None = None)
 
 def read_lines(source: Source) -> Iterator[pa.RecordBatch]:
     """Read lines by their tags. Where entities can be found, lines without tags are documents."""
-    is_mixed = source.options.entities and not source.options.format
+    is_mixed = (source.options.entities or source.format == "text") and not source.options.format
     for block in blocks(source, NO_BOUNDARY if source.is_one_document else LINE_END):
         lines = lines_of(block)
         tagged = (

@@ -41,6 +41,18 @@ class Examples:
         return self.classes.relations.entity_types
 
     @property
+    def are_names(self) -> bool:
+        """Return whether most mentions have a capital or a digit, as names and dates do."""
+        texts, rows = self.pairs["text"].dictionary, self.pairs["text"].indices.to_numpy()
+        ends = "start", "end"
+        mentions = [
+            strings.slices(texts, rows, *(self.pairs[f"{side}_{end}"].to_numpy() for end in ends))
+            for side in ("e1", "e2")
+        ]
+        marked = pc.match_substring_regex(pa.chunked_array(mentions), r"[\p{Lu}\pN]")
+        return bool(pc.mean(marked).as_py() > 0.7)
+
+    @property
     def is_small(self) -> bool:
         """Return whether there are too few pairs to leave any out of the final model."""
         return len(self.pairs) < _SMALL_SET

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from relext_core.models.stored import Stored
+    from relext_core.reading.annotated import Annotated
     from relext_core.text.vectors import Vectors
     from relext_core.training.examples import Examples
     from relext_core.training.trainers import Run
@@ -49,6 +50,7 @@ class Inputs(NamedTuple):
     examples: Examples
     vectors: Vectors
     sample: pa.RecordBatch | None  # of --calibrate-on
+    texts: list[Annotated]  # for the document part
 
 
 # By fingerprint. Stages that follow each other in one process read their inputs once.
@@ -92,8 +94,9 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
         vectors = load_vectors(options.vectors, chain([texts], more), options.seed)
     if advice := coverage_advice(vectors.vocabulary.coverage(texts[:50_000])):
         reporter.remark(advice)
+    whole = data.annotated(examples.classes.relations) if job.kind == MIXCNN else []
     _latest.clear()
-    return _latest.setdefault(key, Inputs(examples, vectors, sample))
+    return _latest.setdefault(key, Inputs(examples, vectors, sample, whole))
 
 
 def _run(
@@ -106,6 +109,7 @@ def _run(
         preset=job.preset,
         seed=job.options.seed,
         pairs=len(examples.pairs),
+        of_names=examples.are_names,
         vectors=storage.shown(job.options.vectors),
         teacher=storage.shown(job.recipe.teaching.encoder) if job.recipe.teaching else "",
     )
@@ -129,7 +133,7 @@ def make_teacher(job: Training, folder: str, reporter: Reporter) -> None:
 
 def make_soft_labels(job: Training, folder: str, reporter: Reporter) -> None:
     """Have the teacher score augmented pairs and those of --transfer, and store the scores."""
-    examples, vectors, _ = inputs_of(job, folder, reporter)
+    examples, vectors, *_ = inputs_of(job, folder, reporter)
     from relext_core.mentions.stages import corpus_pairs
     from relext_core.models.loading import scorer_of
     from relext_core.models.stored import load
@@ -155,10 +159,17 @@ def make_soft_labels(job: Training, folder: str, reporter: Reporter) -> None:
 
 def make_model(job: Training, folder: str, reporter: Reporter) -> None:
     """Train, calibrate and save the model with its teacher, then remove the unfinished work."""
-    examples, vectors, sample = inputs_of(job, folder, reporter)
+    examples, vectors, sample, texts = inputs_of(job, folder, reporter)
     from relext_core.models.stored import copy, save
+    from relext_core.training.document_part import add_document_part
     from relext_core.training.soft_labels import read_soft_labels, recipe_of_soft_labels
-    from relext_core.training.trainers import Setup, calibration_remarks, mixcnn_trainer, train
+    from relext_core.training.trainers import (
+        Setup,
+        calibration_remarks,
+        mixcnn_trainer,
+        seeded,
+        train,
+    )
 
     recipe, soft_labels = job.recipe, None
     if recipe.teaching:
@@ -169,6 +180,9 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> None:
     trainer_of = mixcnn_trainer if job.kind == MIXCNN else resolve_name(KINDS[job.kind].trainer)
     trainer = trainer_of(Setup(card, examples, vectors, recipe, run, job.method, soft_labels))
     model = train(trainer, examples, sample, job.options.device)
+    if texts:
+        with seeded(run):
+            model = add_document_part(model, texts, vectors, recipe.documents, reporter)
     for remark in calibration_remarks(examples) if sample is None else []:
         reporter.remark(remark)
     if unknown := [name for name in model.card.types if not is_usual(name)]:
@@ -192,6 +206,8 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> None:
 def _summary(card: Card, folder: str) -> str:
     origin = card.origin
     held_out = f" Held-out F1: {origin.held_out_f1:.1f}." if origin.held_out_f1 is not None else ""
+    if card.document and card.document.held_out_f1 is not None:
+        held_out += f" From raw text: {card.document.held_out_f1:.1f}."
     return (
         f"Trained {counted(len(card.classes.relations), 'relation')} on "
         f"{counted(origin.pairs, 'pair')}.{held_out} The model is in {storage.shown(folder)}"

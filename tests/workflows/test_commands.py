@@ -67,7 +67,7 @@ def test_a_model_without_none_needs_assume_related(run, write):
     [
         ("--corpus 'none/*.txt'", "No file matches none/*.txt"),
         ("--corpus bad.txt", "Every row of bad.txt was rejected"),
-        ("--corpus plain.txt", "Pass --entities"),
+        ("--corpus plain.txt --entities none.csv", "neither a file nor"),
         ("--min-confidence 50", "from 0 to 1"),
         ("--min-confidence 0,5", 'takes a value like 0.5, not "0,5"'),
         ("--base-iri 'not an iri'", "absolute IRI"),

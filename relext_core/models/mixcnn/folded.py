@@ -24,8 +24,8 @@ from relext_core.kernels.simd import (
     smaller,
     store,
 )
+from relext_core.models.dense import Dense
 from relext_core.models.kinds import Compute
-from relext_core.models.mixcnn.dense import Dense
 from relext_core.models.stored import Stored
 from relext_core.settings import Shape
 from relext_core.text.pieces import Vocabulary

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relext_core.models.mixcnn.dense import Dense
+from relext_core.models.dense import Dense
 from relext_core.models.mixcnn.folded import FoldedMixCNN, feature_steps
 from relext_core.models.mixcnn.network import MixCNN
 from relext_core.settings import Recipe, Shape

@@ -240,7 +240,7 @@ def test_faults_in_the_inputs_show_before_any_training(encoder, write, tmp_path)
 
 def test_no_transfer_pair_is_a_held_out_sentence(encoder, tmp_path):
     training = job(vectors=encoder)
-    examples, vectors, _ = stages.inputs_of(training, str(tmp_path), Reporter())
+    examples, vectors, *_ = stages.inputs_of(training, str(tmp_path), Reporter())
     distiller = soft_labels.Distiller(examples, vectors, training.recipe, 0)
     held_out = examples.pairs.filter(examples.held_out)
     assert distiller.sample([held_out]) == []

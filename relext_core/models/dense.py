@@ -54,13 +54,13 @@ class Dense:
         self._width = len(rounded)
         self._steps, self._bias = steps.astype(np.float32), np.full(outputs, bias, np.float32)
 
-    def __call__(self, inputs: ndarray, largest: int = 0) -> ndarray:
+    def __call__(self, inputs: ndarray, largest: int = 0, *, relu: bool = False) -> ndarray:
         """With `largest`, the outputs are int16 from 0 to that, as the next layer takes them."""
         if inputs.shape[1] % 2:
             inputs = np.pad(inputs, [(0, 0), (0, 1)])
         sums = np.empty((len(inputs), self._width), np.int32)
         _multiply(inputs.view(np.int32), self._weights, sums)
         out = np.empty((len(inputs), len(self._steps)), np.int16 if largest else np.float32)
-        limits = np.array((0, largest) if largest else (-np.inf, np.inf), np.float32)
+        limits = np.array((0, largest) if largest else (0 if relu else -np.inf, np.inf), np.float32)
         _rescale(sums, self._steps, self._bias, *limits, out)
         return out
