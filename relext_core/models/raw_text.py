@@ -1,7 +1,6 @@
 """A model reads raw text with its own document part, or with the ready model's tagger."""
 
 import threading
-from collections.abc import Sequence
 
 import orjson
 
@@ -19,8 +18,12 @@ from relext_core.text.entity_types import closest_type, fits
 from relext_core.text.pieces import Vocabulary
 
 
-def _misfit(card: Card, found_types: Sequence[str]) -> str:
+def _misfit(card: Card) -> str:
     """Return why a model of pairs cannot take its entities from the ready model, if it cannot."""
+    if not READY.exists():  # a cluster's workers get only the code
+        return "a cluster's workers lack the ready model that finds them"
+    lender = read_card(str(READY / WIKIDATA))[0].document
+    found_types = lender.types if lender else ()
     known = {closest_type(name, card.types) for name in found_types}
     if strange := [
         name for name in card.types if name not in known and not fits(name, found_types)
@@ -56,8 +59,7 @@ class RawText:
                 f"{source} is raw text, for which there is no {self._refusal}. Leave that out, or "
                 "pass --entities with a file of names or a spaCy model."
             )
-        lender = read_card(str(READY / WIKIDATA))[0].document
-        if not self._stored and lender and (why := _misfit(self._card, lender.types)):
+        if not self._stored and (why := _misfit(self._card)):
             raise RelextError(
                 f"{source} marks no entities, and this model cannot find them: {why}. Pass "
                 "--entities with a file of names or a spaCy model (for common nouns, with "

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from flink_cluster import Cluster, install_worker
 from servers import wait_for
-from support import BORN, EXAMPLE, ROOT, build, table_digests
+from support import BORN, EXAMPLE, ROOT, build, rows_of, table_digests
 
 import kb
 from pipelines import worker
@@ -70,6 +70,16 @@ def test_flink_gives_the_local_build(cluster, corpus, model_folder, local, tmp_p
     assert table_digests(kb.open(tmp_path)) == local
     listing = subprocess.check_output([f"{HOME}/worker/bin/pip", "list"], text=True)
     assert not {"torch", "luigi", "transformers", "gensim"} & set(listing.split())
+
+
+def test_a_document_part_gives_the_local_build(cluster, write, tmp_path):
+    stored = ROOT / "tests/stored/3"
+    raw = write((stored / "articles.txt").read_bytes(), "c/a.txt")
+    said = start(cluster, raw, stored / "model", tmp_path / "kb").communicate()[1]
+    assert "Built" in said, said
+    base, local = kb.open(tmp_path / "kb"), build(raw, str(stored / "model"), tmp_path / "local")
+    assert len(base.facts())
+    assert rows_of(base.facts(), ["source"]) == rows_of(local.facts(), ["source"])
 
 
 def test_a_killed_task_manager_changes_nothing(cluster, corpus, model_folder, local, tmp_path):

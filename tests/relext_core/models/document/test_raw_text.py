@@ -104,6 +104,12 @@ def test_raw_text_is_refused_where_it_would_be_misread(name, options, message):
         load_model(name, **options).extract([CURIE])
 
 
+def test_a_worker_without_the_ready_model_says_so(model, monkeypatch, tmp_path):
+    monkeypatch.setattr("relext_core.models.raw_text.READY", tmp_path / "ready")
+    with pytest.raises(RelextError, match="workers lack the ready model"):
+        model.extract([CURIE])
+
+
 def test_check_takes_raw_text(write):
     assert b"read as raw text" in subprocess.check_output([BIN / "relext", "check", write(CURIE)])
 
