@@ -11,12 +11,12 @@ from numpy import ndarray
 
 from relext_core.evaluation.scoring import Score, score_of
 from relext_core.models.card import DocumentPart
+from relext_core.models.document.confidence import chances_of, features_of
 from relext_core.models.document.reader import DocumentReader
 from relext_core.reading.annotated import Annotated
 from relext_core.text.spelling import plain_text
 
-_USUAL = np.array([DocumentPart.scale, DocumentPart.bias])
-_PRIOR = 4.0  # keeps a small sample from moving the calibration far from that
+_PRIOR = 4.0  # keeps a small sample from moving the calibration far from the usual
 
 
 class EndToEnd(NamedTuple):
@@ -24,6 +24,7 @@ class EndToEnd(NamedTuple):
 
     mentions: Score
     confidences: ndarray  # of each fact that was found
+    scores: ndarray  # the network's two for each
     right: ndarray
     facts: int  # that were annotated
 
@@ -52,7 +53,10 @@ def end_to_end(
     found = reader.read(pa.array(sentences, pa.string()), owners)
     spans = list(zip(*(column.tolist() for column in found[:3]), strict=True))
     names, known, marked = defaultdict(set), defaultdict(set), set()
-    for (row, start, end), entity in zip(spans, found.entities.tolist(), strict=True):
+    spans = [span for span, skip in zip(spans, found.is_anaphor, strict=True) if not skip]
+    for (row, start, end), entity in zip(
+        spans, found.entities[~found.is_anaphor].tolist(), strict=True
+    ):
         names[entity].add(_plain(sentences[row][start:end].decode()))
     wanted = defaultdict(list)
     for at, text in enumerate(texts):
@@ -63,10 +67,12 @@ def end_to_end(
             wanted[at, label].append(((at, subject), (at, target)))
     judged, seen, covered = [], set(), set[object]()
     for row in np.argsort(-found.confidences, kind="stable")[
-        : np.count_nonzero(found.relations >= 0)
+        : np.count_nonzero(found.pairs.relations >= 0)
     ]:
-        subject, target = found.entities[[found.subjects[row], found.objects[row]]].tolist()
-        at, label = owners[found.sentences[subject]], relations[found.relations[row]]
+        subject, target = found.entities[
+            [found.pairs.subjects[row], found.pairs.objects[row]]
+        ].tolist()
+        at, label = owners[found.sentences[subject]], relations[found.pairs.relations[row]]
         read_for = texts[at].read_for
         if (subject, label, target) not in seen and (read_for is None or label in read_for):
             seen.add((subject, label, target))
@@ -75,23 +81,32 @@ def end_to_end(
                 for both in wanted.get((at, label), ())
                 if known[both[0]] & names[subject] and known[both[1]] & names[target]
             }
-            judged.append((found.confidences[row], bool(hits - covered)))
+            judged.append((row, bool(hits - covered)))
             covered |= hits
-    confidences, right = np.array(judged).reshape(-1, 2).T
+    rows, right = np.array(judged, np.int64).reshape(-1, 2).T
+    scores = np.stack([found.pairs.holding[rows], found.pairs.stating[rows]])
     mentions = score_of(len(marked.intersection(spans)), len(spans), len(marked))
-    return EndToEnd(mentions, confidences, right > 0, sum(map(len, wanted.values())))
+    return EndToEnd(
+        mentions, found.confidences[rows], scores, right > 0, sum(map(len, wanted.values()))
+    )
+
+
+def fitted_weights(
+    features: ndarray, right: ndarray, usual: tuple[float, ...]
+) -> tuple[float, ...]:
+    """Return the weights of some features under which these outcomes are likeliest."""
+    # Newton's method diverges on very sure scores. With Böhning's bound on the curvature it cannot.
+    steps = np.linalg.inv(features.T @ features / 4 + _PRIOR * np.eye(len(usual)))
+    fitted = np.array(usual)
+    for _ in range(500):
+        errors = right - chances_of(features, tuple(fitted))
+        fitted = fitted + steps @ (features.T @ errors - _PRIOR * (fitted - usual))
+    return tuple(fitted.round(4).tolist())
 
 
 def calibrated_part(part: DocumentPart, result: EndToEnd) -> DocumentPart:
     """Fit the scale and the bias under which a part's results on raw text are likeliest."""
-    chances = result.confidences.clip(1e-4, 1 - 1e-4)
-    scores = (np.log(chances / (1 - chances)) - part.bias) / part.scale
-    inputs, fitted = np.column_stack([scores, np.ones(len(scores))]), _USUAL
-    # Newton's method diverges on very sure scores. With Böhning's bound on the curvature it cannot.
-    steps = np.linalg.inv(inputs.T @ inputs / 4 + _PRIOR * np.eye(2))
-    for _ in range(500):
-        chances = 1 / (1 + np.exp(-inputs @ fitted))
-        fitted = fitted + steps @ (inputs.T @ (result.right - chances) - _PRIOR * (fitted - _USUAL))
-    scale, bias = max(fitted[0].item(), 0.05), fitted[1].item()
-    f1 = result._replace(confidences=chances).facts_from(0.5).f1
-    return replace(part, scale=round(scale, 4), bias=round(bias, 4), held_out_f1=round(f1, 2))
+    features = features_of(result.scores[0])
+    scale, bias = fitted_weights(features, result.right, (DocumentPart.scale, DocumentPart.bias))
+    f1 = result._replace(confidences=chances_of(features, (scale, bias))).facts_from(0.5).f1
+    return replace(part, scale=max(scale, 0.05), bias=bias, held_out_f1=round(f1, 2))

@@ -36,20 +36,22 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, kind.form)
 
 
-def _address(context: Any, builder: Any, kind: Any, form: Any, table: Any, *place: Any) -> Any:
+def address(context: Any, builder: Any, kind: Any, form: Any, table: Any, *place: Any) -> Any:
+    """Emit the code that points at a vector, which starts at a place in an array."""
     array = context.make_array(kind)(context, builder, table)
     item = cgutils.get_item_pointer(context, builder, kind, array, place)
     return builder.bitcast(item, form.as_pointer())
 
 
-def _pick(builder: Any, values: Any, lanes: Any) -> Any:
+def pick(builder: Any, values: Any, lanes: Any) -> Any:
+    """Emit the code that takes some lanes of a vector."""
     return builder.shuffle_vector(values, values, ir.VectorType(_INT, len(lanes))(list(lanes)))
 
 
 def spread(builder: Any, value: Any, form: Any) -> Any:
-    """Emit the code that copies one integer into every lane of a vector."""
+    """Emit the code that copies one number into every lane of a vector."""
     first = builder.insert_element(form(None), builder.trunc(value, form.element), _INT(0))
-    return _pick(builder, first, [0] * form.count)
+    return pick(builder, first, [0] * form.count)
 
 
 @intrinsic
@@ -64,7 +66,7 @@ def load(_: Any, table: Any, row: Any, column: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         form = ir.VectorType(ir.IntType(table.dtype.bitwidth), LANES)
-        values = builder.load(_address(context, builder, table, form, *args), align=1)
+        values = builder.load(address(context, builder, table, form, *args), align=1)
         return builder.sext(values, _NARROW) if table.dtype.bitwidth == 8 else values
 
     return _LANES(table, types.intp, types.intp), generate
@@ -75,7 +77,7 @@ def store(_: Any, values: Any, table: Any, row: Any, column: Any) -> Any:
     """Write a vector into `table[row]`, from `column` on."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[0], _address(context, builder, table, values.form, *args[1:]), align=1)
+        builder.store(args[0], address(context, builder, table, values.form, *args[1:]), align=1)
 
     return types.void(values, table, types.intp, types.intp), generate
 
@@ -137,12 +139,12 @@ def add_products(_: Any, sums: Any, weights: Any, row: Any, couple: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * SUMS) for bits in (16, 32))
-        address = _address(context, builder, weights, narrow, *args[1:3], cgutils.intp_t(0))
+        start = address(context, builder, weights, narrow, *args[1:3], cgutils.intp_t(0))
         inputs = builder.bitcast(spread(builder, args[3], _TOTALS), narrow)
         products = builder.mul(
-            *(builder.sext(v, wide) for v in (builder.load(address, align=1), inputs))
+            *(builder.sext(v, wide) for v in (builder.load(start, align=1), inputs))
         )
-        even, odd = (_pick(builder, products, range(first, 2 * SUMS, 2)) for first in (0, 1))
+        even, odd = (pick(builder, products, range(first, 2 * SUMS, 2)) for first in (0, 1))
         return builder.add(args[0], builder.add(even, odd))
 
     return _SUMS(_SUMS, weights, types.intp, types.int32), generate
@@ -153,9 +155,9 @@ def prefetch(_: Any, table: Any, row: Any, column: Any) -> Any:
     """Start bringing the 64 bytes at a place into the cache."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, table, ir.IntType(8), *args)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        start = address(context, builder, table, ir.IntType(8), *args)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+        builder.call(function, [start, _INT(0), _INT(2), _INT(1)])
 
     return types.void(table, types.intp, types.intp), generate

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core.kernels.jit import kernel
+from relext_core.kernels.ranges import counting
 from relext_core.mentions.resolution import tidied
 from relext_core.mentions.tally import Batch, Tally
 from relext_core.reading.labels import parse_label
@@ -90,7 +91,7 @@ def _couples(reach: ndarray) -> tuple[ndarray, ndarray]:
     """Pair each mention with every later one before its `reach`."""
     counts = reach - np.arange(len(reach)) - 1
     first = np.repeat(np.arange(len(reach)), counts)
-    return first, first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return first, first + 1 + counting(counts)
 
 
 def _near_couples(

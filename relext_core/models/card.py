@@ -73,6 +73,8 @@ class DocumentPart:
     types: tuple[str, ...]
     scale: float = 0.5  # calibration: a fact's log odds are multiplied by this,
     bias: float = 0.0  # and this is added
+    # If it checks that facts are stated: the weights of the log odds of both, and then a bias.
+    stated: tuple[float, ...] = ()
     held_out_f1: float | None = None
 
 
@@ -128,9 +130,14 @@ def write_card(
     )
 
 
+def _with_tuples(content: dict[str, Any]) -> Any:
+    return {k: tuple(v) if isinstance(v, list) else v for k, v in content.items()}
+
+
 def _classes(content: dict[str, Any], types: list[str]) -> Classes:
-    fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in content.items()}
-    return Classes(**fields | {"relations": Relations.of(content["relations"], types)})
+    return Classes(
+        **_with_tuples(content) | {"relations": Relations.of(content["relations"], types)}
+    )
 
 
 def read_card(folder: str) -> tuple[Card, dict[str, str]]:
@@ -152,7 +159,7 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
             origin=Origin(soft_labels=origin.pop("lessons", 0), **origin),
             escalation=teacher
             and Escalation(weights=teacher["weights"], classes=_classes(teacher["classes"], types)),
-            document=part and DocumentPart(**part | {"types": tuple(part["types"])}),
+            document=part and DocumentPart(**_with_tuples(part)),
             external_vectors=content.get("borrowed_vectors", ""),
         )
         return card, {

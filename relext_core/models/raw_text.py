@@ -86,4 +86,4 @@ def reader_of(stored: Stored) -> DocumentReader:
     """Return the reader of a model that has a document part."""
     assert stored.card.document
     vocabulary = Vocabulary(orjson.loads(stored.description), stored.arrays["characters"])
-    return DocumentReader(stored.card.document, stored.arrays, vocabulary)
+    return DocumentReader.of(stored.card.document, stored.arrays, vocabulary)

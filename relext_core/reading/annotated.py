@@ -13,6 +13,10 @@ from relext_core.reading.source import Source
 from relext_core.text.entity_types import standard_type
 
 UNTYPED_MENTION = "MISC"
+NO_NAME = -1  # in place of the entity of an anaphor that stands for no name
+
+type Fact = tuple[int, str, int]  # subject entity, label and object entity
+type Place = tuple[int, int]  # a mention's sentence, and its first byte there
 
 
 class AnnotatedMention(NamedTuple):
@@ -27,15 +31,25 @@ class AnnotatedMention(NamedTuple):
 
 @dataclass
 class Annotated:
-    """One text, its mentions in order, and its facts as subject entity, label and object entity."""
+    """One text, its mentions in order, and its facts."""
 
     sentences: list[str]
     mentions: list[AnnotatedMention]
-    facts: set[tuple[int, str, int]]
+    facts: set[Fact]
     # By default, what is not listed is false. These two take some of that back.
     read_for: frozenset[str] | None = None  # the only relations that were looked for
-    unknown: set[tuple[int, str, int]] = field(default_factory=set)
+    unknown: set[Fact] = field(default_factory=set)
     is_sparse: bool = False  # its annotators left many facts out
+    chances: dict[Fact, float] = field(default_factory=dict)  # a teacher's, which override `facts`
+    anaphors: dict[Place, int] = field(default_factory=dict)  # their entities, where known
+    # For an earlier and a later mention, the chance that their words state a relation, by its
+    # label and whether the later one is its subject.
+    claims: dict[tuple[Place, Place], dict[tuple[str, bool], float]] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> dict[Fact, float]:
+        """Return the chance of each fact that may hold, or -1 where that is not known."""
+        return dict.fromkeys(self.facts, 1.0) | self.chances | dict.fromkeys(self.unknown, -1.0)
 
 
 def outermost(mentions: list[AnnotatedMention]) -> list[AnnotatedMention]:

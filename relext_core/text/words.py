@@ -14,7 +14,7 @@ from relext_core.text import strings
 # Kinds of character. A word's kind is the union of its characters' kinds.
 SPACE, LETTER, CAPITAL, DIGIT, SINGLE, IGNORED = 0, 1, 2, 4, 8, 16
 LONGEST_WORD = 48  # in characters; a longer run, as in Thai, is cut into several words
-WORD_SEED = 1 << 40
+WORD_SEED, _FACTOR = 1 << 40, 0x9E3779B97F4A7C15
 
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
@@ -49,7 +49,18 @@ def character_table() -> ndarray:
 @inline
 def extend_hash(state: Any, letter: int) -> Any:
     """Return a word's hash with one more letter added."""
-    return (state ^ u(letter)) * u(0x9E3779B97F4A7C15)
+    return (state ^ u(letter)) * u(_FACTOR)
+
+
+def word_keys(words: str) -> ndarray:
+    """Return the hash that `next_word` gives each of some lower-case words with spaces between."""
+    keys = []
+    for word in words.split():
+        state = WORD_SEED
+        for letter in word:
+            state = (state ^ ord(letter)) * _FACTOR % 2**64
+        keys.append(state)
+    return np.array(keys, np.uint64)
 
 
 @inline

@@ -2,21 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
 from relext_core.evaluation.end_to_end import calibrated_part, end_to_end
 from relext_core.models.card import READY, WIKIDATA, DocumentPart, read_card
+from relext_core.models.devices import device_named
 from relext_core.models.document.network import DocumentNetwork
 from relext_core.models.document.reader import PREFIX
+from relext_core.models.document.steps import Design
+from relext_core.models.document.words import words_of
 from relext_core.models.raw_text import reader_of
 from relext_core.models.stored import Stored, load
 from relext_core.progress import Reporter, listed
 from relext_core.reading.annotated import Annotated
 from relext_core.settings import DocumentSchedule
 from relext_core.text.vectors import Vectors
-from relext_core.training.documents import Curriculum, fit_documents, with_document_part
+from relext_core.training.curriculum import Curriculum
+from relext_core.training.documents import (
+    fit_documents,
+    shuffled_groups,
+    size_of,
+    with_document_part,
+)
 
 MOST_TYPES = 100
 _HELD_OUT, _MOST_HELD_OUT = 0.07, 1000  # texts
@@ -29,7 +39,9 @@ def _start_from_the_ready_model(network: DocumentNetwork, vectors: Vectors) -> N
     if read_card(folder)[0].external_vectors == vectors.digest:
         arrays = load(folder).arrays
         shared = (name for name in network.state_dict() if not name.startswith(_OWN_LAYERS))
-        weights = {name: torch.tensor(arrays[PREFIX + name]) for name in shared}
+        weights = {
+            name: torch.tensor(arrays[PREFIX + name]) for name in shared if PREFIX + name in arrays
+        }
         network.load_state_dict(weights, strict=False)
 
 
@@ -47,6 +59,7 @@ def add_document_part(
     vectors: Vectors,
     schedule: DocumentSchedule,
     reporter: Reporter,
+    device: str,
 ) -> Stored:
     """Train a document part on most of the texts, and calibrate it on the rest."""
     relations = list(model.card.classes.relations)
@@ -63,11 +76,14 @@ def add_document_part(
     order = np.random.default_rng(model.card.origin.seed).permutation(len(texts))
     count = min(int(_HELD_OUT * len(texts)), _MOST_HELD_OUT)
     held_out, texts = ([texts[at] for at in part] for part in (order[:count], order[count:]))
-    curriculum = Curriculum(texts, vectors.vocabulary, types, relations)
-    network = DocumentNetwork(vectors.rows, len(types), len(relations))
+    cut = partial(words_of, vocabulary=vectors.vocabulary)
+    curriculum = Curriculum(texts, cut, types, relations)
+    network = DocumentNetwork(vectors.rows, Design(len(types), len(relations)))
     _start_from_the_ready_model(network, vectors)
-    schedule = schedule.for_bytes(sum(len(one) for text in texts for one in text.sentences))
-    with reporter.task("Training on raw text", schedule.epochs * len(texts)) as advance:
-        network = fit_documents(network, curriculum, texts, schedule, advance)
-    model = with_document_part(model, network, curriculum, DocumentPart(types=types))
+    schedule = schedule.for_bytes(sum(map(size_of, texts)))
+    groups, allowed = shuffled_groups(texts, schedule), curriculum.allowed
+    with reporter.task("Training on raw text", len(groups)) as advance:
+        network, batches = network.to(device_named(device)), map(curriculum.batch_of, groups)
+        network = fit_documents(network, batches, len(groups), allowed, schedule, advance)
+    model = with_document_part(model, network, allowed, DocumentPart(types=types))
     return calibrated_on(model, held_out) if held_out else model

@@ -1,12 +1,10 @@
 """The document model is trained on whole annotated texts here."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
 import torch
 from numpy import ndarray
 from torch import Tensor, foreach, nn
@@ -16,178 +14,139 @@ from relext_core.models.card import DocumentPart
 from relext_core.models.document import steps
 from relext_core.models.document.network import DocumentNetwork
 from relext_core.models.document.reader import PREFIX
-from relext_core.models.document.spans import Spans, tags_of
-from relext_core.models.document.windows import Layout, layout_of
-from relext_core.models.document.words import Words, words_of
 from relext_core.models.stored import Stored
 from relext_core.progress import Advance
 from relext_core.reading.annotated import Annotated
 from relext_core.settings import DocumentSchedule
-from relext_core.text.pieces import Vocabulary
-
-_RARE_TYPES = 0.005  # of a relation's facts; rarer types of its arguments are taken for mistakes
+from relext_core.training.curriculum import Antecedents, Batch, Cells, Facts
 
 
-class _Batch(NamedTuple):
-    words: Words
-    spans: Spans
-    layout: Layout | None
-    slots: ndarray
-    targets: ndarray  # a row for each of those slots, and a column for each relation
-    weights: ndarray
-    is_sparse: ndarray
+def _table(network: DocumentNetwork, cells: Cells, like: Tensor) -> Tensor:
+    rows, columns, values = map(network.tensor, cells)
+    return torch.zeros_like(like).index_put_((rows, columns), values)
 
 
-class Curriculum:
-    """Turns annotated texts into batches, for a set of entity types and relations."""
+def _antecedent_loss(network: DocumentNetwork, mentions: Tensor, known: Antecedents) -> Tensor:
+    """Any of an anaphor's right antecedents will do."""
+    scores = steps.antecedent_scores(network, mentions, known.cast, known.candidates)
+    usable, right = map(network.tensor, (known.candidates.usable, known.right))
+    scores = scores.view_as(right).masked_fill(~usable, -1e4).log_softmax(1)
+    return -(scores.masked_fill(~right, -1e4).logsumexp(1) * right.any(1)).sum()
 
-    def __init__(
-        self,
-        texts: Sequence[Annotated],
-        vocabulary: Vocabulary,
-        types: Sequence[str],
-        relations: Sequence[str],
-    ) -> None:
-        self._vocabulary = vocabulary
-        self._types, self._relations = (
-            {name: at for at, name in enumerate(names)} for names in (types, relations)
-        )
-        counts = np.zeros((len(types), len(types), len(relations)))
-        for text in texts:
-            kinds = {one.entity: self._types[one.type] for one in reversed(text.mentions)}
-            for subject, relation, target in text.facts:
-                if subject in kinds and target in kinds:
-                    counts[kinds[subject], kinds[target], self._relations[relation]] += 1
-        self.allowed = counts > _RARE_TYPES * counts.sum(axis=(0, 1))  # by both types and relation
 
-    def _spans(self, texts: Sequence[Annotated], words: Words) -> tuple[Spans, ndarray]:
-        """Return the mentions in words, and each one's entity as its own text numbers it."""
-        firsts = np.cumsum([0, *(len(text.sentences) for text in texts)])
-        rows = [
-            (first + one.sentence, one.start, one.end, self._types[one.type], one.entity, first)
-            for first, text in zip(firsts, texts, strict=False)
-            for one in text.mentions
-        ]
-        sentences, starts, ends, types, own, first = np.array(rows, np.int64).reshape(-1, 6).T
-        starts = np.searchsorted(
-            words.sentences << 32 | words.ends, sentences << 32 | starts, "right"
-        )
-        ends = np.searchsorted(words.sentences << 32 | words.starts, sentences << 32 | ends)
-        kept = (starts < ends) & (starts >= np.append(0, ends)[:-1])  # two may share a word
-        return Spans(starts[kept], ends[kept], types[kept], (first << 32 | own)[kept]), own[kept]
-
-    def batch_of(self, texts: Sequence[Annotated]) -> _Batch:
-        """Return the texts' words and mentions, and what is known of each pair of entities."""
-        sentences = pa.array([one for text in texts for one in text.sentences], pa.string())
-        owners = np.repeat(np.arange(len(texts)), [len(text.sentences) for text in texts])
-        words = words_of(sentences, owners, self._vocabulary)
-        spans, own = self._spans(texts, words)
-        if not len(own):
-            return _Batch(words, spans, None, *[own] * 4)
-        layout = layout_of(words, spans)
-        subjects, objects = layout.slot_mentions[:, layout.paired]
-        weights = self.allowed[spans.types[subjects], spans.types[objects]]
-        kept = weights.any(axis=1)
-        subjects, objects, weights = subjects[kept], objects[kept], weights[kept]
-        documents = words.documents[spans.starts[subjects]]
-        keys, targets = (
-            (documents << 20 | own[subjects]) << 20 | own[objects],
-            np.zeros_like(weights),
-        )
-        for at, text in enumerate(texts):
-            rows = slice(*np.searchsorted(documents, [at, at + 1]))
-            if text.read_for is not None:
-                weights[rows] &= np.array([name in text.read_for for name in self._relations])
-            for facts, table, value in (
-                (text.facts, targets, True),
-                (text.unknown, weights, False),
-            ):
-                if listed := [((at << 20 | s) << 20 | o, self._relations[r]) for s, r, o in facts]:
-                    wanted, relations = np.array(listed).T
-                    found, numbers = np.nonzero(keys[rows, None] == wanted)
-                    table[rows][found, relations[numbers]] = value
-        is_sparse = np.array([text.is_sparse for text in texts])[documents]
-        return _Batch(words, spans, layout, layout.paired[kept], targets, weights, is_sparse)
+def _fact_loss(
+    network: DocumentNetwork, scores: Tensor, facts: Facts, allowed: Tensor, listing: Tensor
+) -> Tensor:
+    """In a sparse text, a fact is listed if it holds and then by a chance that `listing` learns."""
+    targets, texts = _table(network, facts.targets, scores), network.tensor(facts.texts)
+    counts = allowed[*network.tensor(facts.types)] & network.tensor(facts.read_for)[texts]
+    is_sparse = network.tensor(facts.is_sparse)[texts, None]
+    chances = scores.sigmoid() * torch.where(is_sparse, listing.sigmoid(), 1)
+    likelihoods = targets * (chances + 1e-7).log() + (1 - targets) * (1 - chances + 1e-7).log()
+    return -(likelihoods * (counts & (targets >= 0))).sum()
 
 
 def _loss(
-    network: DocumentNetwork, listing: Tensor, batch: _Batch, relation_weight: float
+    network: DocumentNetwork,
+    batch: Batch,
+    allowed: Tensor,
+    listing: Tensor,
+    schedule: DocumentSchedule,
 ) -> Tensor:
-    """In a sparse text, a fact is listed if it holds and then by a chance that `listing` learns."""
-    words, layout = batch.words, batch.layout
-    states = steps.encode(network, words)
-    tags = torch.from_numpy(tags_of(batch.spans, len(states)))
-    loss = functional.cross_entropy(network.linear("tags", states), tags, reduction="sum")
-    if layout and len(batch.slots):
-        pairing = steps.pairing_of(network, words, states, layout)
+    states = steps.encode(network, batch.words)
+    tags = network.linear("tags", states)
+    loss = functional.cross_entropy(tags, network.tensor(batch.tags), reduction="sum")
+    if not len(batch.spans.starts):
+        return loss
+    mentions = steps.describe(network, batch.words, states, batch.spans)
+    if batch.antecedents and network.design.has_anaphors:
+        loss = loss + _antecedent_loss(network, mentions, batch.antecedents)
+    mentions = network.take(mentions, batch.named)
+    if facts := batch.facts:
+        layout = facts.layout
+        pairing = steps.pairing_of(network, states, mentions, layout)
         pooled = pairing.pooled(network, layout.couples, layout.slot_mentions.shape[1])
-        parts = (
-            network.take(one, batch.slots)
-            for one in (pooled, steps.paths_of(network, pooled, layout))
+        parts = pooled, steps.paths_of(network, pooled, layout)
+        scores = steps.relation_scores(network, *(network.take(one, facts.slots) for one in parts))
+        loss = loss + schedule.relation_weight * _fact_loss(
+            network, scores, facts, allowed, listing
         )
-        places = np.flatnonzero(batch.weights)
-        scores = steps.relation_scores(network, *parts).flatten()[places]
-        rows, relations = np.divmod(places, batch.weights.shape[1])
-        shares = torch.cat([torch.ones_like(listing), listing.sigmoid()])
-        chances = scores.sigmoid() * shares.index_select(
-            0, torch.from_numpy(relations + len(listing) * batch.is_sparse[rows])
-        )
-        is_listed = torch.from_numpy(batch.targets.ravel()[places])
-        loss = (
-            loss
-            - relation_weight * (torch.where(is_listed, chances, 1 - chances) + 1e-7).log().sum()
+    if batch.claims and network.design.has_claims:
+        scores = steps.claim_scores(network, states, mentions, batch.claims[0])
+        targets = _table(network, batch.claims[1], scores)
+        loss = loss + schedule.relation_weight * functional.binary_cross_entropy_with_logits(
+            scores, targets, reduction="sum"
         )
     return loss
 
 
-def _batches(texts: Sequence[Annotated], size: int) -> Iterator[list[Annotated]]:
-    batch, held = [], 0
-    for at in torch.randperm(len(texts)).tolist():
-        batch.append(texts[at])
-        if (held := held + sum(map(len, texts[at].sentences))) >= size:
-            yield batch
-            batch, held = [], 0
-    if batch:
-        yield batch
+def size_of(text: Annotated) -> int:
+    """Return the length of a text."""
+    return sum(map(len, text.sentences))
+
+
+def groups_of(texts: Iterable[Annotated], size: int) -> Iterator[list[Annotated]]:
+    """Yield runs of texts that have about this length."""
+    group, held = [], 0
+    for text in texts:
+        group.append(text)
+        if (held := held + size_of(text)) >= size:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
+
+
+def shuffled_groups(
+    texts: Sequence[Annotated], schedule: DocumentSchedule
+) -> list[list[Annotated]]:
+    """Return the texts of each batch of each epoch."""
+    orders = (torch.randperm(len(texts)).tolist() for _ in range(schedule.epochs))
+    return list(groups_of((texts[at] for order in orders for at in order), schedule.batch_bytes))
 
 
 def fit_documents(
     network: DocumentNetwork,
-    curriculum: Curriculum,
-    texts: Sequence[Annotated],
+    batches: Iterable[Batch],
+    total: int,
+    allowed: ndarray,
     schedule: DocumentSchedule,
     advance: Advance,
 ) -> DocumentNetwork:
-    """Train a network, and return the running average of its weights. Progress counts texts."""
-    listing = nn.Parameter(torch.zeros(curriculum.allowed.shape[2]))
+    """Train a network on a `total` of batches, and return the running average of its weights."""
+    types = network.tensor(allowed)
+    listing = nn.Parameter(torch.zeros(allowed.shape[2], device=types.device))
     weights, average = list(network.parameters()), copy.deepcopy(network).eval()
-    groups: list[dict[str, Any]] = [{"params": weights}, {"params": [listing], "weight_decay": 0}]
+    averaged: Any = list(average.parameters())
+    pretrained = [one for name, one in network.named_parameters() if name.startswith("encoder.")]
+    groups: list[dict[str, Any]] = [
+        {"params": [*network.layers.parameters(), *network.tables.parameters()], "pace": 1},
+        {"params": [listing], "weight_decay": 0, "pace": 5},
+        {"params": pretrained, "pace": schedule.encoder_pace},
+    ]
     optimiser = torch.optim.AdamW(
         groups, betas=(0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
     )
-    total, done, step = schedule.epochs * len(texts), 0, 0
     network.train()
-    for _ in range(schedule.epochs):
-        for some in _batches(texts, schedule.batch_bytes):
-            done, step = done + len(some), step + 1
-            rate = schedule.learning_rate * min(30 * done / total, 1, 1.6 - 1.5 * done / total)
-            optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = rate, 5 * rate
-            if len((batch := curriculum.batch_of(some)).words.traits):
-                optimiser.zero_grad()
-                (
-                    _loss(network, listing, batch, schedule.relation_weight) / schedule.batch_bytes
-                ).backward()
-                optimiser.step()
-            with torch.no_grad():
-                foreach.lerp_(list(average.parameters()), weights, min(1, 20 / step))  # type: ignore[arg-type]
-            advance(done, "")
+    for step, batch in enumerate(batches, start=1):
+        rate = schedule.learning_rate * min(30 * step / total, 1, 1.6 - 1.55 * step / total)
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["pace"]
+        if len(batch.tags):
+            optimiser.zero_grad()
+            (_loss(network, batch, types, listing, schedule) / schedule.batch_bytes).backward()
+            optimiser.step()
+        with torch.no_grad():
+            foreach.lerp_(averaged, weights, min(1, 20 / step))  # type: ignore[arg-type]
+        advance(step, "")
     return average
 
 
 def with_document_part(
-    model: Stored, network: DocumentNetwork, curriculum: Curriculum, part: DocumentPart
+    model: Stored, network: DocumentNetwork, allowed: ndarray, part: DocumentPart
 ) -> Stored:
     """Return a model with a trained network as its document part, in place of any that it had."""
-    weights = {name: one.half().numpy() for name, one in network.state_dict().items()}
-    own = {PREFIX + name: one for name, one in (weights | {"allowed": curriculum.allowed}).items()}
-    return replace(model, card=replace(model.card, document=part), arrays=model.arrays | own)
+    weights = {name: one.half().cpu().numpy() for name, one in network.state_dict().items()}
+    own = {PREFIX + name: one for name, one in (weights | {"allowed": allowed}).items()}
+    others = {name: one for name, one in model.arrays.items() if not name.startswith(PREFIX)}
+    return replace(model, card=replace(model.card, document=part), arrays=others | own)

@@ -182,7 +182,9 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> None:
     model = train(trainer, examples, sample, job.options.device)
     if texts:
         with seeded(run):
-            model = add_document_part(model, texts, vectors, recipe.documents, reporter)
+            model = add_document_part(
+                model, texts, vectors, recipe.documents, reporter, job.options.device
+            )
     for remark in calibration_remarks(examples) if sample is None else []:
         reporter.remark(remark)
     if unknown := [name for name in model.card.types if not is_usual(name)]:

@@ -36,19 +36,28 @@ def mentions_of(
 def _surest(found: Found, ids: pa.Array, documents: ndarray) -> ndarray:
     """Return the pairs in the text's order, with a fact only where its document shows it best."""
     keys = strings.hashes(ids)
-    subjects, objects = keys[found.subjects], keys[found.objects]
-    facts = np.flatnonzero((found.relations >= 0) & (subjects != objects))
+    subjects, objects = keys[found.pairs.subjects], keys[found.pairs.objects]
+    facts = np.flatnonzero((found.pairs.relations >= 0) & (subjects != objects))
     parts = [
         one[facts]
-        for one in (objects, subjects, found.relations, documents[found.sentences[found.subjects]])
+        for one in (
+            objects,
+            subjects,
+            found.pairs.relations,
+            documents[found.sentences[found.pairs.subjects]],
+        )
     ]
     order = np.lexsort([-found.confidences[facts], *parts])
     is_first = np.zeros(len(facts), bool)
     for part in parts:
         is_first |= part[order] != np.roll(part[order], 1)
     is_first[:1] = True
-    rows = np.concatenate([facts[order[is_first]], np.flatnonzero(found.relations < 0)])
-    return rows[np.lexsort((found.relations[rows], found.objects[rows], found.subjects[rows]))]
+    rows = np.concatenate([facts[order[is_first]], np.flatnonzero(found.pairs.relations < 0)])
+    return rows[
+        np.lexsort(
+            (found.pairs.relations[rows], found.pairs.objects[rows], found.pairs.subjects[rows])
+        )
+    ]
 
 
 def pairs_found(
@@ -58,7 +67,7 @@ def pairs_found(
     mentions, names = mentions_of(found, sentences, types)
     assert mentions.ids is not None and mentions.types is not None  # noqa: PT018
     rows = _surest(found, mentions.ids, document_numbers(sentences))
-    subjects, objects = found.subjects[rows], found.objects[rows]
+    subjects, objects = found.pairs.subjects[rows], found.pairs.objects[rows]
     first, second = np.minimum(subjects, objects), np.maximum(subjects, objects)
     earlier, later = found.sentences[first], found.sentences[second]
     is_far, texts = earlier != later, sentences["text"]
@@ -85,5 +94,8 @@ def pairs_found(
         directed=np.zeros(len(rows), bool),
     )
     return pairs, Decisions(
-        np.arange(len(rows)), found.relations[rows], subjects > objects, found.confidences[rows]
+        np.arange(len(rows)),
+        found.pairs.relations[rows],
+        subjects > objects,
+        found.confidences[rows],
     )

@@ -1,5 +1,5 @@
-"""The document model's operations without PyTorch. Products are exact, in 16-bit integers, so a
-document's result depends on no other in its batch.
+"""The document model's operations without PyTorch. Products are exact, in 8-bit integers, so a
+document's result depends on no other in its batch, and on no processor.
 """
 
 from typing import Any
@@ -7,85 +7,96 @@ from typing import Any
 import numpy as np
 from numpy import float32, ndarray
 
-from relext_core.kernels.jit import inline, kernel, u
-from relext_core.kernels.simd import LANES, filled, load, store
-from relext_core.models.dense import Dense
-from relext_core.models.document.steps import WIDTH
+from relext_core.kernels.jit import aligned, inline, kernel, u
+from relext_core.kernels.simd import store
+from relext_core.kernels.simd_floats import (
+    FLOATS,
+    floats,
+    lane_sum,
+    load_floats,
+    maximum,
+    store_bytes,
+)
+from relext_core.models.document.int8 import LARGEST, ZERO, Bytes, Int8Layer, bytes_of
+from relext_core.models.document.steps import NORMAL_LIMIT
 from relext_core.models.document.words import Words
 
-_UNITS, _LARGEST = 512, 16383  # an input's steps for 1, and its limit in steps
-_NO_WINNERS = np.empty((0, 0), np.int32)
+_STEP = float32(NORMAL_LIMIT / LARGEST)
 
 
 @inline
-def _rounded(value: float32) -> Any:
-    return np.int32(
-        np.rint(min(max(value * float32(_UNITS), float32(-_LARGEST)), float32(_LARGEST)))
-    )
+def _moments(values: ndarray, row: int) -> tuple[float32, float32]:
+    """Return a row's mean, and one over its standard deviation."""
+    sums = squares = floats(0)
+    for at in range(0, values.shape[1], FLOATS):
+        some = load_floats(values, row, at)
+        sums, squares = sums + some, squares + some * some
+    share = float32(1) / float32(values.shape[1])
+    mean = lane_sum(sums) * share
+    variance = max(lane_sum(squares) * share - mean * mean, float32(0))
+    return mean, float32(1) / np.sqrt(variance + float32(1e-5))
 
 
 @kernel
-def _round(values: ndarray, out: ndarray, column: int) -> None:
+def _normalise(values: ndarray, out: ndarray) -> None:
+    zero, low = floats(0), floats(-NORMAL_LIMIT)
     for row in range(len(values)):
-        for at in range(values.shape[1]):
-            out[row, u(column + at)] = _rounded(values[row, u(at)])
+        mean, scale = _moments(values, row)
+        for at in range(0, values.shape[1], FLOATS):
+            some = (load_floats(values, row, at) - floats(mean)) * floats(scale)
+            store(zero - maximum(zero - maximum(some, low), low), out, row, at)
 
 
 @kernel
-def _normalise(values: ndarray, scratch: ndarray, out: ndarray) -> None:
-    """The sums are taken in 16 lanes, in an order that no processor changes."""
-    for row in range(len(values)):
-        for lane in range(16):
-            total = squares = float32(0)
-            for at in range(WIDTH // 16):
-                value = values[row, u(16 * at + lane)]
-                total, squares = total + value, squares + value * value
-            scratch[u(lane)], scratch[u(16 + lane)] = total, squares
-        total = squares = float32(0)
-        for lane in range(16):
-            total, squares = total + scratch[u(lane)], squares + scratch[u(16 + lane)]
-        mean = total / float32(WIDTH)
-        scale = float32(1) / np.sqrt(
-            max(squares / float32(WIDTH) - mean * mean, float32(0)) + float32(1e-5)
-        )
-        for at in range(WIDTH):
-            out[row, u(at)] = (values[row, u(at)] - mean) * scale
+def _neighbours(values: ndarray, runs: ndarray, dilation: int, out: Bytes) -> None:
+    """Round the normalised rows. The table's last row, of zeros, stands for no neighbour."""
+    count = len(values)
+    for row in range(count):
+        mean, scale = _moments(values, row)
+        for at in range(0, values.shape[1], FLOATS):
+            some = (load_floats(values, row, at) - floats(mean)) * floats(scale / _STEP)
+            store_bytes(some, out.table, row, at)
+        for side in range(3):
+            other = row + (side - 1) * dilation
+            is_near = 0 <= other < count and runs[u(other)] == runs[row]
+            out.rows[row, side] = other if is_near else count
+        out.steps[row] = _STEP
+    out.table[count] = ZERO
 
 
 @kernel
-def _add_neighbours(documents: ndarray, dilation: int, out: ndarray) -> None:
-    """Each row's own values stand in its middle third."""
+def _sum_rows(table: ndarray, rows: ndarray, firsts: ndarray, is_mean: bool, out: ndarray) -> None:
     for row in range(len(out)):
-        for side in range(2):
-            other, column = row + (2 * side - 1) * dilation, 2 * side * WIDTH
-            if 0 <= other < len(out) and documents[other] == documents[row]:
-                for step in range(0, WIDTH, LANES):
-                    store(load(out, other, WIDTH + step), out, row, column + step)
-            else:
-                for step in range(0, WIDTH, LANES):
-                    store(filled(0), out, row, column + step)
-
-
-@kernel
-def _mean_rows(table: ndarray, pieces: ndarray, firsts: ndarray, out: ndarray) -> None:
-    for word in range(len(out)):
-        share = float32(1 / (firsts[word + 1] - firsts[word]))
-        for piece in pieces[firsts[word] : firsts[word + 1]]:
-            for at in range(WIDTH):
-                out[word, u(at)] += share * table[u(piece), u(at)]
+        share = floats(1 / (firsts[row + 1] - firsts[row]) if is_mean else 1)
+        for at in range(0, out.shape[1], FLOATS):
+            total = floats(0)
+            for place in range(firsts[row], firsts[row + 1]):
+                total = total + load_floats(table, rows[u(place)], at)
+            store(total * share, out, row, at)
 
 
 class IntegerOperations:
     """This supplies the `Operations` of `steps` from stored arrays. Threads may share it."""
 
     def __init__(self, arrays: dict[str, ndarray], vectors: ndarray) -> None:
-        self._arrays, self._layers = arrays, {}
-        for key, weights in arrays.items():
-            if key.endswith(".weight"):
-                name = key.split(".")[1]
-                bound = _LARGEST * weights.shape[1] ** 0.5
-                self._layers[name] = Dense(weights / _UNITS, arrays[f"layers.{name}.bias"], bound)
-        self._pieces = self.linear("projection", vectors.astype(float32))  # folded once
+        self._arrays = arrays
+        names = (key.split(".")[1] for key in arrays if key.endswith(".weight"))
+        self._layers = {
+            name: Int8Layer(arrays[f"layers.{name}.weight"], arrays[f"layers.{name}.bias"])
+            for name in names
+        }
+        parts = np.array_split(vectors, len(vectors) // 2048 + 1)
+        self._pieces = np.concatenate([self._folded(part.astype(float32)) for part in parts])
+
+    def _folded(self, vectors: ndarray) -> ndarray:
+        """Apply the layers that read one piece alone."""
+        pieces = self.linear("projection", vectors)
+        if self.has("piece_hidden"):
+            pieces += self.linear("piece_output", self.linear("piece_hidden", vectors, relu=True))
+        return pieces
+
+    def has(self, layer: str) -> bool:
+        return layer in self._layers
 
     def table(self, name: str) -> ndarray:
         return self._arrays[f"tables.{name}"]
@@ -93,31 +104,37 @@ class IntegerOperations:
     def take(self, values: ndarray, rows: ndarray) -> ndarray:
         return values.take(rows, axis=0)
 
-    def embed(self, words: Words) -> ndarray:
-        out = np.zeros((len(words.traits), WIDTH), float32)
-        _mean_rows(self._pieces, words.pieces, words.first_pieces, out)
+    def lookup(self, table: ndarray, rows: ndarray) -> ndarray:
+        out = aligned((len(rows), table.shape[1]), float32)
+        _sum_rows(table, rows.ravel(), np.arange(len(rows) + 1) * rows.shape[1], False, out)
         return out
 
-    def convolve(self, name: str, values: ndarray, documents: ndarray, dilation: int) -> ndarray:
-        inputs = np.empty((len(values), 3 * WIDTH), np.int16)
-        _round(self.normalise(values), inputs, WIDTH)
-        _add_neighbours(documents, dilation, inputs)
-        return self._layers[name](inputs, relu=True)
+    def embed(self, words: Words) -> ndarray:
+        out = aligned((len(words.traits), self._pieces.shape[1]), float32)
+        _sum_rows(self._pieces, words.pieces.astype(np.int64), words.first_pieces, True, out)
+        return out
+
+    def convolve(self, name: str, values: ndarray, runs: ndarray, dilation: int) -> ndarray:
+        count, width = values.shape
+        table, rows = aligned((count + 1, width), np.uint8), np.empty((count, 3), np.int64)
+        _neighbours(values, runs, dilation, inputs := Bytes(table, rows, np.empty(count, float32)))
+        values += self._layers[name](inputs, relu=True)
+        return values
 
     def normalise(self, values: ndarray) -> ndarray:
-        _normalise(values, np.empty(32, float32), out := np.empty_like(values))
+        _normalise(values, out := aligned(values.shape, float32))
         return out
 
     def linear(self, name: str, *parts: ndarray, relu: bool = False) -> ndarray:
-        columns = np.cumsum([0, *(part.shape[1] for part in parts)]).tolist()
-        inputs = np.empty((len(parts[0]), columns[-1]), np.int16)
-        for part, column in zip(parts, columns, strict=False):
-            _round(part, inputs, column)
-        return self._layers[name](inputs, relu=relu)
+        inputs = np.concatenate(parts, axis=1) if parts[1:] else parts[0]
+        return self._layers[name](bytes_of(inputs), relu=relu)
 
-    def maximum(self, kernel: Any, shape: tuple[int, int], plan: Any, *inputs: ndarray) -> ndarray:
-        kernel(*inputs, plan, out := np.zeros(shape, float32), _NO_WINNERS)
+    def maximum(self, kernel: Any, rows: int, plan: Any, *inputs: ndarray) -> ndarray:
+        kernel(*inputs, plan, out := aligned((rows, inputs[0].shape[1]), float32))
         return out
 
     def drop(self, values: ndarray) -> ndarray:
+        return values
+
+    def plain(self, values: ndarray) -> ndarray:
         return values

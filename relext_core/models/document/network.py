@@ -9,88 +9,112 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relext_core.models.devices import fast_type
-from relext_core.models.document import maxima
-from relext_core.models.document.steps import WIDTH, layers_of, tables_of
+from relext_core.models.document import maxima, scatter
+from relext_core.models.document.steps import NORMAL_LIMIT, Design
 from relext_core.models.document.words import Words
 from relext_core.models.dropout import drop
 
-_DROPOUT, _VECTOR_DROPOUT, _WORD_DROPOUT = 0.1, 0.15, 0.04
+_PIECE_HIDDEN = 512
 
 
 class _Maximum(torch.autograd.Function):
     @staticmethod
-    def forward(
-        context: Any, kernel: Any, shape: tuple[int, int], plan: Any, *inputs: Tensor
-    ) -> Tensor:
+    def forward(context: Any, kernel: Any, rows: int, plan: Any, *inputs: Tensor) -> Tensor:
         arrays = [one.detach().contiguous().numpy() for one in inputs]
-        out, winners = np.zeros(shape, np.float32), np.full(shape, -1, np.int32)
-        kernel(*arrays, plan, out, winners)
-        context.call = getattr(maxima, f"back_{kernel.__name__}"), arrays, plan, winners
+        kernel(*arrays, plan, out := np.empty((rows, arrays[0].shape[1]), np.float32))
+        context.call = getattr(maxima, f"back_{kernel.__name__}"), arrays, plan, out
         return torch.from_numpy(out)
 
     @staticmethod
     def backward(context: Any, slopes: Tensor) -> Any:
-        kernel, arrays, plan, winners = context.call
+        kernel, arrays, plan, out = context.call
         passed = [np.zeros_like(one) for one in arrays]
-        kernel(*arrays, plan, winners, slopes.contiguous().numpy(), *passed)
+        kernel(*arrays, plan, out, slopes.contiguous().numpy(), *passed)
         return None, None, None, *map(torch.from_numpy, passed)
 
 
 class DocumentNetwork(nn.Module):
-    """This supplies the `Operations` of `steps`. Its maxima are Numba's, so it runs on the CPU."""
+    """This supplies the `Operations` of `steps`, on the device that it is moved to."""
 
-    def __init__(self, vectors: ndarray, types: int, relations: int) -> None:
+    vectors: Tensor
+
+    def __init__(self, vectors: ndarray, design: Design, dropout: float = 0.1) -> None:
         super().__init__()
-        self._vectors = torch.tensor(vectors).to(fast_type(torch.device("cpu")))
-        sizes = layers_of(types, relations) | {"projection": (vectors.shape[1], WIDTH)}
+        self.design, self.dropout = design, dropout
+        self.register_buffer("vectors", torch.tensor(vectors).float(), persistent=False)
+        sizes = design.layers | {
+            "projection": (vectors.shape[1], design.width),
+            "piece_hidden": (vectors.shape[1], _PIECE_HIDDEN),
+            "piece_output": (_PIECE_HIDDEN, design.width),
+        }
         self.layers = nn.ModuleDict({name: nn.Linear(*size) for name, size in sizes.items()})
         self.tables = nn.ParameterDict(
-            {name: 0.1 * torch.randn(size) for name, size in tables_of(types).items()}
+            {name: 0.1 * torch.randn(size) for name, size in design.tables.items()}
         )
-        nn.init.constant_(self.layers["relations"].bias, -6)  # type: ignore[arg-type]
+        for name in {"relations", "stated"} & set(sizes):
+            nn.init.constant_(self.layers[name].bias, -6)  # type: ignore[arg-type]
+
+    def tensor(self, array: ndarray) -> Tensor:
+        """Return an array on the network's device."""
+        return torch.as_tensor(array).to(self.vectors.device, non_blocking=True)
+
+    @property
+    def _type(self) -> torch.dtype:
+        return fast_type(self.vectors.device) if self.training else torch.float32
+
+    def has(self, layer: str) -> bool:
+        return layer in self.layers
 
     def table(self, name: str) -> Tensor:
         return self.tables[name]
 
     def take(self, values: Tensor, rows: ndarray) -> Tensor:
-        return values.index_select(0, torch.from_numpy(rows.ravel())).view(
-            *rows.shape, values.shape[1]
-        )
+        return values.index_select(0, self.tensor(rows))
+
+    def lookup(self, table: Tensor, rows: ndarray) -> Tensor:
+        return table.new_zeros(len(rows), len(table)).scatter_(1, self.tensor(rows), 1.0) @ table
 
     def embed(self, words: Words) -> Tensor:
-        pieces, firsts = (
-            torch.from_numpy(words.pieces).long(),
-            torch.from_numpy(words.first_pieces[:-1]),
-        )
-        vectors = functional.embedding_bag(pieces, self._vectors, firsts, mode="mean")
-        if self.training:
-            vectors = drop(vectors, _VECTOR_DROPOUT) * (torch.rand(len(vectors), 1) > _WORD_DROPOUT)
-        return self.linear("projection", vectors)
+        distinct, pieces = np.unique(words.pieces, return_inverse=True)
+        rates = (1.5 * self.dropout, 0.4 * self.dropout) if self.training else (0, 0)
+        vectors = drop(self.take(self.vectors, distinct), rates[0])
+        hidden = self.linear("piece_hidden", vectors, relu=True)
+        vectors = self.linear("projection", vectors) + self.linear("piece_output", hidden)
+        means = self.mean_of_pieces(self.take(vectors, pieces), words)
+        return means * (torch.rand(len(means), 1, device=means.device) >= rates[1])
 
-    def convolve(self, name: str, values: Tensor, documents: ndarray, dilation: int) -> Tensor:
-        values = self.normalise(values).to(self._vectors.dtype)
-        joined = torch.from_numpy(documents[dilation:] == documents[:-dilation])[:, None]
-        edge = values.new_zeros(min(dilation, len(values)), WIDTH)
-        before, after = (
-            torch.cat([edge, values[:-dilation] * joined]),
-            torch.cat([values[dilation:] * joined, edge]),
-        )
-        return self.linear(name, before, values, after, relu=True)
+    def mean_of_pieces(self, pieces: Tensor, words: Words) -> Tensor:
+        """Return the mean of each word's rows."""
+        counts = np.diff(words.first_pieces)
+        sums = pieces.new_zeros(len(counts), pieces.shape[1])
+        sums = sums.index_add(0, self.tensor(np.arange(len(counts)).repeat(counts)), pieces)
+        return sums / self.tensor(counts)[:, None]
+
+    def convolve(self, name: str, values: Tensor, runs: ndarray, dilation: int) -> Tensor:
+        inputs = self.normalise(values).to(self._type)
+        joined = self.tensor(runs[dilation:] == runs[:-dilation])[:, None]
+        edge = inputs.new_zeros(min(dilation, len(inputs)), inputs.shape[1])
+        before = torch.cat([edge, inputs[:-dilation] * joined])
+        after = torch.cat([inputs[dilation:] * joined, edge])
+        return values + self.drop(self.linear(name, before, inputs, after, relu=True))
 
     def normalise(self, values: Tensor) -> Tensor:
-        return functional.layer_norm(values, (WIDTH,))
+        return functional.layer_norm(values, values.shape[1:]).clamp(-NORMAL_LIMIT, NORMAL_LIMIT)
 
     def linear(self, name: str, *parts: Tensor, relu: bool = False) -> Tensor:
         layer: Any = self.layers[name]
-        kind = self._vectors.dtype if self.training else torch.float32
-        inputs = (
-            torch.cat([part.to(kind) for part in parts], dim=1) if parts[1:] else parts[0].to(kind)
-        )
+        kind = self._type
+        inputs = torch.cat([one.to(kind) for one in parts], 1) if parts[1:] else parts[0].to(kind)
         out = functional.linear(inputs, layer.weight.to(kind), layer.bias.to(kind))
         return (out.relu() if relu else out).float()
 
-    def maximum(self, kernel: Any, shape: tuple[int, int], plan: Any, *inputs: Tensor) -> Tensor:
-        return _Maximum.apply(kernel, shape, plan, *inputs)
+    def maximum(self, kernel: Any, rows: int, plan: Any, *inputs: Tensor) -> Tensor:
+        if self.vectors.is_cpu:
+            return _Maximum.apply(kernel, rows, plan, *inputs)
+        return getattr(scatter, kernel.__name__)(*inputs, plan, rows)
 
     def drop(self, values: Tensor) -> Tensor:
-        return drop(values, _DROPOUT if self.training else 0)
+        return drop(values, self.dropout if self.training else 0)
+
+    def plain(self, values: Tensor) -> ndarray:
+        return values.detach().cpu().numpy()

@@ -1,6 +1,8 @@
 """The document model reads sentences here: it tags them, resolves the mentions and finds facts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,20 +12,21 @@ from numpy import ndarray
 
 from relext_core.models.card import DocumentPart
 from relext_core.models.document import steps
+from relext_core.models.document.anaphors import candidates_of, resolved_anaphors, with_anaphors
+from relext_core.models.document.confidence import confidences_of, least_score
 from relext_core.models.document.integers import IntegerOperations
+from relext_core.models.document.relating import Pairs, Section, pairs_in
 from relext_core.models.document.resolution import resolved
-from relext_core.models.document.spans import Spans, best_spans
-from relext_core.models.document.windows import Layout, counting, layout_of
+from relext_core.models.document.spans import Given, Spans, best_spans, best_types
+from relext_core.models.document.windows import cast_of
 from relext_core.models.document.words import Words, words_of
 from relext_core.text.pieces import Vocabulary
 from relext_core.threads import stop_if_cancelled
 
 PREFIX = "document."  # of its arrays among the model's
-_LEAST_LOG_ODDS = np.log(0.2 / 0.8)
-# Calibration sees only the scores in this range, so it says nothing of others.
-_LOWEST_SCORE, _HIGHEST_SCORE = _LEAST_LOG_ODDS / DocumentPart.scale, 16
-_SECTION_WORDS, _GROUP_WORDS = 4000, 1500  # a longer document is read in sections
-_SAME_SENTENCE = 1.5  # in log odds: evidence in one sentence is preferred by this much
+_SECTION_WORDS = 4000  # a longer document is read in sections
+
+type Cut = Callable[[pa.Array, ndarray], Words]  # of sentences, and their documents' numbers
 
 
 class Found(NamedTuple):
@@ -34,9 +37,9 @@ class Found(NamedTuple):
     ends: ndarray
     types: ndarray
     entities: ndarray  # the mention with the entity's fullest name
-    subjects: ndarray  # of each pair, as a mention
-    objects: ndarray
-    relations: ndarray  # -1 for two entities in one sentence with no relation
+    is_anaphor: ndarray
+    given: ndarray  # its row among the mentions that were given, or -1
+    pairs: Pairs
     confidences: ndarray
 
 
@@ -46,11 +49,11 @@ def _runs(starts: ndarray, end: int, size: int) -> list[tuple[int, int]]:
     return list(pairwise([*cuts.tolist(), end]))
 
 
-def _groups(words: Words) -> Iterator[list[tuple[int, int]]]:
+def _groups(words: Words, size: int) -> Iterator[list[tuple[int, int]]]:
     """Yield the sections of a long document, or one range of words that holds some short ones."""
     starts = np.flatnonzero(np.diff(words.documents, prepend=-1))
     is_long = np.diff(starts, append=len(words.traits)) > _SECTION_WORDS
-    opens = (np.diff(starts // _GROUP_WORDS, prepend=-1) > 0) | is_long | np.roll(is_long, 1)
+    opens = (np.diff(starts // size, prepend=-1) > 0) | is_long | np.roll(is_long, 1)
     for (start, end), long in zip(
         pairwise([*starts[opens].tolist(), len(words.traits)]), is_long[opens], strict=True
     ):
@@ -58,102 +61,114 @@ def _groups(words: Words) -> Iterator[list[tuple[int, int]]]:
         yield _runs(sentences, end, _SECTION_WORDS) if long else [(start, end)]
 
 
+def _joined[T: tuple[ndarray, ...]](kind: Callable[..., T], parts: Sequence[T]) -> T:
+    return kind(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
 class DocumentReader:
     """Threads may share a reader. A document's result does not depend on its batch."""
 
-    def __init__(
-        self, part: DocumentPart, arrays: dict[str, ndarray], vocabulary: Vocabulary
-    ) -> None:
+    part: DocumentPart
+    do: steps.Operations
+    cut: Cut
+    allowed: ndarray  # by the types of subject and object, and by relation
+    least: float  # the log odds that a fact must pass
+    group_words: int = 2000  # of short documents that are read at once
+
+    @classmethod
+    def of(
+        cls, part: DocumentPart, arrays: dict[str, ndarray], vocabulary: Vocabulary
+    ) -> DocumentReader:
+        """Return the reader of a stored model's arrays."""
         own = {
-            name.removeprefix(PREFIX): one
+            name.removeprefix(PREFIX): one.astype(np.float32)
             for name, one in arrays.items()
             if name.startswith(PREFIX)
         }
-        own = {name: one.astype(np.float32) for name, one in own.items()}
-        self.part, self._vocabulary, self._allowed = part, vocabulary, own["allowed"] > 0
-        self._do = IntegerOperations(own, arrays["vectors"])
+        do, cut = (
+            IntegerOperations(own, arrays["vectors"]),
+            partial(words_of, vocabulary=vocabulary),
+        )
+        return cls(part, do, cut, own["allowed"] > 0, least_score(part))
 
-    def read(self, sentences: pa.Array, documents: ndarray, *, relate: bool = True) -> Found:
+    def read(
+        self,
+        sentences: pa.Array,
+        documents: ndarray,
+        given: Given | None = None,
+        *,
+        relate: bool = True,
+    ) -> Found:
         """Read sentences, whose documents are numbered in order. Without `relate`, pair nothing."""
-        words, none = words_of(sentences, documents, self._vocabulary), np.zeros(0, np.int64)
-        mentions: list[tuple[ndarray, ...]] = [(none,) * 5]
-        pairs: list[tuple[ndarray, ...]] = [(none, none, none, np.zeros(0))]
-        count = 0
-        for sections in _groups(words) if len(words.traits) else ():
-            base, parts = sections[0][0], []
+        words, none = self.cut(sentences, documents), np.zeros(0, np.int64)
+        known, rows = given.among(words) if given else (None, None)
+        mentions, pairs = [Spans.of_names(none, none, none)], [Pairs(*[none] * 5)]
+        count = named = 0
+        for sections in _groups(words, self.group_words) if len(words.traits) else ():
+            base, end = sections[0][0], sections[-1][1]
+            names, states = self._names(words, sections, known)
+            fixed = known.part(base, end).entities if known else None
+            names = resolved(words.part(base, end), names.moved(-base), self.part.types, fixed)
+            names = names._replace(entities=names.entities + named).moved(base)
+            named += len(names.starts)
             for start, end in sections:
-                stop_if_cancelled()
-                states = steps.encode(self._do, some := words.part(start, end))
-                spans = best_spans(self._do.linear("tags", states), some.sentences)
-                parts.append(
-                    spans._replace(
-                        starts=spans.starts + start - base, ends=spans.ends + start - base
-                    )
-                )
-            group = words.part(base, sections[-1][1])
-            spans = resolved(
-                group, Spans(*map(np.concatenate, zip(*parts, strict=True))), self.part.types
+                some, own = words.part(start, end), names.part(start, end)
+                if len(own.starts):
+                    if sections[1:]:  # to keep every section's states would take too much room
+                        states = steps.encode(self.do, some)
+                    section = self._with_anaphors(some, own, states)
+                    mentions.append(section.spans.moved(start))
+                    if relate and len(section.spans.starts) > 1:
+                        first, second, *rest = pairs_in(self.do, section, self.allowed, self.least)
+                        pairs.append(Pairs(first + count, second + count, *rest))
+                    count += len(section.spans.starts)
+        spans, found = _joined(Spans, mentions), _joined(Pairs, pairs)
+        starts, ends = words.starts[spans.starts], words.ends[spans.ends - 1]
+        origins, places = np.full(len(starts), -1), np.flatnonzero(~spans.is_anaphor)
+        if given:
+            origins[places], starts[places], ends[places] = (
+                rows,
+                given.starts[rows],
+                given.ends[rows],
             )
-            places = (
-                group.sentences[spans.starts],
-                group.starts[spans.starts],
-                group.ends[spans.ends - 1],
-            )
-            mentions.append((*places, spans.types, spans.entities + count))
-            for start, end in sections:
-                own = spans.part(start - base, end - base)
-                if relate and len(own.starts) > 1:
-                    if len(sections) > 1:  # to keep every section's states would take too much room
-                        states = steps.encode(self._do, some := words.part(start, end))
-                    subjects, objects, *answers = self._relate(some, states, layout_of(some, own))
-                    pairs.append((subjects + count, objects + count, *answers))
-                count += len(own.starts)
+        confidences = confidences_of(self.part, found.holding, found.stating)
         return Found(
-            *(
-                np.concatenate(column)
-                for rows in (mentions, pairs)
-                for column in zip(*rows, strict=True)
-            )
+            words.sentences[spans.starts],
+            starts,
+            ends,
+            spans.types,
+            places[spans.entities],
+            spans.is_anaphor,
+            origins,
+            found,
+            confidences * (found.relations >= 0),
         )
 
-    def _relate(self, words: Words, states: ndarray, layout: Layout) -> tuple[ndarray, ...]:
-        do, couples, (subjects, objects) = self._do, layout.couples, layout.slot_mentions
-        pairing = steps.pairing_of(do, words, states, layout)
-        pooled = pairing.pooled(do, couples, len(subjects))
-        paths, types = steps.paths_of(do, pooled, layout), layout.spans.types
-        slots = layout.paired[
-            self._allowed.any(axis=2)[types[subjects], types[objects]][layout.paired]
-        ]
-        scores = steps.relation_scores(do, pooled[slots], paths[slots])
-        least = max((_LEAST_LOG_ODDS - self.part.bias) / self.part.scale, _LOWEST_SCORE)
-        rows, relations = np.divmod(np.flatnonzero(scores > least), scores.shape[1])
-        fits = self._allowed[types[subjects[slots[rows]]], types[objects[slots[rows]]], relations]
-        rows, relations = rows[fits], relations[fits]
-        kept = scores[rows, relations].astype(float).clip(max=_HIGHEST_SCORE)
-        confidences = 1 / (1 + np.exp(-self.part.scale * kept - self.part.bias))
+    def _names(
+        self, words: Words, sections: list[tuple[int, int]], known: Spans | None
+    ) -> tuple[Spans, steps.Array]:
+        """Return the names in some sections, or the known ones with types, and the last states."""
+        parts = []
+        for start, end in sections:
+            stop_if_cancelled()
+            states = steps.encode(self.do, some := words.part(start, end))
+            scores = self.do.plain(self.do.linear("tags", states))
+            if known:
+                parts.append(best_types(scores, known.part(start, end)).moved(start))
+            else:
+                parts.append(best_spans(scores, some.sentences).moved(start))
+        return _joined(Spans, parts), states
 
-        # A fact's evidence is the couple that gives it the highest score alone.
-        is_related, sentences = np.zeros(len(subjects), bool), words.sentences[layout.spans.starts]
-        is_related[slots[rows]] = True
-        wanted = np.flatnonzero(is_related[couples.slots])
-        some = couples.take(wanted[np.argsort(couples.slots[wanted], kind="stable")])
-        alone = pairing.pooled(do, some._replace(slots=np.arange(len(wanted))), len(wanted))
-        merits = steps.relation_scores(do, alone, paths[some.slots])
-        lows, highs = (np.searchsorted(some.slots, slots[rows] + step) for step in (0, 1))
-        facts = np.repeat(np.arange(len(rows)), highs - lows)
-        options = lows[facts] + counting(highs - lows)
-        is_near = sentences[some.subjects[options]] == sentences[some.objects[options]]
-        order = np.lexsort((-merits[options, relations[facts]] - _SAME_SENTENCE * is_near, facts))
-        best = options[order[np.searchsorted(facts, np.arange(len(rows)))]]
-
-        half = len(couples.slots) // 2
-        silent = np.flatnonzero(
-            (sentences[couples.subjects[:half]] == sentences[couples.objects[:half]])
-            & ~(is_related[couples.slots[:half]] | is_related[couples.slots[half:]])
-        )
-        return (
-            np.concatenate([some.subjects[best], couples.subjects[silent]]),
-            np.concatenate([some.objects[best], couples.objects[silent]]),
-            np.concatenate([relations, np.full(len(silent), -1)]),
-            np.concatenate([confidences.round(4), np.zeros(len(silent))]),
-        )
+    def _with_anaphors(self, words: Words, names: Spans, states: steps.Array) -> Section:
+        """Describe the names, and the anaphors that stand for any of them."""
+        do = self.do
+        spans = with_anaphors(words, names) if do.has("antecedent") else names
+        mentions = steps.describe(do, words, states, spans)
+        if not spans.is_anaphor.any():
+            return Section(words, spans, states, mentions)
+        candidates = candidates_of(words, spans)
+        scores = steps.antecedent_scores(do, mentions, cast_of(words, spans), candidates)
+        spans = resolved_anaphors(spans, candidates, do.plain(scores))
+        kept = np.flatnonzero(spans.entities >= 0)
+        return Section(words, spans.take(kept), states, do.take(mentions, kept))

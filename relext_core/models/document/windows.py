@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from relext_core.kernels.ranges import counting
 from relext_core.models.document.spans import Spans
 from relext_core.models.document.words import Words
 
@@ -37,18 +38,22 @@ class Couples(NamedTuple):
         return Couples(*(column[rows] for column in self))
 
 
+class Cast(NamedTuple):
+    """A cast groups some mentions by entity, and says how early and how often each occurs."""
+
+    traits: ndarray  # of each mention
+    entities: ndarray  # each mention's, from 0
+    order: ndarray  # the mentions in the order of their entities
+    bounds: ndarray  # where each entity starts in that order, and then the end
+
+
 class Layout(NamedTuple):
     """All that the network needs to score the entity pairs of some documents.
 
     A window of n entities has n * n slots, by subject and then object.
     """
 
-    spans: Spans
-    traits: ndarray  # of each mention
-    sentence_starts: ndarray  # the first word of each mention's sentence, if that is near
-    by_entity: ndarray  # the mentions in the order of their entities
-    entity_bounds: ndarray  # where each entity starts in that order, and then the end
-    entities: ndarray  # each mention's, from 0
+    cast: Cast
     cues: ndarray  # ranges of words: before each mention in its sentence, then between two
     couples: Couples
     sizes: ndarray  # of each window, in entities
@@ -56,13 +61,33 @@ class Layout(NamedTuple):
     paired: ndarray  # the slots that have a couple
 
 
-def _counted(numbers: ndarray) -> ndarray:
-    return np.searchsorted(_COUNT_STEPS, numbers)
+def longest_cue_starts(words: Words, starts: ndarray) -> ndarray:
+    """Return the first word of each of these words' sentences, or one nearer if that is far."""
+    return np.maximum(
+        np.searchsorted(words.sentences, words.sentences[starts]), starts - _LONGEST_CUE
+    )
 
 
-def counting(lengths: ndarray) -> ndarray:
-    """Return 0, 1, 2 … up to each length in turn."""
-    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+def cast_of(words: Words, spans: Spans) -> Cast:
+    """Group the mentions of some documents by entity."""
+    documents = words.documents[spans.starts]
+    _, openers, entities, mentions = np.unique(spans.entities, True, True, True)
+    is_opener = openers[entities] == np.arange(len(entities))
+    ranks = np.cumsum(is_opener)
+    counts = (
+        ranks[openers[entities]] - ranks[np.searchsorted(documents, documents)],
+        mentions[entities] - 1,
+        words.sentences[spans.starts]
+        - words.sentences[np.searchsorted(words.documents, documents)],
+        np.where(spans.is_anaphor, 2, ~is_opener),
+    )
+    traits = [np.searchsorted(_COUNT_STEPS, one) + at * _COUNTS for at, one in enumerate(counts)]
+    return Cast(
+        np.column_stack([*traits, MENTION_TRAITS + spans.types]),
+        entities,
+        np.argsort(entities, kind="stable"),
+        np.append(0, np.cumsum(mentions)),
+    )
 
 
 def _members(firsts: ndarray) -> tuple[ndarray, ndarray, ndarray]:
@@ -78,25 +103,10 @@ def _members(firsts: ndarray) -> tuple[ndarray, ndarray, ndarray]:
 
 def layout_of(words: Words, spans: Spans) -> Layout:
     """Pair the mentions of some documents. There must be at least one."""
-    count, documents, sentences = (
-        len(spans.starts),
-        words.documents[spans.starts],
-        words.sentences[spans.starts],
-    )
-    firsts = np.searchsorted(documents, documents)
-    _, openers, entities, mentions = np.unique(spans.entities, True, True, True)
-    by_entity, bounds = np.argsort(entities, kind="stable"), np.append(0, np.cumsum(mentions))
-    is_opener = openers[entities] == np.arange(count)
-    ranks = np.cumsum(is_opener)
-    place = sentences - words.sentences[np.searchsorted(words.documents, documents)]
-    counts = ranks[openers[entities]] - ranks[firsts], mentions[entities] - 1, place, ~is_opener
-    traits = np.stack([_counted(one) + at * _COUNTS for at, one in enumerate(counts)], axis=1)
-    sentence_starts = np.maximum(
-        np.searchsorted(words.sentences, sentences), spans.starts - _LONGEST_CUE
-    )
-
-    members, windows, is_own = _members(firsts)
-    _, examples, numbers = np.unique(windows * count + entities[members], True, True)
+    cast, documents = cast_of(words, spans), words.documents[spans.starts]
+    count, sentences = len(documents), words.sentences[spans.starts]
+    members, windows, is_own = _members(np.searchsorted(documents, documents))
+    _, examples, numbers = np.unique(windows * count + cast.entities[members], True, True)
     sizes = np.bincount(windows[examples])
     bases = np.cumsum(sizes) - sizes
     places, first_slots = numbers - bases[windows], np.cumsum(sizes**2) - sizes**2
@@ -116,7 +126,7 @@ def layout_of(words: Words, spans: Spans) -> Layout:
     near = np.flatnonzero((jumps == 0) & (gaps <= _LONGEST_CUE))
     cues = second.copy()
     cues[near] = count + np.arange(len(near))
-    lows = np.concatenate([sentence_starts, spans.ends[first[near]]])
+    lows = np.concatenate([longest_cue_starts(words, spans.starts), spans.ends[first[near]]])
     highs = np.concatenate([spans.starts, spans.starts[second[near]]])
     distances = np.where(
         jumps, _GAPS + np.searchsorted(_SENTENCE_STEPS, jumps), np.searchsorted(_WORD_STEPS, gaps)
@@ -136,16 +146,4 @@ def layout_of(words: Words, spans: Spans) -> Layout:
     owners, steps = np.repeat(np.arange(len(sizes)), sizes**2), counting(sizes**2)
     slot_mentions = members[examples][bases[owners] + np.stack(np.divmod(steps, sizes[owners]))]
     paired = np.flatnonzero(np.bincount(couples.slots, minlength=len(owners)))
-    return Layout(
-        spans,
-        traits,
-        sentence_starts,
-        by_entity,
-        bounds,
-        entities,
-        np.stack([lows, highs]),
-        couples,
-        sizes,
-        slot_mentions,
-        paired,
-    )
+    return Layout(cast, np.stack([lows, highs]), couples, sizes, slot_mentions, paired)

@@ -7,12 +7,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relext_core.models.document import steps
+from relext_core.models.document import scatter, steps
+from relext_core.models.document.anaphors import candidates_of, with_anaphors
+from relext_core.models.document.claims import claims_of
+from relext_core.models.document.int8 import Int8Layer, bytes_of
 from relext_core.models.document.integers import IntegerOperations
 from relext_core.models.document.network import DocumentNetwork
 from relext_core.models.document.resolution import resolved
 from relext_core.models.document.spans import Spans, best_spans, tags_of
-from relext_core.models.document.windows import layout_of
+from relext_core.models.document.windows import cast_of, layout_of
 from relext_core.models.document.words import words_of
 from relext_core.text.vectors import load_vectors
 
@@ -28,7 +31,7 @@ def spans_of(lengths):
     """Each pair of lengths is a gap and then a mention."""
     edges = np.cumsum(np.array(lengths, np.int64).ravel())
     numbers = np.arange(len(lengths))
-    return Spans(edges[::2], edges[1::2], numbers % len(TYPES), numbers)
+    return Spans.of_names(edges[::2], edges[1::2], numbers % len(TYPES))
 
 
 LENGTHS = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 4)), min_size=1, max_size=12)
@@ -63,7 +66,7 @@ def names_of(vectors, *documents):
     owners = np.repeat(np.arange(len(documents)), list(map(len, documents)))
     words, rows = words_of(pa.array(names), owners, vectors.vocabulary), np.arange(len(names))
     ends = (np.searchsorted(words.sentences, rows, side) for side in ("left", "right"))
-    spans = Spans(*ends, np.array(list(map(TYPES.index, types))), rows)
+    spans = Spans.of_names(*ends, np.array(list(map(TYPES.index, types))))
     return [names[at] for at in resolved(words, spans, TYPES).entities]
 
 
@@ -72,6 +75,8 @@ def names_of(vectors, *documents):
     [
         ["PER Marie Curie", "PER Curie", "PER Marie", "PER MARIE CURIE"],
         ["PER John Quincy Adams", "PER John Adams", "PER Adams"],
+        ["PER Helen Marsh", "PER Mrs. Marsh", "PER Dr Helen Marsh"],
+        ["ORG London Broncos", "ORG Broncos"],
         ["ORG World Health Organization", "ORG WHO"],
         ["ORG Acme Widgets Inc.", "ORG Acme Widgets", "ORG Acme"],
     ],
@@ -102,21 +107,55 @@ def test_a_long_document_s_couples_grow_with_its_length(vectors):
     assert counts[1] < 2.1 * counts[0]
 
 
+def all_scores(do, vectors, lengths):
+    """Run every step on a text with these mentions."""
+    names, cycle = spans_of(lengths), itertools.cycle("Ada was born in London , she 1815".split())
+    text = " ".join(itertools.islice(cycle, names.ends[-1])) + " and she left the company"
+    words = words_of(pa.array([text]), np.zeros(1, np.int64), vectors.vocabulary)
+    spans, states = with_anaphors(words, names), steps.encode(do, words)
+    mentions, layout = steps.describe(do, words, states, spans), layout_of(words, spans)
+    pairing = steps.pairing_of(do, states, mentions, layout)
+    pooled = pairing.pooled(do, layout.couples, layout.slot_mentions.shape[1])
+    claims = claims_of(words, spans, np.array(np.triu_indices(len(spans.starts), 1)))
+    return (
+        do.linear("tags", states),
+        steps.antecedent_scores(do, mentions, cast_of(words, spans), candidates_of(words, spans)),
+        steps.relation_scores(do, pooled, steps.paths_of(do, pooled, layout)),
+        steps.claim_scores(do, states, mentions, claims),
+    )
+
+
+def network_of(vectors, seed):
+    torch.manual_seed(seed)
+    design = steps.Design(len(TYPES), 5, has_anaphors=True, has_claims=True)
+    return DocumentNetwork(vectors.rows, design).eval()
+
+
 @given(LENGTHS, st.integers(0, 9))
 def test_integers_score_as_pytorch_does(vectors, lengths, seed):
-    torch.manual_seed(seed)
-    network, spans = DocumentNetwork(vectors.rows, len(TYPES), 5).eval(), spans_of(lengths)
-    text = itertools.islice(
-        itertools.cycle(["Ada", "was", "born", "in", "London", ",", "1815"]), spans.ends[-1]
-    )
-    words = words_of(pa.array([" ".join(text)]), np.zeros(1, np.int64), vectors.vocabulary)
-    layout, results = layout_of(words, spans), []
+    network = network_of(vectors, seed)
     arrays = {name: one.numpy() for name, one in network.state_dict().items()}
-    for do in (network, IntegerOperations(arrays, vectors.rows)):
-        with torch.no_grad():
-            states = steps.encode(do, words)
-            pairing = steps.pairing_of(do, words, states, layout)
-            pooled = pairing.pooled(do, layout.couples, layout.slot_mentions.shape[1])
-            scores = steps.relation_scores(do, pooled, steps.paths_of(do, pooled, layout))
-            results.append(np.append(do.linear("tags", states), scores))
-    assert results[1] == pytest.approx(results[0], abs=0.06)
+    found = all_scores(IntegerOperations(arrays, vectors.rows), vectors, lengths)
+    for own, wanted in zip(found, all_scores(network, vectors, lengths), strict=True):
+        assert own == pytest.approx(network.plain(wanted), abs=0.1)
+
+
+@given(LENGTHS, st.integers(0, 9))
+def test_a_gpu_s_maxima_have_the_kernels_gradients(vectors, lengths, seed):
+    networks = network_of(vectors, seed), network_of(vectors, seed)
+    networks[1].maximum = lambda kernel, rows, plan, *inputs: getattr(scatter, kernel.__name__)(*inputs, plan, rows)
+    for network in networks:
+        torch.manual_seed(seed)
+        network.embed = lambda words: torch.randn(len(words.traits), 128)  # so that none tie
+        sum(one.sin().mean() for one in all_scores(network, vectors, lengths)).backward()
+    for one, other in zip(*(network.parameters() for network in networks), strict=True):
+        torch.testing.assert_close(one.grad, other.grad, atol=1e-4, rtol=1e-3)
+
+
+@given(st.integers(1, 140), st.integers(1, 70), st.integers(0, 9))
+def test_byte_products_are_exact(inputs, outputs, rows):
+    random = np.random.default_rng(rows)
+    weights, values = (random.integers(-127, 128, (n, inputs)).astype("f") for n in (outputs, rows))
+    weights[:, 0], values[:, 0] = -127, 127  # so that each step is 1
+    found = Int8Layer(weights, np.zeros(outputs))(bytes_of(values))
+    assert found == pytest.approx(values @ weights.T, rel=1e-6)

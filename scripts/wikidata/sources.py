@@ -1,19 +1,23 @@
-"""The annotated texts that the `wikidata` model's document part learns from."""
+"""The public data sets become annotated texts here."""
 
+import csv
 import gzip
 import json
 import re
 import zlib
 from collections import Counter
+from itertools import groupby
 
-import numpy as np
 import pyarrow as pa
 
+from relext_core.mentions.stages import read_pairs
 from relext_core.reading.annotated import Annotated, AnnotatedMention, outermost, read_annotated
 from relext_core.reading.detect import detect
 from relext_core.settings import ReadOptions
+from relext_core.text.splitter import sentence_spans
 
-HELD_OUT_DOCUMENTS = 70
+HELD_OUT_DOCUMENTS, WIKIPEDIA_FILES = 70, 16  # the later files stay unseen
+CHUNK = 1500  # characters of an article
 PRONOUNS = re.compile(
     r"he|she|it|they|we|i|me|him|her|them|us|his|its|their|my|our|\w+sel(f|ves)|who|whom|whose|which|that|where"
 )
@@ -72,7 +76,7 @@ def docred(data):
     return sparse, revised, held_out
 
 
-def _properties(relation):
+def properties_of(relation):
     return [(name.lstrip("~"), name[0] == "~") for name in KNOWLEDGENET[relation].split()[2:]]
 
 
@@ -101,7 +105,7 @@ def _passage(record, tagged):
 
     mentions = [one._replace(entity=entity(one)) for one in outermost(given + clear)]
     read_for = frozenset(
-        name for relation in record["read_for"] for name, _ in _properties(relation)
+        name for relation in record["read_for"] for name, _ in properties_of(relation)
     )
     passage = Annotated([text], mentions, set(), read_for)
     for subject, relation, target in facts:
@@ -113,7 +117,7 @@ def _passage(record, tagged):
             for end in (subject, target)
         ]
         is_named = not (isinstance(subject, str) or isinstance(target, str))
-        for at, (name, turned) in enumerate(_properties(relation)):
+        for at, (name, turned) in enumerate(properties_of(relation)):
             stated = {(o, name, s) if turned else (s, name, o) for s in sides[0] for o in sides[1]}
             is_sure = is_named and (at == 0 or turned)
             (passage.facts if is_sure else passage.unknown).update(stated)
@@ -121,17 +125,80 @@ def _passage(record, tagged):
     return passage
 
 
-def knowledgenet(data, reader):
-    """Return KnowledgeNet's training passages, and a tenth of its documents held out."""
+def plain(sentences):
+    """Return a text of which nothing is known."""
+    return Annotated(list(sentences), [], set(), frozenset())
+
+
+def split(text):
+    """Return a text's sentences, and the byte at which each starts."""
+    _, starts, ends = sentence_spans(pa.array([text]))
+    data = text.encode()
+    return [data[a:b].decode() for a, b in zip(starts, ends, strict=True)], starts.tolist()
+
+
+def knowledgenet_records(data):
+    """Return KnowledgeNet's training records, and a tenth of its documents held out."""
+    parts = [], []
     with gzip.open(data / "knowledgenet/train.jsonl.gz", "rt", encoding="utf-8") as lines:
-        records = list(map(json.loads, lines))
-    found = reader.read(
-        pa.array([one["text"] for one in records]), np.arange(len(records)), relate=False
-    )
-    tagged, parts = [[] for _ in records], ([], [])
-    for row, start, end, kind in zip(*(column.tolist() for column in found[:4]), strict=True):
-        tagged[row].append(AnnotatedMention(0, start, end, reader.part.types[kind], 0))
-    for record, mentions in zip(records, tagged, strict=True):
-        is_held_out = zlib.crc32(record["id"].split("-")[0].encode()) % 10 == 0
-        parts[is_held_out].append(_passage(record, mentions))
+        for record in map(json.loads, lines):
+            parts[zlib.crc32(record["id"].split("-")[0].encode()) % 10 == 0].append(record)
     return parts
+
+
+def knowledgenet(records, tag):
+    """KnowledgeNet marks only its facts' arguments, so `tag` finds the other mentions."""
+    tagged = tag([plain([record["text"]]) for record in records])
+    return [_passage(record, text.mentions) for record, text in zip(records, tagged, strict=True)]
+
+
+def gap(data, tag):
+    """Return GAP's development texts, each with one pronoun resolved."""
+    with gzip.open(data / "gap/development.tsv.gz", "rt", encoding="utf-8") as lines:
+        records = list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+    parts = [split(record["Text"]) for record in records]
+    texts = tag([plain(sentences) for sentences, _ in parts])
+    for record, (_, starts), text in zip(records, parts, texts, strict=True):
+        for side in (side for side in "AB" if record[f"{side}-coref"] == "TRUE"):
+            first, pronoun = (
+                len(record["Text"][: int(record[f"{one}-offset"])].encode())
+                for one in (side, "Pronoun")
+            )
+            row, last = sum(at <= pronoun for at in starts) - 1, first + len(record[side].encode())
+            for one in text.mentions:
+                if one.start < last - starts[one.sentence] <= one.end:
+                    text.anaphors[row, pronoun - starts[row]] = one.entity
+    return [text for text in texts if text.anaphors]
+
+
+def wiki80(data):
+    """Return Wiki80's training sentences, each with its subject, property and object."""
+    table = (data / "wiki80/label_to_pid.tsv").read_text(encoding="utf-8").splitlines()
+    properties, found = dict(line.split("\t") for line in table), []
+    for line in (data / "wiki80/train.jsonl").read_text(encoding="utf-8").splitlines():
+        record = json.loads(line)
+        subject, target = (" ".join(record["token"][slice(*record[end]["pos"])]) for end in "ht")
+        found.append((" ".join(record["token"]), subject, properties[record["relation"]], target))
+    return found
+
+
+def articles(data, files):
+    """Yield the id of each article in some Wikipedia files, and its sentences by their starts."""
+    for number in files:
+        path = str(data / f"wikipedia/wiki_{number:02}.gz")
+        for batch in read_pairs(detect(path, ReadOptions(), labelled=False, by_model=True)):
+            rows = batch.untagged.select(["document", "sentence_start", "text"]).to_pylist()
+            for article, own in groupby(rows, lambda row: row["document"]):
+                yield article, {row["sentence_start"]: row["text"] for row in own}
+
+
+def wikipedia(data, files):
+    """Return articles in chunks. Each starts with its article's first sentence, for its subject."""
+    texts = []
+    for _, sentences in articles(data, files):
+        short = [one for one in sentences.values() if one.strip() and len(one) < CHUNK / 2]
+        for at, sentence in enumerate(short):
+            if not at or sum(map(len, texts[-1].sentences)) > CHUNK:
+                texts.append(plain(short[:1] if at else []))
+            texts[-1].sentences.append(sentence)
+    return texts

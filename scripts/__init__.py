@@ -1,0 +1,1 @@
+"""These scripts build what relext ships or needs."""

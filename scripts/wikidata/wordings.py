@@ -1,0 +1,181 @@
+"""Model-written templates state a fact, or come close and do not. Names are filled in here.
+
+A line of `wordings/` is `TEXT => FACTS`, with `{SLOTS}` and `[one|or another]` choices in its text.
+"""
+
+import calendar
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import relext_core.mentions
+from relext_core.reading.annotated import Annotated, AnnotatedMention
+from scripts.wikidata.properties import PROPERTIES, rows_of
+from scripts.wikidata.sources import split
+
+# A slot's type, then the properties whose objects fill it, or after ~ whose subjects do.
+SLOTS = {
+    "PER": "PER ~P27 ~P569",
+    "CITY": "LOC P19 P20 P159 P740 P36",
+    "REGION": "LOC ~P150",
+    "COUNTRY": "LOC",
+    "DEMONYM": "LOC",
+    "RIVER": "LOC P403 ~P403",
+    "PLACE": "LOC P276 ~P127",
+    "COMPANY": "ORG P176 P178 P749 P355 P123 P272 P127",
+    "SCHOOL": "ORG P69",
+    "TEAM": "ORG P54",
+    "PARTY": "ORG P102",
+    "ORG": "ORG P463 P108 ~P1001 ~P159",
+    "FORCE": "ORG P241",
+    "BAND": "ORG P175",
+    "LABEL": "ORG P264",
+    "LEAGUE": "ORG P118",
+    "FILM": "MISC ~P57",
+    "BOOK": "MISC ~P50",
+    "ALBUM": "MISC ~P175",
+    "GAME": "MISC ~P178",
+    "EVENT": "MISC P1344",
+    "WAR": "MISC P607",
+    "AWARD": "MISC P166",
+    "DATE": "TIME",
+    "YEAR": "TIME",
+    "NUM": "NUM",
+}
+TRADES = [
+    "Inc.",
+    "Ltd",
+    "Corp.",
+    "Group",
+    "Holdings",
+    "Systems",
+    "Technologies",
+    "Energy",
+    "Foods",
+    "Motors",
+    "Bank",
+    "Capital",
+    "Media",
+    "Labs",
+    "Pharmaceuticals",
+    "Logistics",
+    "Airlines",
+    "Industries",
+    "Software",
+    "Robotics",
+    "Partners",
+    "Steel",
+    "plc",
+    "AG",
+    "Mining",
+]
+PLACES = "CITY", "REGION", "PLACE", "RIVER"
+
+
+def kind_of(slot):
+    return slot.rstrip("0123456789")
+
+
+def templates():
+    """Return each template's text and its facts, with those that follow from them."""
+    found = []
+    for file in sorted(Path(__file__).with_name("wordings").glob("*.txt")):
+        for line in file.read_text(encoding="utf-8").splitlines():
+            if line and line[0] != "#":
+                text, listed = line.split(" => ")
+                facts = {tuple(one.split()) for one in listed.split(";") if one.strip() != "none"}
+                facts |= {
+                    (s, "P131", o) for s, p, o in facts if p == "P17" and kind_of(s) in PLACES
+                }
+                facts |= {(o, q, s) for s, p, o in facts if (q := PROPERTIES[p]["turned"])}
+                found.append((text, facts))
+    return found
+
+
+class Filler:
+    """A filler takes its names from annotated texts, by the facts that they have there."""
+
+    def __init__(self, texts, random):
+        self.random, self.templates, roles = random, templates(), defaultdict(set)
+        for text in texts:
+            names = {
+                one.entity: (
+                    one.type,
+                    text.sentences[one.sentence].encode()[one.start : one.end].decode(),
+                )
+                for one in reversed(text.mentions)
+            }
+            for subject, relation, target in text.facts:
+                for role, entity in ((f"~{relation}", subject), (relation, target)):
+                    if entity in names and names[entity][1][0].isalnum():
+                        roles[names[entity][0], role].add(names[entity][1])
+        territories = rows_of(Path(relext_core.mentions.__file__).with_name("territories.tsv"))
+        countries = [row for row in territories if row["adjectives"]]
+        names = {
+            slot: {name for role in line.split()[1:] for name in roles[line.split()[0], role]}
+            for slot, line in SLOTS.items()
+        }
+        names["COUNTRY"] = {row["name"] for row in countries}
+        names["DEMONYM"] = {one for row in countries for one in row["adjectives"].split("|")}
+        nations = names["COUNTRY"] | names["DEMONYM"] | roles["LOC", "P17"] | roles["LOC", "P27"]
+        for slot in PLACES:
+            names[slot] -= nations
+        names["CITY"] -= {row["name"] for row in territories if row["country"]}
+        names["PER"] = {name for name in names["PER"] if 1 <= name.count(" ") <= 2}
+        self.names = {slot: sorted(some) for slot, some in names.items()}
+
+    def _name(self, kind):
+        random, year = self.random, self.random.randint(1820, 2028)
+        choice, day, month = (
+            random.choice,
+            random.randint(1, 28),
+            random.choice(calendar.month_name[1:]),
+        )
+        if kind == "DATE":
+            return choice([f"{day} {month} {year}", f"{month} {day}, {year}", f"{month} {year}"])
+        if kind in ("YEAR", "NUM"):
+            return str(year if kind == "YEAR" else random.randint(2, 90))
+        first, last = (choice(self.names["PER"]).split()[at] for at in (0, -1))
+        if kind == "COMPANY" and random.random() < 0.6:
+            word = choice(
+                [last, last[:3] + first[-3:].lower(), last[:4] + choice(["ex", "ia", "on"])]
+            )
+            return f"{word} {choice(TRADES)}" if random.random() < 0.75 else word
+        return (
+            f"{first} {last}"
+            if kind == "PER" and random.random() < 0.7
+            else choice(self.names[kind])
+        )
+
+    def filled(self, template):
+        """Return a template as an annotated text, and the slot of each of its entities."""
+        text = re.sub(r"\[([^]]*)]", lambda m: self.random.choice(m[1].split("|")), template[0])
+        parts, names, spans, whole = re.split(r"\{(\w+)}", " ".join(text.split())), {}, [], b""
+        for before, slot in zip(parts[::2], parts[1::2], strict=False):
+            is_again = slot in names
+            while slot not in names:
+                if (name := self._name(kind_of(slot))) not in names.values():
+                    names[slot] = name
+            name = names[slot].split()[-1] if is_again and kind_of(slot) == "PER" else names[slot]
+            whole += before.encode()
+            spans.append((len(whole), len(whole := whole + name.encode()), slot))
+        sentences, starts = split(whole.decode() + parts[-1])
+        slots, mentions = list(names), []
+        for start, end, slot in spans:
+            row = sum(at <= start for at in starts) - 1
+            if end - starts[row] > len(sentences[row].encode()):  # a stop in the name cut it
+                return self.filled(template)
+            kind = SLOTS[kind_of(slot)].split()[0]
+            mentions.append(
+                AnnotatedMention(
+                    row, start - starts[row], end - starts[row], kind, slots.index(slot)
+                )
+            )
+        facts = {
+            (slots.index(s), p, slots.index(o)) for s, p, o in template[1] if {s, o} <= set(slots)
+        }
+        return Annotated(sentences, mentions, facts), slots
+
+    def texts(self, times):
+        """Return every template, filled so many times."""
+        return [self.filled(one)[0] for _ in range(times) for one in self.templates]
