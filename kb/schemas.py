@@ -19,6 +19,8 @@ _ORIGIN = [
     ("line", pa.int64()),
     ("document", pa.string()),
 ]
+_TIME = [("date", pa.string()), ("past", pa.bool_())]  # its document's date
+_COUNTING = [("counted", pa.bool_()), ("reason", pa.string())]  # why it is not
 
 # A sentence in which two entities were seen together, and no relation.
 UNRELATED = pa.schema(
@@ -35,7 +37,17 @@ _RESOLVED = [
     ("object_name", pa.string()),
 ]
 EVIDENCE = pa.schema(
-    [*_STATEMENT, ("sentence", pa.string()), *_ORIGIN, *_SPANS, *_HASHES, *PLACE, *_RESOLVED]
+    [
+        *_STATEMENT,
+        ("sentence", pa.string()),
+        *_ORIGIN,
+        *_SPANS,
+        *_HASHES,
+        *PLACE,
+        *_RESOLVED,
+        *_TIME,
+        *_COUNTING,
+    ]
 )
 
 # Join evidence on `source`, and its `document_line` on `line`.
@@ -44,7 +56,29 @@ DOCUMENT_TEXTS = pa.schema(
 )
 
 # Names, types and origin are those of the fact's best sentence, whose text stays in the evidence.
-FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN])
+FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN, *_TIME])
+
+# What one row of evidence says of a name, or what some documents of a shard take an acronym for.
+PROFILES = pa.schema(
+    [
+        *[(name, pa.string()) for name in ("id", "attribute", "value", "name")],
+        ("territory", pa.int16()),  # the value's row among the territories
+        ("single", pa.string()),  # the relation, if it has one value
+        *[(name, pa.bool_()) for name in ("can_split", "is_place", "is_in_full")],
+        ("weight", pa.float64()),
+        ("line", pa.int64()),
+        *[(name, pa.uint64()) for name in ("shard", "document", "sentence_hash", "row")],
+    ]
+)
+
+# An id that changes from a line of a document on, or in a whole shard; or a row that is outvoted.
+LINKS = pa.schema(
+    [
+        *[(name, pa.uint64()) for name in ("shard", "document", "row")],
+        ("line", pa.int64()),
+        *[(name, pa.string()) for name in ("id", "new_id", "name")],
+    ]
+)
 
 # How often an entity had one name and type, in the facts of one bucket.
 NAMINGS = pa.schema(

@@ -12,12 +12,15 @@ from pipelines.flink import Flink
 from pipelines.runners import Runner
 from pipelines.settings import RunOptions
 from pipelines.transforms import (
+    ApplyLinks,
     ClassifyShards,
     CountBuckets,
     DescribeEntities,
     FuseFacts,
+    LinkNames,
     MergeAliases,
     PlanShards,
+    ProfileNames,
 )
 from relext_core.progress import Reporter
 from relext_core.storage import File
@@ -40,12 +43,15 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
             | PlanShards(build, threads)
             | ClassifyShards(build, threads)
             | MergeAliases(build, threads)
+            | ProfileNames(build, threads)
         )
         bits = beam.pvalue.AsSingleton(classified | CountBuckets())
+        linked = classified | LinkNames(build, threads, bits)
+        classified |= ApplyLinks(build, threads, beam.pvalue.AsList(linked))
         fused = classified | FuseFacts(build, threads, bits)
         described = fused | DescribeEntities(build, threads, bits)
         # Side inputs, because Flink's runner loses a branch of a Flatten of these.
-        parts = map(beam.pvalue.AsList, (classified, fused, described))
+        parts = map(beam.pvalue.AsList, (classified, linked, fused, described))
         _ = pipeline | "Build" >> beam.Create([build]) | beam.Map(draft_manifest, *parts)
 
     with not_interactive():

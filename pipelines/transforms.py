@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kb.build import describing, fusing, shards
+from kb.build import describing, fusing, linking, shards
 from kb.build.classifying import classify_shard
 from kb.build.merging import merge_aliases
 from kb.build.records import Classified
@@ -112,6 +112,13 @@ class MergeAliases(_Step):
         return classified | MapOnThreads(merge_aliases, self.threads, self.build)
 
 
+class ProfileNames(_Step):
+    """Store what each shard says of its names."""
+
+    def expand(self, classified: Any) -> Any:
+        return classified | MapOnThreads(linking.profile_shard, self.threads, self.build)
+
+
 class CountBuckets(beam.PTransform):
     """Work out the number of hash bits that keeps each bucket small."""
 
@@ -143,6 +150,23 @@ class _Shuffle(_Step):
             )
             | "Parts" >> beam.FlatMap(list)
         )
+
+
+class LinkNames(_Shuffle):
+    """Shuffle the profiles by name, and decide which entities merge or split."""
+
+    def expand(self, profiled: Any) -> Any:
+        return self.through(profiled, linking.profiles_by_bucket, linking.link_bucket)
+
+
+@dataclass(eq=False)
+class ApplyLinks(_Step):
+    """Give each shard's evidence its final ids."""
+
+    linked: Any  # a side input
+
+    def expand(self, profiled: Any) -> Any:
+        return profiled | MapOnThreads(linking.link_shard, self.threads, self.linked, self.build)
 
 
 class FuseFacts(_Shuffle):

@@ -30,6 +30,7 @@ SENTENCES = pa.schema(
         ("line", pa.int64()),
         ("document", pa.string()),
         *PLACE,
+        *[(name, pa.string()) for name in ("title", "date")],  # of its document
         ("text", pa.string()),
         ("mentions", pa.list_(MENTION)),
         ("directed", pa.bool_()),  # the first of two mentions is the subject
@@ -46,15 +47,19 @@ PAIRS = pa.schema(
         ("line", pa.int64()),
         ("document", pa.string()),
         *PLACE,
+        ("date", pa.string()),
         ("text", pa.dictionary(pa.int32(), pa.string())),  # a sentence is held once
         *[(f"{mention}_{field.name}", field.type) for mention in ("e1", "e2") for field in MENTION],
-        # The document model also knows the entities' names, and can pair across two sentences.
+        # In a document, entities have full names, and a pair can be in two sentences.
         *[(name, pa.string()) for name in ("e1_name", "e2_name")],
         ("later_sentence_start", pa.int32()),
         ("directed", pa.bool_()),  # the input says that e1 is the subject
         ("labels", pa.list_(LABEL)),  # empty for no relation, null for unlabelled
     ]
 )
+
+# A document's use of an acronym: the id that it has alone, and the entity that it stands for there.
+ACRONYMS = pa.schema([(name, pa.string()) for name in ("acronym", "id", "name")])
 
 REJECTS = pa.schema(
     [("source", pa.string()), ("line", pa.int64()), ("reason", pa.string()), ("text", pa.string())]
@@ -80,6 +85,7 @@ EXTRACTIONS = pa.schema(
         *PREDICTIONS,
         *[(name, pa.string()) for name in ("subject_type", "object_type", "sentence")],
         *[(name, pa.int32()) for name in ("sentence_start", "later_sentence_start")],
+        ("past", pa.bool_()),
     ]
 )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,33 +23,21 @@ from relext_core import storage
 from relext_core.mentions.identity import entity_ids, entity_keys, pair_hashes
 from relext_core.mentions.stages import Tag, read_pairs
 from relext_core.mentions.tally import Batch, Tally, require_sound_rows
-from relext_core.models.decisions import Decisions
+from relext_core.models.evidence import by_role, checked
 from relext_core.models.model import Model
-from relext_core.schemas import REJECTS, batch_of
+from relext_core.schemas import batch_of
 from relext_core.storage.fingerprints import fingerprint
 from relext_core.text import strings
 from relext_core.threads import in_order
 
 _LEAST_RANGE_BYTES = 128 << 10
 _LEAST_BATCH_BYTES = 1 << 20
-_ORIGIN = "line", "document", "document_line", "sentence_start", "later_sentence_start"
+_ORIGIN = "line", "document", "document_line", "sentence_start", "later_sentence_start", "date"
 
 
 class _Ranged(NamedTuple):
     rows: pa.RecordBatch
     starts: ndarray
-
-
-def _by_role(pairs: pa.RecordBatch, decisions: Decisions, detail: str) -> list[pa.Array]:
-    """Return the subjects' and the objects' types or ids."""
-    first, second = (
-        strings.take(pairs[f"{one}_{detail}"], decisions.pairs) for one in ("e1", "e2")
-    )
-    if first.null_count == second.null_count == len(first):
-        return [first, second]
-    return [
-        pc.if_else(decisions.e2_is_subject, *both) for both in ((second, first), (first, second))
-    ]
 
 
 def _classify(
@@ -59,10 +47,10 @@ def _classify(
     files = np.repeat(np.arange(len(batches)), [len(batch.pairs) for batch in batches])
     found = model.predictions(pairs, decisions)
     columns = dict(zip(found.schema.names, found.columns, strict=True))
-    types, ids = _by_role(pairs, decisions, "type"), _by_role(pairs, decisions, "id")
+    types, ids = by_role(pairs, decisions, "type"), by_role(pairs, decisions, "id")
     for side, kind, given in zip(("subject", "object"), types, ids, strict=True):
         columns[f"{side}_type"], columns[f"{side}_id"] = kind, entity_ids(found[side], kind, given)
-    columns["subject_name"], columns["object_name"] = _by_role(pairs, decisions, "name")
+    columns["subject_name"], columns["object_name"] = by_role(pairs, decisions, "name")
     first, second = entity_keys(columns["subject_id"]), entity_keys(columns["object_id"])
     both = pair_hashes(first, second)
     texts, sentences = pairs["text"].dictionary, pairs["text"].indices.to_numpy()[decisions.pairs]
@@ -75,10 +63,14 @@ def _classify(
 
     rows, starts = ranged(decisions.relations >= 0)
     taken, origins = pa.array(rows), pa.array(decisions.pairs[rows])
+    reasons, is_past = checked(model.card, pairs, decisions.take(rows))
     evidence = batch_of(
         EVIDENCE,
         **{name: strings.take(column, taken) for name, column in columns.items()},
         **{name: strings.take(pairs[name], origins) for name in _ORIGIN},
+        counted=reasons.is_null(),
+        reason=reasons,
+        past=is_past,
         pair_hash=both[rows],
         sentence_hash=sentence_hashes[rows],
         sentence=texts.take(sentences[rows]),
@@ -109,7 +101,7 @@ def _batches(shard: Shard, build: Build, model: Model, tag: Tag) -> Iterator[tup
         if source.mentions == "none" and not build.reading.entities:
             model.raw_text.check(source.name)
         tally, first_reject = Tally(), ""
-        for batch in read_pairs(replace(source, on_open=opened.append), tag):
+        for batch in read_pairs(replace(source, on_open=opened.append), tag, for_facts=True):
             yield source.name, batch
             tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
             if not opened[-1].closed:
@@ -147,7 +139,11 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
     bits = range_bits(bits)
     # Another build may cut the same shard otherwise, and a record must never meet its files.
     variant = fingerprint(bits, build.stored_bytes)
-    rejects_path, rejects = f"{folder}/{layout.REJECTS_FILE}", None
+    paths = {
+        "rejects": f"{folder}/{layout.REJECTS_FILE}",
+        "acronyms": f"{folder}/{layout.ACRONYMS_FILE}",
+    }
+    opened: dict[str, Any] = {}
     tally, first_reject, unknown = Tally(), "", set()
 
     def work(named: list[tuple[str, Batch]]) -> tuple[list[Batch], list[_Ranged]]:
@@ -167,11 +163,13 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
             for writer, result in zip(writers, results, strict=True):
                 writer.add(*result)
             for batch in batches:
-                if len(batch.rejects):
-                    rejects = rejects or stack.enter_context(
-                        parquet_writer(build.path(rejects_path), REJECTS)
-                    )
-                    rejects.write_batch(batch.rejects)
+                for name, path in paths.items():
+                    if rows := getattr(batch, name):
+                        if name not in opened:
+                            opened[name] = stack.enter_context(
+                                parquet_writer(build.path(path), rows.schema)
+                            )
+                        opened[name].write_batch(rows)
                 tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
                 unknown |= model.unknown_types(batch.pairs)
         load = (
@@ -189,7 +187,8 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         lines=shard.lines,
         evidence=evidence,
         unrelated=unrelated,
-        rejects=rejects_path if rejects else None,
+        rejects=paths["rejects"] if "rejects" in opened else None,
+        acronyms=paths["acronyms"] if "acronyms" in opened else None,
         document_count=tagger.documents,
         documents=tagger.documents_path if tagger.documents else None,
         mentions=tagger.mentions_path if tagger.documents and build.reading.entities else None,

@@ -53,6 +53,7 @@ class Fused:
     facts_by_relation: dict[str, int]
     below_threshold: int
     wrong_types: int
+    ruled_out: int
 
 
 def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build) -> list[Fused]:
@@ -84,7 +85,7 @@ def fuse_bucket(bucket: int, inbound: Iterable[Inbound], bits: int, build: Build
 def _write_facts(aggregated: Aggregated, bucket: int, bits: int, build: Build) -> Fused:
     assert build.tuning
     evidence = aggregated.evidence
-    facts, best, supporting, below, wrong_types = fuse(
+    facts, best, supporting, below, wrong_types, ruled_out = fuse(
         aggregated, build.tuning.classes, build.options.min_confidence
     )
     namings = write_namings(evidence, supporting, bucket, bits, build)
@@ -108,4 +109,5 @@ def _write_facts(aggregated: Aggregated, bucket: int, bits: int, build: Build) -
         facts_by_relation=counts,
         below_threshold=below,
         wrong_types=wrong_types,
+        ruled_out=ruled_out,
     )

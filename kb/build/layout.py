@@ -23,7 +23,7 @@ LISTING, LEASE, STORE, SCRATCH = "corpus.json", ".readers", "store", "scratch"
 GRAPH, STATEMENTS = "graph", "statements"
 DESCRIPTION = f"{GRAPH}/description.ttl.gz"
 # In the folder of a stage's result:
-RECORD, REJECTS_FILE = "shard.json", "rejects.parquet"
+RECORD, REJECTS_FILE, ACRONYMS_FILE = "shard.json", "rejects.parquet", "acronyms.parquet"
 DOCUMENTS_FILE, MENTIONS_FILE = "documents.parquet", "mentions.arrow"
 
 # Every file that any release wrote in each kind of folder. No other is ever removed.
@@ -32,7 +32,7 @@ _SCRATCH = r"(scratch/\w+-\d+|namings/part-\d+)\.parquet|scratch/inputs/[^/]+/[^
 _OURS = {
     SHARDS: re.compile(
         r"shard\.json|mentions\.arrow"
-        r"|(evidence|unrelated|rejects|documents)(-[0-9a-f]{8}-\d+)?\.parquet"
+        r"|(evidence|unrelated|rejects|documents|acronyms|profiles)(-[0-9a-f]{8}-\d+)?\.parquet"
     ),
     BUILDS: re.compile(
         r"(manifest|corpus)\.json|\.readers"
@@ -76,6 +76,11 @@ def partition_stem(folder: str, table: str, variant: str) -> str:
 def namings_stem(build: str, bucket: int) -> str:
     """Return what the names of a bucket's scratch files of namings start with."""
     return in_build(build, SCRATCH, f"namings{bucket:05}")
+
+
+def links_stem(build: str, bucket: int) -> str:
+    """Return what the names of a bucket's scratch files of links start with."""
+    return in_build(build, SCRATCH, f"links{bucket:05}")
 
 
 def link_to(path: str) -> str:

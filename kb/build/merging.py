@@ -1,20 +1,18 @@
 """A build applies --aliases to each classified shard here."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import pyarrow as pa
-from numpy import ndarray
 
 from kb.build import layout, progress
 from kb.build.records import Classified, finish, finished
+from kb.build.rewriting import Hashed, rewritten, with_pair_hashes
 from kb.build.settings import Build
 from kb.entities.aliases import read_aliases
 from kb.facts.aggregate import unrelated_pair_hashes
 from kb.shuffle.parquet import parquet_reader
-from kb.shuffle.partitions import PartitionedFile, PartitionWriter
 from relext_core import schemas
-from relext_core.mentions.identity import entity_keys, pair_hashes
 from relext_core.storage.fingerprints import fingerprint
 
 
@@ -28,34 +26,28 @@ def merge_aliases(shard: Classified, build: Build) -> Classified:
         return record
     aliases = read_aliases(build.options.aliases, build.aliases_fingerprint)
 
-    def related(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, ndarray]:
-        ids = {name: aliases.ids(batch[name]) for name in ("subject_id", "object_id")}
-        hashes = pair_hashes(*map(entity_keys, ids.values()))
-        return schemas.replace(batch, **ids, pair_hash=hashes), hashes
+    @cache
+    def documents() -> dict[tuple[str, int], str]:
+        with parquet_reader(build.path(shard.documents or "")) as parquet:
+            rows = parquet.read(["source", "line", "text"], use_threads=False).to_pylist()
+        return {(row["source"], row["line"]): row["text"] for row in rows}
 
-    def unrelated(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, ndarray]:
+    def context(row: dict[str, str | int | None]) -> str:
+        place = row["source"], row["document_line"]
+        return str(row["sentence"]) if place[1] is None else documents()[place]  # type: ignore[index]
+
+    def related(batch: pa.RecordBatch) -> Hashed:
+        return with_pair_hashes(aliases.applied(batch, context))
+
+    def unrelated(batch: pa.RecordBatch) -> Hashed:
         keys = {name: aliases.keys(batch[name].to_numpy()) for name in ("first_key", "second_key")}
         batch = schemas.replace(batch, **keys)
         return batch, unrelated_pair_hashes(batch)
 
-    def rewritten(
-        table: str,
-        files: list[PartitionedFile],
-        merge: Callable[..., tuple[pa.RecordBatch, ndarray]],
-    ) -> list[PartitionedFile]:
-        stem = layout.partition_stem(folder, table, fingerprint(files))
-        with PartitionWriter(
-            build.space, stem, max((old.bits for old in files), default=0)
-        ) as writer:
-            for old in files:
-                with parquet_reader(build.path(old.path)) as parquet:
-                    for batch in parquet.iter_batches(16384, use_threads=False):
-                        writer.add_unsorted(*merge(batch))
-            return writer.finish()
-
     record = replace(
         shard,
-        evidence=rewritten("evidence", shard.evidence, related),
-        unrelated=rewritten("unrelated", shard.unrelated, unrelated),
+        evidence=rewritten(shard.evidence, "evidence", related, folder, build),
+        unrelated=rewritten(shard.unrelated, "unrelated", unrelated, folder, build),
+        steps=[folder],
     )
     return finish(record, folder, build)

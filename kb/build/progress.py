@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager
 from kb.build.settings import Build
 from relext_core.progress import Reporter
 
-STAGES = CLASSIFYING, MERGING, FUSING, DESCRIBING = (
+STAGES = CLASSIFYING, MERGING, LINKING, FUSING, DESCRIBING = (
     "Classifying",
     "Merging aliases",
+    "Linking entities",
     "Fusing facts",
     "Writing entities",
 )

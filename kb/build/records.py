@@ -1,6 +1,6 @@
 """A shard's record is written last, and counts come from it, so a retry adds nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import orjson
 
@@ -31,6 +31,9 @@ class Classified:
     first_reject: str
     tally: Tally
     unknown_types: list[str]
+    acronyms: str | None = None
+    profiles: list[PartitionedFile] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)  # the folders of what was made of it since
 
     @property
     def load(self) -> int:
@@ -49,13 +52,13 @@ def finished(folder: str, order: tuple[int, int], build: Build) -> Classified | 
         return None
     files = {
         name: [PartitionedFile(**one) for one in content[name]]
-        for name in ("evidence", "unrelated")
+        for name in ("evidence", "unrelated", "profiles")
     }
     record = Classified(**content | files | {"tally": Tally(**content["tally"])})
-    paths = [file.path for file in record.evidence + record.unrelated]
+    paths = [file.path for file in record.evidence + record.unrelated + record.profiles]
     whole = all(
         sizes.get(path.removeprefix(f"{folder}/")) or storage.is_filled(build.path(path))
-        for path in filter(None, [*paths, record.rejects, record.documents])
+        for path in filter(None, [*paths, record.rejects, record.documents, record.acronyms])
     )
     return replace(record, order=order) if whole else None
 

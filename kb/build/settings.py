@@ -25,7 +25,7 @@ class BuildOptions:
     base_iri: str = option("http://example.org/kb/", "What the graph's own IRIs start with.")
     aliases: str = option("", "A table of alias and name, which merges entities.", location=True)
     relations: str = option(
-        "", "A table that gives relations their property, types and symmetry.", location=True
+        "", "A table that gives relations their property, types and other rules.", location=True
     )
     allow_missing: bool = option(
         False, "Build even if much of the last build's corpus is gone.", significant=False

@@ -8,6 +8,7 @@ from itertools import groupby
 from kb.build import layout
 from kb.build.describing import Described
 from kb.build.fusing import Fused
+from kb.build.linking import Linked
 from kb.build.manifest import Manifest, write_manifest
 from kb.build.records import Classified
 from kb.build.settings import Build
@@ -44,7 +45,11 @@ def _model_folder(build: Build) -> str:
 
 
 def draft_manifest(
-    build: Build, shards: list[Classified], fused: list[Fused], described: list[Described]
+    build: Build,
+    shards: list[Classified],
+    linked: list[Linked],
+    fused: list[Fused],
+    described: list[Described],
 ) -> None:
     """Write the build's description and its own manifest, which publishing then copies."""
     shards = sorted(shards, key=lambda shard: shard.order)
@@ -86,7 +91,10 @@ def draft_manifest(
         "facts": facts.total(),
         "facts_below_min_confidence": sum(bucket.below_threshold for bucket in fused),
         "facts_of_wrong_types": sum(bucket.wrong_types for bucket in fused),
+        "facts_ruled_out": sum(bucket.ruled_out for bucket in fused),
         "entities": entities,
+        "acronyms_merged": sum(bucket.merged for bucket in linked),
+        "names_split": sum(bucket.split for bucket in linked),
     }
     first_reject = [f"First rejected row: {s.first_reject}" for s in shards if s.first_reject][:1]
     unknown = {name for shard in shards for name in shard.unknown_types}
@@ -103,7 +111,7 @@ def draft_manifest(
         + unknown_types_remarks(unknown)
         + _crowded_remarks(described),
         tables=tables,
-        shards=[shard.folder for shard in shards],
+        shards=[folder for shard in shards for folder in (shard.folder, *shard.steps)],
         mentions=[shard.mentions for shard in shards if shard.mentions],
         properties=build.relations.properties,
         symmetric=build.relations.symmetric,

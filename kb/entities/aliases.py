@@ -2,7 +2,9 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,8 @@ from relext_core.mentions.identity import (
     entity_ids,
     entity_keys,
 )
+from relext_core.mentions.naming import DERIVED, derived
+from relext_core.mentions.shared_names import Candidate, supported
 from relext_core.reading.columns import vocabulary
 from relext_core.reading.ids import given_ids
 from relext_core.reading.lookup_tables import read_lookup_table
@@ -31,17 +35,20 @@ _COLUMNS = vocabulary(
     name="canonical canonical_name entity preferred preferred_name label target to",
     type="entity_type category",
     id="entity_id kb_id qid wikidata_id iri uri",
+    description="context about notes note comment",
 )
 _ANY = "*"  # in place of a type
 
 Name = tuple[str, str]  # a type or _ANY, and a normal name
+Shared = dict[Name, list[tuple[Candidate, Name | str]]]  # an alias's rows, and their targets
 
 
 class Aliases:
     """This maps aliases to entities. A typed alias wins, and a mention with an id is left alone."""
 
-    def __init__(self, targets: dict[Name, Name | str]) -> None:
+    def __init__(self, targets: dict[Name, Name | str], shared: Shared) -> None:
         """Index each alias's target, which is a name or an id."""
+        self._shared = shared
         keys = entity_keys(pa.array([":".join(name) for name in targets], pa.string()))
         keys[[kind == _ANY for kind, _ in targets]] &= ~TYPE_BITS
         order, found = np.argsort(keys), list(targets.values())
@@ -79,9 +86,57 @@ class Aliases:
             ids, mask, pc.if_else(self._is_id[rows], texts, strings.join(types, texts))
         )
 
+    def _by_context(self, ids: pa.Array, context: Callable[[int], str]) -> pa.Array:
+        """Return ids with each shared alias's replaced by the target that its row supports."""
+        if not self._shared:
+            return ids
+        names = pc.replace_substring_regex(ids, TYPE_PREFIX, "")
+        mask = np.asarray(pc.is_in(names, pa.array([name for _, name in self._shared])))
+        chosen = []
+        for row in np.flatnonzero(mask := mask & (entity_keys(ids) & TYPE_BITS > 0)).tolist():
+            own, name = ids[row].as_py(), names[row].as_py()
+            prefix = own.removesuffix(name)
+            rows = self._shared.get((prefix[:-1], name)) or self._shared.get((_ANY, name), [])
+            at = supported(name, [one for one, _ in rows], context(row)) if rows else None
+            target = own if at is None else rows[at][1]
+            chosen.append(target if isinstance(target, str) else prefix + target[1])
+        return pc.replace_with_mask(ids, mask, pa.array(chosen, pa.string()))
 
-def _links(path: str) -> dict[Name, Name | str]:
-    table = read_lookup_table(path, _COLUMNS, ("alias", "name", "type", "id"), required=2)
+    def applied(
+        self, evidence: pa.RecordBatch, context: Callable[[dict[str, Any]], str]
+    ) -> pa.RecordBatch:
+        """Return evidence with merged ids. `context` gives the text of a row's document."""
+        columns = {}
+
+        def merged(ids: pa.Array) -> pa.Array:
+            return self.ids(
+                self._by_context(ids, lambda row: context(evidence[row : row + 1].to_pylist()[0]))
+            )
+
+        for side in ("subject", "object"):
+            ids, names, types = (evidence[side + detail] for detail in ("_id", "_name", "_type"))
+            if names.null_count == len(names):
+                columns[f"{side}_id"] = merged(ids)
+                continue
+            # A derived id has lost its type and spelling, so the entity's name is looked up.
+            names, no_documents = names.fill_null(""), np.zeros(len(ids), np.uint64)
+            is_derived = pc.or_(
+                pc.starts_with(ids, DERIVED), pc.equal(derived(names, types, no_documents).ids, ids)
+            )
+            is_derived = pc.and_(is_derived, evidence[f"{side}_name"].is_valid())
+            own = entity_ids(names, types, pc.if_else(is_derived, None, ids))
+            found = merged(own)
+            bare = pc.replace_substring_regex(found, TYPE_PREFIX, "")
+            is_name = pc.and_(is_derived, entity_keys(found) & TYPE_BITS > 0)
+            found_ids = pc.if_else(is_name, derived(bare, types, no_documents, bare).ids, found)
+            columns[f"{side}_id"] = pc.if_else(pc.equal(found, own), ids, found_ids)
+        return schemas.replace(evidence, **columns)
+
+
+def _links(path: str) -> tuple[dict[Name, Name | str], Shared]:
+    table = read_lookup_table(
+        path, _COLUMNS, ("alias", "name", "type", "id", "description"), required=2
+    )
     listed = pc.split_pattern(table["alias"], "|")
     table = schemas.replace(
         table.take(listed.value_parent_indices()), alias=pc.utf8_trim_whitespace(listed.flatten())
@@ -94,22 +149,34 @@ def _links(path: str) -> dict[Name, Name | str]:
     named = entity_ids(table["name"], types, ids)
     ids = pc.if_else(pc.or_(ids.is_valid(), are_literals(named)), named, None)
     columns = types.fill_null(_ANY), normal_names(table["alias"]), normal_names(table["name"]), ids
+    rows = list(zip(*(one.to_pylist() for one in (*columns, table["description"])), strict=True))
     links: dict[Name, Name | str] = {}
-    for kind, alias, name, given in zip(*(column.to_pylist() for column in columns), strict=True):
-        steps = [((kind, alias), (kind, name)), ((kind, name), given)]
-        for start, end in ((start, end) for start, end in steps if end and start != end):
-            if (known := links.setdefault(start, end)) != end:
-                one, other = (each if isinstance(each, str) else each[1] for each in (known, end))
-                raise RelextError(
-                    f'{storage.shown(path)}: "{start[1]}" stands for both "{one}" and "{other}". '
-                    "Keep one of the rows, or give them different types in a type column."
-                )
-    return links
+    is_shared = set()
+    for kind, alias, name, given, _ in rows:
+        for start, end in ((kind, alias), (kind, name)), ((kind, name), given):
+            if end and start != end and links.setdefault(start, end) != end:
+                is_shared.add(start)
+    if not is_shared:
+        return links, {}
+    names, descriptions = defaultdict[Any, set[Name]](set), defaultdict[Any, str](str)
+    for kind, alias, name, given, description in rows:
+        target = given or (kind, name)
+        names[target] |= {(kind, alias), (kind, name)}
+        descriptions[target] += f" {description or ''}"
+        if given and (kind, name) in is_shared:  # its other aliases cannot go by way of that name
+            links[kind, alias] = given
+    shared: Shared = defaultdict(list)
+    for target, own in names.items():
+        for start in own & is_shared:
+            shared[start].append(
+                (Candidate.of([one for _, one in own], descriptions[target]), target)
+            )
+    return {start: end for start, end in links.items() if start not in is_shared}, dict(shared)
 
 
 @lru_cache(maxsize=1)
 def _read(path: str, version: str) -> Aliases:
-    links = _links(path)
+    links, shared = _links(path)
     leading_to = defaultdict(list)
     for (kind, alias), end in links.items():
         if kind == _ANY and not isinstance(end, str):
@@ -130,7 +197,7 @@ def _read(path: str, version: str) -> Aliases:
                 )
             chain[at], at = None, step if isinstance(step, str) else (start[0], step[1])
         links.update(dict.fromkeys(chain, at))
-    return Aliases(links)
+    return Aliases(links, shared)
 
 
 _reading = threading.Lock()

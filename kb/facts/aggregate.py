@@ -26,7 +26,7 @@ _NAMING = "subject", "object", "subject_type", "object_type"
 class Aggregated(NamedTuple):
     """This is evidence with four more columns. The last three count only summed over a fact.
 
-    `fact` is a hash; `mentions` counts rows whose types the relation allows; `support` counts their
+    `fact` is a hash; `mentions` counts the rows that support it; `support` counts their
     distinct sentences, and `total` adds up those sentences' confidences.
     """
 
@@ -54,6 +54,8 @@ def as_stated(evidence: pa.RecordBatch, relations: Relations) -> pa.RecordBatch:
         }
         evidence = schemas.replace(evidence, **names)
     evidence, usable = apply_relations(evidence, relations)
+    if evidence["counted"].false_count:
+        usable &= np.asarray(evidence["counted"].fill_null(True))
     directed = strings.hashes(evidence["subject_id"], evidence["pair_hash"].to_numpy())
     evidence = evidence.append_column(
         "fact", pa.array(strings.hashes(evidence["relation"], directed))
@@ -62,7 +64,7 @@ def as_stated(evidence: pa.RecordBatch, relations: Relations) -> pa.RecordBatch:
 
 
 def _merits(evidence: pa.RecordBatch) -> ndarray:
-    """Return 0 for a row of the wrong types, and else one more than its confidence."""
+    """Return 0 for a row that does not count, and else one more than its confidence."""
     units = np.rint(evidence["confidence"].to_numpy() * UNITS).astype(np.int64)
     return (units + 1) * (evidence["mentions"].to_numpy() > 0)
 

@@ -5,7 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-_SILENCE, _PER_FALSE_ALARM = 0.02, 4  # chosen on held-out bags; see benchmarks/fusion.py
+# These were chosen on held-out bags; see benchmarks/fusion.py.
+_LEAST_RATE = 0.009  # of false alarms, for any relation at any confidence
+_SUREST, _BY_DOUBT = 0.3, 32  # false alarms at a confidence, as a multiple of the usual rate
+_MARGIN = 1.5  # for the error of a rate from few held-out pairs
+_GAIN, _HALF_GAIN = 0.4, 4  # of its doubt that many sentences take away, and after how many
 UNKNOWN_FALSE_ALARMS = 0.03  # for a model that holds no rates
 
 
@@ -20,13 +24,19 @@ class Aggregates(NamedTuple):
 
 
 def fused_confidence(sums: Aggregates) -> ndarray:
-    """Return each fact's mean confidence, with each silent sentence as a light vote of 0.
+    """Return each fact's confidence, less the chance that unrelated sentences would give as much.
 
-    Most sentences about two related things are about something else, so the vote is light. It is
-    heavier for a relation that the model often sees where there is none, so that mistakes at the
-    usual rate make no fact however many sentences there are.
+    Its evidence can be surprising in two ways: by its best sentence, or by their number. Silent
+    sentences do not vote; they are only more occasions for a false alarm.
     """
-    weight = np.minimum(_SILENCE + _PER_FALSE_ALARM * sums.false_alarms, 1)
-    mean = sums.total / np.maximum(sums.support + weight * (sums.sightings - sums.support), 1)
-    # Weak sentences must not cost a sure one more than silent ones would.
-    return np.maximum(mean, sums.best / (1 + weight * (sums.sightings - 1))).round(4)
+    others, support = sums.sightings - 1, np.maximum(sums.support, 1)
+    rates = sums.false_alarms * (_SUREST + _BY_DOUBT * (1 - sums.best) ** 2) + _LEAST_RATE
+    fused = sums.best * np.exp(-others * rates)
+    rows = np.flatnonzero(others)
+    mean, support = sums.total[rows] / support[rows], support[rows]
+    expected = others[rows] * np.minimum(_MARGIN * sums.false_alarms[rows] + _LEAST_RATE, 0.5)
+    # This is Chernoff's bound on the tail of a Poisson distribution.
+    surprise = (support * np.log(support / expected) - support + expected) * (support > expected)
+    level = mean + (1 - mean) * _GAIN * (support - 1) / (support + _HALF_GAIN)
+    fused[rows] = np.maximum(fused[rows], level * -np.expm1(-surprise))
+    return fused.round(4)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 
 from kb.facts.aggregate import UNITS, Aggregated, best_rows
@@ -11,6 +12,7 @@ from kb.facts.confidence import UNKNOWN_FALSE_ALARMS, Aggregates, fused_confiden
 from kb.schemas import FACTS
 from kb.shuffle.grouping import Groups, group
 from relext_core.models.card import Classes
+from relext_core.models.evidence import WRONG_TYPES
 from relext_core.schemas import batch_of
 from relext_core.text import strings
 
@@ -23,6 +25,7 @@ class Fusion(NamedTuple):
     supporting: ndarray  # the evidence rows behind those facts
     below_threshold: int
     wrong_types: int
+    ruled_out: int  # for any other reason
 
 
 def aggregates_of(aggregated: Aggregated, classes: Classes) -> tuple[Groups, ndarray, Aggregates]:
@@ -49,9 +52,12 @@ def aggregates_of(aggregated: Aggregated, classes: Classes) -> tuple[Groups, nda
 
 
 def fuse(aggregated: Aggregated, classes: Classes, min_confidence: float) -> Fusion:
-    """Keep the facts that reach `min_confidence`. Rows of the wrong types count as silent."""
+    """Keep the facts that reach `min_confidence`. Rows that do not count are silent."""
     evidence, (facts, best, sums) = aggregated.evidence, aggregates_of(aggregated, classes)
     fused, typed = fused_confidence(sums), sums.support > 0
+    fused = np.where(sums.best <= classes.guess, np.minimum(fused, sums.best), fused)
+    reasons = evidence["reason"].take(best[~typed])
+    wrong_types = pc.equal(reasons.fill_null(WRONG_TYPES), WRONG_TYPES).true_count
     passed = (fused >= min_confidence) & typed
     kept = np.flatnonzero(passed)
     kept = kept[np.argsort(best[kept])]  # reading the evidence in order is kinder to the cache
@@ -66,5 +72,6 @@ def fuse(aggregated: Aggregated, classes: Classes, min_confidence: float) -> Fus
         best[kept],
         np.flatnonzero(passed[facts.of_row] & (evidence["mentions"].to_numpy() > 0)),
         int(typed.sum()) - len(kept),
-        int((~typed).sum()),
+        wrong_types,
+        len(reasons) - wrong_types,
     )

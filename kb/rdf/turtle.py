@@ -51,6 +51,14 @@ def _in_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch[start : start + size] for start in range(0, len(batch), size))
 
 
+def _optional(predicate: str, texts: pa.Array) -> pa.Array | str:
+    if texts.null_count == len(texts):
+        return ""
+    return pc.if_else(
+        texts.is_valid(), strings.join(f';{predicate} "', strings.escaped(texts), '"'), ""
+    )
+
+
 def write_facts(
     facts: pa.RecordBatch, graph_path: str, statements_path: str, *, base: str, relations: Relations
 ) -> None:
@@ -67,7 +75,6 @@ def write_facts(
                     pc.is_in(some["relation"], symmetric), pc.starts_with(objects, '"')
                 )
                 graph(strings.join(objects, " ", predicates, " ", subjects, " .\n").filter(turned))
-            documents = strings.join(';kb:document "', strings.escaped(some["document"]), '"')
             rows = strings.join(
                 *("fact:", _fact_names(triples), " a rdf:Statement;rdf:subject ", subjects),
                 *(";rdf:predicate ", predicates, ";rdf:object ", objects),
@@ -76,7 +83,9 @@ def write_facts(
                 *(';kb:sentence "', strings.escaped(some["sentence"].dictionary_decode())),
                 *('";kb:source "', strings.escaped(some["source"])),
                 *('";kb:line ', some["line"].cast("string")),
-                pc.if_else(some["document"].is_valid(), documents, ""),
+                _optional("kb:document", some["document"]),
+                _optional("dcterms:date", some["date"]),
+                pc.if_else(some["past"], ";kb:past true", "") if some["past"].true_count else "",
                 " .\n",
             )
             statements(rows)

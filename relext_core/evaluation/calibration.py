@@ -46,17 +46,24 @@ def calibrate(
         # Honest confidences give their best F1 at a threshold of half that F1.
         threshold = round(max(found.f1 / 200, _LEAST_THRESHOLD), 3)
         found = measured(scores, pairs, replace(found.classes, threshold=threshold))
-    rates = _false_alarms(decide(scores, pairs, found.classes), found.outcomes, found.classes)
+    is_unrelated = targets_of(pairs, classes).classes[:, 0] == 0
+    rates = _false_alarms(
+        decide(scores, pairs, found.classes), found.outcomes, is_unrelated, classes
+    )
     return found._replace(classes=replace(found.classes, false_alarms=rates))
 
 
-def _false_alarms(decisions: Decisions, outcomes: Outcomes, classes: Classes) -> tuple[float, ...]:
-    right, wrong = (
+def _false_alarms(
+    decisions: Decisions, outcomes: Outcomes, is_unrelated: ndarray, classes: Classes
+) -> tuple[float, ...]:
+    """Return each relation's rate among the pairs that lack it, or among unrelated ones if more."""
+    right, wrong, baseless = (
         np.bincount(decisions.relations[outcomes.related & mask], minlength=len(classes.relations))
-        for mask in (outcomes.right, ~outcomes.right)
+        for mask in (outcomes.right, ~outcomes.right, is_unrelated[decisions.pairs])
     )
     # A small sample without a mistake does not show that there are none.
-    return tuple(((wrong + 1) / np.maximum(decisions.pairs[-1] + 3 - right, 2)).round(4).tolist())
+    rates = (wrong + 1) / np.maximum(len(is_unrelated) + 2 - right, 2)
+    return tuple(np.maximum(rates, baseless / (is_unrelated.sum() + 2)).round(4).tolist())
 
 
 def _likeliest(

@@ -7,12 +7,12 @@ from functools import lru_cache
 DATE_TYPES = ("DATE", "TIME")
 NUMBER_TYPES = ("NUM", "CARDINAL", "QUANTITY")
 
-_MONTH_NAMES = (
+MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
 _MONTHS = {
     name: number
-    for number, month in enumerate(_MONTH_NAMES.split(), start=1)
+    for number, month in enumerate(MONTH_NAMES.split(), start=1)
     for name in (month, month[:3])
 } | {"sept": 9}
 _YEAR, _DAY = r"(?P<year>1\d{3}|20\d\d|2100)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"

@@ -1,6 +1,7 @@
 """Find entities in text from a list of their names."""
 
 import re
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -11,8 +12,10 @@ from numpy import ndarray
 from relext_core.errors import RelextError
 from relext_core.kernels.jit import kernel
 from relext_core.mentions.identity import entity_ids
+from relext_core.mentions.shared_names import Candidate, supported
 from relext_core.reading.cells import as_list
 from relext_core.reading.columns import vocabulary
+from relext_core.reading.documents import Passages, whole_texts
 from relext_core.reading.ids import given_ids
 from relext_core.reading.lookup_tables import read_lookup_table
 from relext_core.reading.sentences import Mentions
@@ -26,6 +29,7 @@ _COLUMNS = vocabulary(
     id="entity_id kb_id qid wikidata_id iri uri",
     type="entity_type category label",
     aliases="alias synonyms other_names",
+    description="context about notes note comment",
 )
 
 
@@ -52,16 +56,20 @@ class NameList:
     """This tagger finds the names and aliases that a file lists, as whole words, longest first."""
 
     def __init__(self, path: str) -> None:
-        table = read_lookup_table(path, _COLUMNS, ("name", "id", "type", "aliases"), required=1)
+        table = read_lookup_table(
+            path, _COLUMNS, ("name", "id", "type", "aliases", "description"), required=1
+        )
         types = strings.map_distinct(table["type"], standard_type)
         ids = entity_ids(table["name"], types, given_ids(table["id"]))
         listed = ids.to_pylist()
         claims: dict[str, tuple[int, list[int]]] = {}  # the closest claim, and who makes it
+        names: list[list[str]] = []
         for row, (name, cell) in enumerate(
             zip(table["name"].to_pylist(), table["aliases"].to_pylist(), strict=True)
         ):
             aliases = as_list(cell) or re.split("[|;]", cell or "")
-            for is_alias, text in [(0, name), *((2, str(alias)) for alias in aliases)]:
+            names.append([name, *filter(None, map(str, aliases))])
+            for is_alias, text in [(0, name), *((2, alias) for alias in names[-1][1:])]:
                 text = plain_text(text)
                 for spelling in _spellings(text) if text else ():
                     changed = spelling != text
@@ -73,15 +81,37 @@ class NameList:
         if not claims:
             raise RelextError(f"{path} lists no names.")
         claimants = [rows for _, rows in claims.values()]
-        first = np.array([rows[0] for rows in claimants])
-        kinds = types.to_pylist()
-        # A name that two entities share says which entity it is no better than its text does.
-        self._ids = ids.take(pa.array(first, mask=np.array([len(rows) > 1 for rows in claimants])))
-        unclear = np.array([len({kinds[row] for row in rows}) > 1 for rows in claimants])
-        self._types = types.take(pa.array(first, mask=unclear))
+        kinds, descriptions = types.to_pylist(), table["description"].to_pylist()
+        self._ids, self._types = ids, types
+        self._rows = np.array([-1 if rows[1:] else rows[0] for rows in claimants])
+        is_clear = (len({kinds[row] for row in rows}) == 1 for rows in claimants)
+        self._typed = np.where(list(is_clear), [rows[0] for rows in claimants], -1)
+        self._shared = {
+            at: (spelling, rows, [Candidate.of(names[row], descriptions[row]) for row in rows])
+            for at, (spelling, rows) in enumerate(zip(claims, claimants, strict=True))
+            if rows[1:]
+        }
         self._matcher = BytesAhoCorasick([spelling.encode() for spelling in claims])
 
-    def find(self, texts: pa.Array) -> Mentions:
+    def _chosen(self, names: ndarray, owners: ndarray, documents: pa.RecordBatch) -> ndarray:
+        """Return each mention's row. A shared name has the one its document supports, or -1."""
+        rows = self._rows[names]
+        if (shared := np.flatnonzero(rows < 0)).size:
+            texts = whole_texts(documents)
+
+            @cache
+            def choose(name: int, owner: int) -> int:
+                spelling, own, candidates = self._shared[name]
+                at = supported(spelling, candidates, texts[owner].as_py())
+                return -1 if at is None else own[at]
+
+            rows[shared] = list(
+                map(choose, names[shared].tolist(), owners[shared].tolist(), strict=True)
+            )
+        return rows
+
+    def find(self, documents: pa.RecordBatch) -> Mentions:
+        owners, _, texts, _ = Passages.of(documents)
         searched = plain(texts)
         data, offsets = strings.view(searched.texts)
         found = self._matcher.find_matches_as_indexes(data.tobytes(), overlapping=True)
@@ -92,5 +122,10 @@ class NameList:
         keep = spans[0] >= 0
         _choose(data, offsets, matches, rows, keep)
         names, rows = matches[keep, 0], rows[keep]
-        details = self._types.take(names), self._ids.take(names)
+        chosen = self._chosen(names, owners[rows], documents)
+        typed = np.where(chosen < 0, self._typed[names], chosen)
+        details = (
+            one.take(pa.array(at, mask=at < 0))
+            for one, at in ((self._types, typed), (self._ids, chosen))
+        )
         return Mentions.of_rows(rows, len(texts), *spans[:, keep], *details)

@@ -143,7 +143,7 @@ def pair_up(
         apart = (starts[first] != starts[second]) | (ends[first] != ends[second])
         first, second = first[apart], second[apart]
     owners = pa.array(rows[first])
-    shared = "line", "document", "document_line", "sentence_start", "directed"
+    shared = "line", "document", "document_line", "sentence_start", "date", "directed"
     columns = {name: strings.take(sentences[name], owners) for name in shared}
     assert mentions.types is not None and mentions.ids is not None  # noqa: PT018
     for name, chosen in (("e1", first), ("e2", second)):
@@ -158,12 +158,12 @@ def pair_up(
     return batch_of(PAIRS, text=texts, **columns), dropped + Tally(pairs=len(first))
 
 
-def form_pairs(
-    sentences: pa.RecordBatch, source: str, caps: ReadOptions | None = None
-) -> Iterator[Batch]:
-    """Yield every pair of each sound row, in bounded batches. `caps` are for untagged text."""
+def sound_sentences(
+    sentences: pa.RecordBatch, source: str, *, capped: bool
+) -> tuple[pa.RecordBatch, pa.RecordBatch, Tally]:
+    """Return the sentences of the sound rows, the rejects, and the counts of both."""
     mentions = tidied(sentences["text"], Mentions.of(sentences["mentions"]))
-    problems = _problems(sentences, mentions, caps is not None)
+    problems = _problems(sentences, mentions, capped)
     rejects = _rejects(sentences, problems, source)
     sentences = replace(sentences, mentions=mentions.to_arrow())
 
@@ -182,6 +182,14 @@ def form_pairs(
         sentences=len(sentences),
         relations_across_sentences=pc.sum(sentences["crossing"]).as_py() or 0,
     )
+    return sentences, rejects, tally
+
+
+def form_pairs(
+    sentences: pa.RecordBatch, source: str, caps: ReadOptions | None = None
+) -> Iterator[Batch]:
+    """Yield every pair of each sound row, in bounded batches. `caps` are for untagged text."""
+    sentences, rejects, tally = sound_sentences(sentences, source, capped=caps is not None)
     counts = np.diff(sentences["mentions"].offsets.to_numpy()).astype(np.int64)
     couples = np.minimum(counts * (counts - 1) // 2, caps.max_pairs if caps else MOST_MENTIONS**2)
     sizes = np.cumsum(couples * (np.diff(strings.view(sentences["text"])[1]) + 64)) // _BATCH_BYTES

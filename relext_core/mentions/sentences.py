@@ -46,7 +46,7 @@ def sentences_in(documents: pa.RecordBatch, mentions: pa.RecordBatch) -> pa.Reco
     return batch_of(
         SENTENCES,
         line=passages.lines.take(rows),
-        document=strings.take(documents["document"], owners),
+        **{name: strings.take(documents[name], owners) for name in ("document", "title", "date")},
         document_line=documents["line"].take(owners),
         sentence_start=_places(passages, rows, starts),
         text=strings.slices(passages.texts, rows, starts, ends),

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from relext_core.errors import RelextError, missing_extra
 from relext_core.mentions.span_repair import Span, repaired
+from relext_core.reading.documents import Passages
 from relext_core.reading.sentences import Mentions
 from relext_core.reading.spans import byte_positions
 from relext_core.text import strings
@@ -74,8 +75,9 @@ class SpacyTagger:
                 spans.append(Span(start, end, None))
         return sorted(spans, key=lambda span: span.start)
 
-    def find(self, passages: pa.Array) -> Mentions:
+    def find(self, documents: pa.RecordBatch) -> Mentions:
         """Return each passage's mentions. spaCy reads it a sentence at a time."""
+        passages = Passages.of(documents).texts
         owners, firsts, lasts = sentence_spans(passages)
         lasts = np.where(lasts - firsts > LONGEST_SENTENCE, firsts, lasts)
         texts = strings.slices(passages, owners, firsts, lasts)

@@ -23,16 +23,23 @@ _MONTH_AND_YEAR = re.compile(
     r" (January|February|March|April|May|June|July|August|September|October|November|December)"
     r"( \d{4})?\b"
 )
-_YEARS = re.compile(r".*?\b\d{4}( ?[–—-] ?)(?=.*\b\d{4}$)")
+_YEARS = re.compile(r".*?\b\d{4}( ?[–—-] ?)(?=.*\b\d{4}$|\d\d$)")
+_OWNS_NOTHING = re.compile(
+    r"\s*(?:$|[.,;)]|(?:is|was|has|had|and|in|on|at|for|since|as|to|with|from|said)\b)"
+)
 
 
 def _trimmed(text: str, span: Span) -> Span:
     """Drop "the", "'s" and a last dash, which would make two entities of one."""
     name = text[span.start : span.end].rstrip(" –—")
     span = span._replace(end=span.start + len(name))
-    articles = ("the ", "The ") if span.type in _NAMES else ("the ",)
+    # Inside a sentence, a capital shows that the article is part of the name, as in The Hague.
+    articles = ("the ", "The ") if span.type in _NAMES and not span.start else ("the ",)
     start = span.start + 4 if name.startswith(articles) and len(name) > 4 else span.start
-    end = span.end - 2 if name.endswith(("'s", "’s")) and span.end - start > 2 else span.end
+    owns = name.endswith(("'s", "’s")) and not (
+        span.type == "ORG" and _OWNS_NOTHING.match(text, span.end)
+    )
+    end = span.end - 2 if owns and span.end - start > 2 else span.end
     return span._replace(start=start, end=end)
 
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.reading.documents import Passages
 from relext_core.reading.sentences import Mentions
 from relext_core.reading.source import Source
 from relext_core.schemas import MENTIONS, batch_of
@@ -20,8 +19,8 @@ _loading = threading.Lock()
 class Tagger(Protocol):
     """A tagger finds entities in untagged text."""
 
-    def find(self, texts: pa.Array) -> Mentions:
-        """Return each text's mentions, in order and not overlapping."""
+    def find(self, documents: pa.RecordBatch) -> Mentions:
+        """Return each passage's mentions, in order and not overlapping."""
 
 
 @lru_cache(maxsize=2)
@@ -47,4 +46,4 @@ def tag(documents: pa.RecordBatch, source: Source) -> pa.RecordBatch:
     """Return the MENTIONS that --entities finds in a batch of documents."""
     if not source.options.entities:
         return batch_of(MENTIONS)
-    return tagger_of(source.options).find(Passages.of(documents).texts).to_table()
+    return tagger_of(source.options).find(documents).to_table()

@@ -43,7 +43,8 @@ class Batch:
     pairs: pa.RecordBatch
     rejects: pa.RecordBatch
     tally: Tally
-    untagged: pa.RecordBatch | None = None  # SENTENCES whose mentions the model must find
+    untagged: pa.RecordBatch | None = None  # SENTENCES that the model must still pair
+    acronyms: pa.RecordBatch | None = None
 
     @property
     def first_reject(self) -> str:

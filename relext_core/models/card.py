@@ -14,7 +14,7 @@ from relext_core.settings import Shape
 from relext_core.storage.fingerprints import fingerprint, of_location
 from relext_core.storage.versioned import read_versioned
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CARD = "model.json"
 WEIGHTS, OUTCOMES = "weights.safetensors", "held_out.safetensors"
 RELATIONS = "relations.tsv"  # if a model has one, it is the default of --relations
@@ -36,6 +36,7 @@ class Classes:
     none_bias: float = 0.0  # and this is added to the score of "none"
     threshold: float = 0.5  # a relation this likely is predicted, even if "none" is likelier
     false_alarms: tuple[float, ...] = ()  # the share of other pairs that each relation is given to
+    guess: float = 0.0  # evidence with no more confidence is not stated, so it never adds up
 
     def __len__(self) -> int:
         return 1 + 2 * len(self.relations)
@@ -79,6 +80,16 @@ class DocumentPart:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Usage:
+    """A usage says how a model's training data used one relation."""
+
+    subject_types: tuple[str, ...] = ()  # empty allows any
+    object_types: tuple[str, ...] = ()
+    modalities: tuple[str, ...] = ()  # those that do not undo it, such as "supposed"
+    has_dates: bool = False  # as its objects, where those are times
+
+
+@dataclass(frozen=True, kw_only=True)
 class Card:
     """A card holds a model's kind, classes, calibration and origin."""
 
@@ -88,6 +99,8 @@ class Card:
     origin: Origin
     escalation: Escalation | None = None
     document: DocumentPart | None = None
+    language: str = ""  # of the training data, if that is known
+    usages: tuple[Usage, ...] = ()  # of each relation
     # Their SHA-256, if they are not stored but come from `origin.vectors`.
     external_vectors: str = ""
 
@@ -121,6 +134,8 @@ def write_card(
         "origin": origin,
         "escalation": teacher and vars(teacher) | {"classes": _stored_classes(teacher.classes)},
         "document": card.document,
+        "language": card.language,
+        "usages": card.usages,
         "borrowed_vectors": card.external_vectors,
         "precision_recall": curve,
         "sha256": digests,
@@ -160,6 +175,8 @@ def read_card(folder: str) -> tuple[Card, dict[str, str]]:
             escalation=teacher
             and Escalation(weights=teacher["weights"], classes=_classes(teacher["classes"], types)),
             document=part and DocumentPart(**_with_tuples(part)),
+            language=content.get("language", ""),
+            usages=tuple(Usage(**_with_tuples(one)) for one in content.get("usages", ())),
             external_vectors=content.get("borrowed_vectors", ""),
         )
         return card, {
@@ -198,7 +215,8 @@ def holds_model(folder: str, wanted: str) -> bool:
 def model_fingerprint(folder: str) -> str:
     """Return a hash that is equal for two models that predict the same, wherever they are."""
     card, digests = read_card(folder)
-    return fingerprint(card.shape, card.classes, digests, card.escalation, card.document)
+    parts = card.escalation, card.document, card.language, card.usages
+    return fingerprint(card.shape, card.classes, digests, *parts)
 
 
 def parser_of(folder: str) -> object:

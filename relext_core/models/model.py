@@ -12,11 +12,11 @@ from numpy import ndarray
 
 from relext_core.errors import RelextError
 from relext_core.mentions.pairing import form_pairs
-from relext_core.mentions.sentences import sentences_in
 from relext_core.mentions.stages import for_the_model
 from relext_core.mentions.tally import Batch
 from relext_core.models.card import Card, Classes
 from relext_core.models.decisions import Decisions, decide
+from relext_core.models.evidence import by_role, checked
 from relext_core.models.outcomes import unsure_pairs
 from relext_core.models.raw_text import RawText
 from relext_core.reading.documents import documents_of
@@ -140,7 +140,10 @@ class Model:
         self, batches: Sequence[Batch], *, assume_related: bool = False
     ) -> tuple[list[Batch], pa.RecordBatch, Decisions]:
         """Pair any untagged text, and return the batches, all their pairs and the decisions."""
-        found = [(one, None) if one.untagged is None else self.raw_text(one) for one in batches]
+        found = [
+            (one, None) if one.untagged is None else self.raw_text(one, assume_related)
+            for one in batches
+        ]
         parts = [batch.pairs for batch, _ in found]
         pairs = pa.concat_batches(parts) if parts[1:] else parts[0]
         if not any(decisions for _, decisions in found):
@@ -162,18 +165,18 @@ class Model:
         )
 
     def extractions(self, batch: Batch) -> tuple[Batch, pa.RecordBatch, pa.Array]:
-        """Pair an untagged batch, and return it, its EXTRACTIONS and their lines."""
+        """Pair an untagged batch, and return it, the EXTRACTIONS that count, and their lines."""
         (batch,), pairs, decisions = self.answer([batch])
         decisions = decisions.take(decisions.relations >= 0)
+        reasons, is_past = checked(self.card, pairs, decisions)
+        decisions = decisions.take(counts := np.asarray(reasons.is_null()))
         rows, chosen = self.predictions(pairs, decisions), pairs.take(decisions.pairs)
         columns = dict(zip(rows.schema.names, rows.columns, strict=True))
         columns |= {name: chosen[name] for name in ("sentence_start", "later_sentence_start")}
-        for side, first, second in (("subject", "e1", "e2"), ("object", "e2", "e1")):
-            for column, detail in ((side, "name"), (f"{side}_type", "type")):
-                both = (chosen[f"{mention}_{detail}"] for mention in (second, first))
-                columns[column] = pc.if_else(decisions.e2_is_subject, *both)
-        sentences = chosen["text"].dictionary_decode()
-        return batch, batch_of(EXTRACTIONS, **columns, sentence=sentences), chosen["line"]
+        columns["subject"], columns["object"] = by_role(pairs, decisions, "name")
+        columns["subject_type"], columns["object_type"] = by_role(pairs, decisions, "type")
+        columns |= {"sentence": chosen["text"].dictionary_decode(), "past": is_past[counts]}
+        return batch, batch_of(EXTRACTIONS, **columns), chosen["line"]
 
     def extract(
         self,
@@ -193,7 +196,7 @@ class Model:
         batches = []
         for lines in _in_blocks(texts):
             documents = documents_of(lines)
-            batch = for_the_model(documents, sentences_in(documents, batch_of(MENTIONS)), "")
+            batch = for_the_model(documents, batch_of(MENTIONS), "")
             _require_sound(batch, "texts", skip_bad)
             _, rows, numbers = self.extractions(batch)
             batches.append(

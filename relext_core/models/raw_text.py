@@ -1,21 +1,31 @@
-"""A model reads raw text with its own document part, or with the ready model's tagger."""
+"""A model reads documents with its own document part, or pairs the names that a tagger finds."""
 
 import threading
+from functools import cache, cached_property
 
+import numpy as np
 import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from relext_core.errors import RelextError
 from relext_core.mentions.pairing import pair_up
 from relext_core.mentions.tally import Batch, Tally
 from relext_core.models.card import READY, WIKIDATA, Card, read_card
 from relext_core.models.decisions import Decisions
-from relext_core.models.document.evidence import document_numbers, mentions_of, pairs_found
-from relext_core.models.document.reader import DocumentReader
+from relext_core.models.document.entities import bare_titles, document_numbers, entities_in
+from relext_core.models.document.evidence import pairs_found
+from relext_core.models.document.reader import DocumentReader, found_by_rules
+from relext_core.models.document.spans import Given
+from relext_core.models.document.words import words_of
 from relext_core.models.stored import Stored, load
 from relext_core.progress import listed
+from relext_core.reading.sentences import Mentions
 from relext_core.settings import ReadOptions
+from relext_core.text import strings
 from relext_core.text.entity_types import closest_type, fits
 from relext_core.text.pieces import Vocabulary
+from relext_core.text.words import character_table
 
 
 def _misfit(card: Card) -> str:
@@ -34,8 +44,26 @@ def _misfit(card: Card) -> str:
     return ""
 
 
+_RESOLVED_TYPES = "PER", "ORG", "LOC", "MISC"  # the rules tell these apart
+
+
+@cache
+def _no_pieces() -> Vocabulary:
+    return Vocabulary([], character_table())
+
+
+def _given(sentences: pa.RecordBatch, types: tuple[str, ...]) -> Given:
+    """Return the sentences' own mentions, with their types among these."""
+    mentions = Mentions.of(sentences["mentions"])
+    assert mentions.types is not None and mentions.ids is not None  # noqa: PT018
+    closest = strings.map_distinct(mentions.types, lambda name: closest_type(name, types))
+    numbers = pc.index_in(closest, pa.array(types)), mentions.ids.dictionary_encode().indices
+    columns = *mentions[1:3], *(one.fill_null(-1).to_numpy() for one in numbers)
+    return Given(mentions.rows, *(one.astype(np.int64) for one in columns))
+
+
 class RawText:
-    """This turns untagged sentences into pairs, and loads what it needs when the first come."""
+    """This turns documents' sentences into pairs, and loads what it needs when the first come."""
 
     def __init__(self, stored: Stored, refusal: str, caps: ReadOptions) -> None:
         """Remember the model. `refusal` names the options in use that only a model of pairs has."""
@@ -52,6 +80,10 @@ class RawText:
                 self._reader = reader_of(self._stored or load(str(READY / WIKIDATA)))
             return self._reader
 
+    @cached_property
+    def _misfit(self) -> str:
+        return "" if self._stored else _misfit(self._card)
+
     def check(self, source: str) -> None:
         """Refuse raw text that this model, with its options, cannot read."""
         if self._stored and self._refusal:
@@ -59,7 +91,7 @@ class RawText:
                 f"{source} is raw text, for which there is no {self._refusal}. Leave that out, or "
                 "pass --entities with a file of names or a spaCy model."
             )
-        if not self._stored and (why := _misfit(self._card)):
+        if why := self._misfit:
             raise RelextError(
                 f"{source} marks no entities, and this model cannot find them: {why}. Pass "
                 "--entities with a file of names or a spaCy model (for common nouns, with "
@@ -67,19 +99,35 @@ class RawText:
                 "own mentions are named with --columns subject=A,object=B."
             )
 
-    def __call__(self, batch: Batch) -> tuple[Batch, Decisions | None]:
-        """Return the batch with its pairs, and their decisions if the document part made them."""
-        sentences, reader = batch.untagged, self.reader
+    def __call__(self, batch: Batch, assume_related: bool) -> tuple[Batch, Decisions | None]:
+        """Return the batch with its pairs, and their decisions if the document part made them.
+
+        It leaves the mentions of --entities to the classifier of pairs if an option is for that.
+        """
+        sentences, caps, usual = batch.untagged, self.caps, ReadOptions()
         assert sentences is not None
-        found = reader.read(
-            sentences["text"], document_numbers(sentences), relate=bool(self._stored)
+        documents, texts, relates = (
+            document_numbers(sentences),
+            sentences["text"],
+            bool(self._stored),
         )
-        if self._stored:
-            pairs, decisions = pairs_found(found, sentences, reader.part.types)
-            return Batch(pairs, batch.rejects, batch.tally + Tally(pairs=len(pairs))), decisions
-        mentions, names = mentions_of(found, sentences, reader.part.types)
-        pairs, tally = pair_up(sentences, mentions, self.caps, names)
-        return Batch(pairs, batch.rejects, batch.tally + tally), None
+        if caps.entities:
+            is_capped = (caps.max_pairs, caps.max_distance) != (usual.max_pairs, usual.max_distance)
+            relates &= not (self._refusal or assume_related or is_capped or caps.noun_chunks)
+        types = _RESOLVED_TYPES if caps.entities and not relates else self.reader.part.types
+        given = _given(sentences, types) if caps.entities else None
+        if given and not relates:
+            found = found_by_rules(words_of(texts, documents, _no_pieces()), given, types)
+        else:
+            titles = bare_titles(sentences)[1]
+            found = self.reader.read(texts, documents, given, titles=titles, relate=relates)
+        entities, decisions = entities_in(found, sentences, types), None
+        if relates:
+            pairs, decisions = pairs_found(found, sentences, entities, self._card.classes.relations)
+            tally = Tally(pairs=len(pairs))
+        else:
+            pairs, tally = pair_up(sentences, entities.mentions, caps, entities.names)
+        return Batch(pairs, batch.rejects, batch.tally + tally, None, entities.acronyms), decisions
 
 
 def reader_of(stored: Stored) -> DocumentReader:

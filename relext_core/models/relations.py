@@ -9,7 +9,7 @@ from relext_core.text.namespaces import USUAL
 
 @dataclass(frozen=True)
 class Relation:
-    """A relation has a label, and may have a property, allowed types and symmetry."""
+    """A relation has a label, and may have a property, allowed types, symmetry and one value."""
 
     label: str  # as the model spells it
     fact_label: str  # labels that share a property are one relation, under the first of them
@@ -17,6 +17,7 @@ class Relation:
     subject_types: tuple[str, ...] = ()  # empty allows any
     object_types: tuple[str, ...] = ()
     symmetric: bool = False
+    single: bool = False  # a subject has one object
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Relations(Sequence[str]):
     def symmetric(self) -> list[str]:
         """Return the labels of the facts that hold both ways round."""
         return [one.label for one in self.each if one.symmetric and one.label == one.fact_label]
+
+    @property
+    def typed(self) -> list[Relation]:
+        """Return the relations that allow only some types."""
+        return [one for one in self.each if one.subject_types or one.object_types]
 
     @property
     def merged(self) -> dict[str, str]:

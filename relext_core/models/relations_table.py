@@ -1,4 +1,4 @@
-"""The --relations table gives each relation's property, entity types and symmetry."""
+"""The --relations table gives each relation's property, entity types and other rules."""
 
 import re
 from dataclasses import replace
@@ -21,9 +21,13 @@ _COLUMNS = vocabulary(
     subject_type="subject_types subject domain head_type",
     object_type="object_types object range tail_type",
     symmetric="symmetry is_symmetric symmetrical",
+    single="functional single_valued single_value one_value unique is_single",
 )
-_ORDER = "relation", "property", "subject_type", "object_type", "symmetric"
-_YES, _NO = ("yes", "y", "true", "1", "x", "symmetric"), ("", "no", "n", "false", "0", "-")
+_ORDER = "relation", "property", "subject_type", "object_type", "symmetric", "single"
+_YES, _NO = (
+    ("yes", "y", "true", "1", "x", "symmetric", "single"),
+    ("", "no", "n", "false", "0", "-"),
+)
 _PROPERTY = re.compile(
     r"(?:wdt?:|https?://www\.wikidata\.org/(?:entity/|wiki/Property:))?(P[1-9]\d*)", re.I
 )
@@ -54,10 +58,14 @@ def _relation(row: dict[str, str], label: str, where: str) -> Relation:
         ) from None
     if (tags := parse_label(row["relation"]).tags) and tags[0] > tags[1]:
         raise RelextError(f"{where}: a relation cannot be turned round. Name it without (e2,e1).")
-    if row["symmetric"].lower() not in _YES + _NO:
-        raise RelextError(f'{where}: symmetric must be yes or no, not "{row["symmetric"]}".')
+    for column in ("symmetric", "single"):
+        if row[column].lower() not in _YES + _NO:
+            raise RelextError(f'{where}: {column} must be yes or no, not "{row[column]}".')
+    symmetric, single = (row[column].lower() in _YES for column in ("symmetric", "single"))
+    if symmetric and single:
+        raise RelextError(f"{where} cannot be both symmetric and single. Keep one of the two.")
     subjects, objects = map(_types, (row["subject_type"], row["object_type"]))
-    return Relation(label, label, iri, subjects, objects, row["symmetric"].lower() in _YES)
+    return Relation(label, label, iri, subjects, objects, symmetric, single)
 
 
 def read_relations(path: str, labels: Relations, reporter: Reporter) -> Relations:

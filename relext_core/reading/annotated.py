@@ -43,7 +43,7 @@ class Annotated:
     chances: dict[Fact, float] = field(default_factory=dict)  # a teacher's, which override `facts`
     anaphors: dict[Place, int] = field(default_factory=dict)  # their entities, where known
     # For an earlier and a later mention, the chance that their words state a relation, by its
-    # label and whether the later one is its subject.
+    # label and whether the later one is its subject. It is -1 where that is not known.
     claims: dict[tuple[Place, Place], dict[tuple[str, bool], float]] = field(default_factory=dict)
 
     @property

@@ -15,12 +15,13 @@ from relext_core.storage.inputs import input_files
 
 # Raise a stage's revision when a change to its code changes what the same inputs give.
 REVISIONS = {
-    "training": 1,
+    "training": 2,
     "reading": 1,
-    "tagging": 1,
-    "resolving": 1,
-    "classifying": 1,
-    "fusing": 1,
+    "tagging": 2,
+    "resolving": 2,
+    "classifying": 2,
+    "linking": 1,
+    "fusing": 2,
 }
 FINGERPRINT = re.compile("[0-9a-f]{20}")
 

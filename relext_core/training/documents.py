@@ -75,7 +75,7 @@ def _loss(
         scores = steps.claim_scores(network, states, mentions, batch.claims[0])
         targets = _table(network, batch.claims[1], scores)
         loss = loss + schedule.relation_weight * functional.binary_cross_entropy_with_logits(
-            scores, targets, reduction="sum"
+            scores, targets, targets >= 0, reduction="sum"
         )
     return loss
 

@@ -170,6 +170,7 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> None:
         seeded,
         train,
     )
+    from relext_core.training.usage import with_usages
 
     recipe, soft_labels = job.recipe, None
     if recipe.teaching:
@@ -180,6 +181,7 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> None:
     trainer_of = mixcnn_trainer if job.kind == MIXCNN else resolve_name(KINDS[job.kind].trainer)
     trainer = trainer_of(Setup(card, examples, vectors, recipe, run, job.method, soft_labels))
     model = train(trainer, examples, sample, job.options.device)
+    model = replace(model, card=with_usages(model.card, examples))
     if texts:
         with seeded(run):
             model = add_document_part(

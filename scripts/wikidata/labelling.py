@@ -11,7 +11,7 @@ from relext_core.reading.annotated import Annotated
 from scripts.wikidata import gum, sources, verifier
 from scripts.wikidata.properties import PROPERTIES, RELATIONS
 from scripts.wikidata.teacher import Teacher
-from scripts.wikidata.wordings import Filler
+from scripts.wikidata.wordings import Filler, partly_joined
 
 ROUNDS = 2, 3, 5  # the first teacher's epochs: for names, for anaphors, for all together
 FILLS = 16  # of each wording
@@ -67,7 +67,7 @@ def trained_verifier(data, encoder, reporter):
     sparse, revised, _ = sources.docred(data)
     judged, held_out = verifier.judged_examples(data)
     passages = sources.knowledgenet(sources.knowledgenet_records(data)[0], lambda texts: texts)
-    examples = 3 * judged + verifier.knowledgenet_examples(passages)
+    examples = 2 * judged + verifier.knowledgenet_examples(passages)
     examples += verifier.worded_examples(Filler(sparse + revised, random.Random(1)), 3)
     examples += [
         (text, verifier.statement(*fact), True)
@@ -98,4 +98,4 @@ def with_claims(texts, judge):
     for text in wordings:
         for couple, _, key, _ in verifier.claims_in(text, unrelated_share=1):
             text.claims[couple][key] = 1.0
-    return texts._replace(wordings=wordings)
+    return texts._replace(wordings=partly_joined(wordings, random))

@@ -34,7 +34,7 @@ def name_of(text, mention):
 
 def judged_examples(data):
     """Return the model-labelled verdicts on facts of Wikipedia, and a tenth of them held out."""
-    articles, parts = dict(sources.articles(data, range(1, 9))), ([], [])
+    articles, parts = dict(sources.articles(data, range(sources.WIKIPEDIA_FILES))), ([], [])
     for row in rows_of(Path(__file__).with_name("verdicts.tsv")):
         starts = filter(None, (row["sentence"], row["later"]))
         text = BETWEEN_SENTENCES.join(articles[row["article"]][int(at)] for at in starts)

@@ -179,3 +179,35 @@ class Filler:
     def texts(self, times):
         """Return every template, filled so many times."""
         return [self.filled(one)[0] for _ in range(times) for one in self.templates]
+
+
+def _joined(texts, random):
+    whole, places = Annotated([], [], set()), []
+    for number, text in enumerate(texts):
+        rows, base = len(whole.sentences), 100 * number
+        whole.sentences += text.sentences
+        own = [
+            one._replace(sentence=one.sentence + rows, entity=one.entity + base)
+            for one in text.mentions
+        ]
+        whole.mentions += own
+        whole.facts |= {(s + base, relation, o + base) for s, relation, o in text.facts}
+        whole.anaphors |= {
+            (row + rows, at): e + base * (e >= 0) for (row, at), e in text.anaphors.items()
+        }
+        whole.claims |= {
+            tuple((row + rows, at) for row, at in c): one for c, one in text.claims.items()
+        }
+        far = [(earlier, one[:2]) for earlier in places for one in own]
+        whole.claims |= {couple: {} for couple in random.sample(far, min(2, len(far)))}
+        places += [one[:2] for one in own]
+    return whole
+
+
+def partly_joined(texts, random):
+    """Join some texts into lists of unrelated lines, between which nothing holds or is stated."""
+    left, joined = random.sample(texts, len(texts)), []
+    while left:
+        size = random.choice([1, 1, 1, 1, 2, 3, 5])
+        joined.append(_joined([left.pop() for _ in range(min(size, len(left)))], random))
+    return joined

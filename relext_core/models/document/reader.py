@@ -15,6 +15,7 @@ from relext_core.models.document import steps
 from relext_core.models.document.anaphors import candidates_of, resolved_anaphors, with_anaphors
 from relext_core.models.document.confidence import confidences_of, least_score
 from relext_core.models.document.integers import IntegerOperations
+from relext_core.models.document.mending import mended, title_spans, with_titles
 from relext_core.models.document.relating import Pairs, Section, pairs_in
 from relext_core.models.document.resolution import resolved
 from relext_core.models.document.spans import Given, Spans, best_spans, best_types
@@ -41,6 +42,14 @@ class Found(NamedTuple):
     given: ndarray  # its row among the mentions that were given, or -1
     pairs: Pairs
     confidences: ndarray
+
+
+def found_by_rules(words: Words, given: Given, types: Sequence[str]) -> Found:
+    """Resolve the names that a tagger gave, with no network. Nothing is paired."""
+    known, rows = given.among(words)
+    names, none = resolved(words, known, types, known.entities), np.zeros(0, np.int64)
+    places = (column[rows] for column in given[:3])
+    return Found(*places, *names[2:], rows, Pairs(*[none] * 5), none)  # type: ignore[call-arg]
 
 
 def _runs(starts: ndarray, end: int, size: int) -> list[tuple[int, int]]:
@@ -98,16 +107,23 @@ class DocumentReader:
         documents: ndarray,
         given: Given | None = None,
         *,
+        titles: pa.Array | None = None,
         relate: bool = True,
     ) -> Found:
-        """Read sentences, whose documents are numbered in order. Without `relate`, pair nothing."""
+        """Read sentences, whose documents are numbered in order, with any titles by those numbers.
+
+        Without `relate`, pair nothing.
+        """
         words, none = self.cut(sentences, documents), np.zeros(0, np.int64)
         known, rows = given.among(words) if given else (None, None)
+        titled = Spans.of_names(none, none, none)
+        if titles is not None and titles.null_count < len(titles) and not given:
+            titled = title_spans(words, self.cut(titles.fill_null(""), np.arange(len(titles))))
         mentions, pairs = [Spans.of_names(none, none, none)], [Pairs(*[none] * 5)]
         count = named = 0
         for sections in _groups(words, self.group_words) if len(words.traits) else ():
             base, end = sections[0][0], sections[-1][1]
-            names, states = self._names(words, sections, known)
+            names, states = self._names(words, sections, known, titled)
             fixed = known.part(base, end).entities if known else None
             names = resolved(words.part(base, end), names.moved(-base), self.part.types, fixed)
             names = names._replace(entities=names.entities + named).moved(base)
@@ -146,7 +162,7 @@ class DocumentReader:
         )
 
     def _names(
-        self, words: Words, sections: list[tuple[int, int]], known: Spans | None
+        self, words: Words, sections: list[tuple[int, int]], known: Spans | None, titled: Spans
     ) -> tuple[Spans, steps.Array]:
         """Return the names in some sections, or the known ones with types, and the last states."""
         parts = []
@@ -155,9 +171,11 @@ class DocumentReader:
             states = steps.encode(self.do, some := words.part(start, end))
             scores = self.do.plain(self.do.linear("tags", states))
             if known:
-                parts.append(best_types(scores, known.part(start, end)).moved(start))
+                names = known.part(start, end)
             else:
-                parts.append(best_spans(scores, some.sentences).moved(start))
+                names = mended(some, best_spans(scores, some.sentences), self.part.types)
+                names = with_titles(names, titled.part(start, end))
+            parts.append(best_types(scores, names).moved(start))
         return _joined(Spans, parts), states
 
     def _with_anaphors(self, words: Words, names: Spans, states: steps.Array) -> Section:

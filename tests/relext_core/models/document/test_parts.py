@@ -109,7 +109,10 @@ def test_a_long_document_s_couples_grow_with_its_length(vectors):
 
 def all_scores(do, vectors, lengths):
     """Run every step on a text with these mentions."""
-    names, cycle = spans_of(lengths), itertools.cycle("Ada was born in London , she 1815".split())
+    names, cycle = (
+        spans_of(lengths),
+        itertools.cycle(["Ada", "was", "born", "in", "London", ",", "she", "1815"]),
+    )
     text = " ".join(itertools.islice(cycle, names.ends[-1])) + " and she left the company"
     words = words_of(pa.array([text]), np.zeros(1, np.int64), vectors.vocabulary)
     spans, states = with_anaphors(words, names), steps.encode(do, words)
@@ -143,7 +146,9 @@ def test_integers_score_as_pytorch_does(vectors, lengths, seed):
 @given(LENGTHS, st.integers(0, 9))
 def test_a_gpu_s_maxima_have_the_kernels_gradients(vectors, lengths, seed):
     networks = network_of(vectors, seed), network_of(vectors, seed)
-    networks[1].maximum = lambda kernel, rows, plan, *inputs: getattr(scatter, kernel.__name__)(*inputs, plan, rows)
+    networks[1].maximum = lambda kernel, rows, plan, *inputs: getattr(scatter, kernel.__name__)(
+        *inputs, plan, rows
+    )
     for network in networks:
         torch.manual_seed(seed)
         network.embed = lambda words: torch.randn(len(words.traits), 128)  # so that none tie
