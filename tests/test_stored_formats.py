@@ -13,7 +13,7 @@ VERSIONS = sorted((ROOT / "tests/stored").iterdir())
 
 
 @pytest.mark.parametrize(
-    "name", ["1/model", "2/model", "2/paper", "2/bayes", "2/forest", "3/model"]
+    "name", ["1/model", "2/model", "2/paper", "2/bayes", "2/forest", "3/model", "4/model"]
 )
 def test_a_stored_model_predicts_as_it_did(name):
     model = ROOT / "tests/stored" / name
@@ -42,12 +42,13 @@ def test_a_stored_knowledge_base_opens_whole(folder, tmp_path):
     assert len(base.graph()) == len(base.query("SELECT * { ?s ?p ?o }"))
 
 
-def test_a_stored_document_part_extracts_as_it_did():
-    folder = ROOT / "tests/stored/3"
+@pytest.mark.parametrize("version", ["3", "4"])
+def test_a_stored_document_part_extracts_as_it_did(version):
+    folder = ROOT / "tests/stored" / version
     texts = (folder / "articles.txt").read_text(encoding="utf-8").splitlines()
     expected = json.loads((folder / "extractions.json").read_text(encoding="utf-8"))
     assert expected
-    assert load_model(folder / "model").extract(texts).to_pylist() == [
+    assert load_model(folder / "model").extract(texts).select(list(expected[0])).to_pylist() == [
         row | {"confidence": pytest.approx(row["confidence"], abs=0.005)} for row in expected
     ]
 

@@ -18,7 +18,7 @@ from kb.shuffle.parquet import write_table
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.mentions.tally import Tally, require_sound_rows
-from relext_core.progress import listed
+from relext_core.progress import counted, listed
 from relext_core.schemas import batch_of
 from relext_core.text.entity_types import unknown_types_remarks
 
@@ -34,6 +34,15 @@ def _crowded_remarks(described: list[Described]) -> list[str]:
     ids = listed(sorted(f'"{one}"' for part in described for one in part.crowded_ids))
     advice = 'If one stands for "no id", leave it empty in the input.'
     return [f"Each of these ids joins many unlike names: {ids}. {advice}"] if ids else []
+
+
+def _linking_remarks(counts: dict[str, int]) -> list[str]:
+    merged, split = (
+        counted(counts["acronyms_merged"], "acronym"),
+        counted(counts["names_split"], "name"),
+    )
+    remark = f"Merged {merged} and split {split} across documents; their ids follow the corpus."
+    return [remark] if counts["acronyms_merged"] or counts["names_split"] else []
 
 
 def _model_folder(build: Build) -> str:
@@ -109,7 +118,8 @@ def draft_manifest(
         remarks=first_reject
         + tally.remarks()
         + unknown_types_remarks(unknown)
-        + _crowded_remarks(described),
+        + _crowded_remarks(described)
+        + _linking_remarks(counts),
         tables=tables,
         shards=[folder for shard in shards for folder in (shard.folder, *shard.steps)],
         mentions=[shard.mentions for shard in shards if shard.mentions],

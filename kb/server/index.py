@@ -144,6 +144,8 @@ class Index:
         ways = [ids, ids[::-1]] if fact["relation"] in manifest.symmetric else [ids]
         surest: dict[int, Row] = {}
         for rows in self._evidence(pair_hashes(keys[:1], keys[1:])[0]):
+            if "counted" in rows.schema.names:  # older formats lack it
+                rows = rows.filter(rows["counted"])
             stated = rows.filter(
                 pc.field("relation").isin(labels)
                 & pc.field("subject_id").isin([way[0] for way in ways])

@@ -3,7 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from flask import Blueprint, abort, g, render_template, request, url_for
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
+from werkzeug import Response
 
 from kb.rdf.prefixes import prefixes
 from kb.rdf.terms import id_of
@@ -76,12 +77,16 @@ def relation() -> str:
 
 
 @pages.get("/entity")
-def entity() -> str:
+def entity() -> str | Response:
     """Show an entity, its neighbours and a page of its facts."""
     index, wanted = g.snapshot.index, request.args["id"]
     found = index.facts_about(wanted, _start(), PAGE_FACTS)
     if not found.total:
-        abort(404, "This build has no fact about that entity.")
+        # New text can merge or split an entity whose id was derived from its name.
+        name = wanted.partition(":")[2]
+        if not (name and index.search(name, 1)):
+            abort(404, "This build has no fact about that entity.")
+        return redirect(url_for(".search", q=name))
     described = index.entity(wanted)  # a date or a number has no description
     return render_template(
         "entity.html",

@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import BORN, EXAMPLE, build
 
+from relext_core.mentions.literals import value_id
+
 EVERYTHING = {"assume_related": True, "min_confidence": 0}
 STATEMENTS = """SELECT ?subject ?relation ?object ?confidence ?support ?sentence ?source ?line {
   ?f rdf:subject ?s ; rdf:predicate ?p ; rdf:object ?o ; kb:confidence ?confidence ;
@@ -143,3 +145,61 @@ def test_two_hits_among_ten_thousand_sentences_are_no_fact(built):
 def test_evidence_keeps_the_whole_of_a_long_sentence(built):
     base = built([f"<e1>Ada</e1> {'word ' * 700}<e2>Oslo</e2>"], **EVERYTHING)
     assert base.evidence()["sentence"].to_pylist() == [f"Ada {'word ' * 700}Oslo"]
+
+
+def test_one_clear_statement_stands_among_twenty_other_sentences(built):
+    silent = [
+        f'<e1 type="PER">Ada</e1> visited <e2 type="LOC">Oslo</e2> in {n}.' for n in range(20)
+    ]
+    assert built([BORN.format("Ada", "Oslo"), *silent]).facts()["relation"].to_pylist() == [
+        "born_in"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "between", "end", "reason"),
+    [
+        ("", "was not born in", ".", "negated"),
+        ("So ", "was born in", "?", "asked"),
+        ("If ", "was born in", ", we win.", "supposed"),
+        ("It is false that ", "was born in", ".", "denied"),
+    ],
+)
+def test_what_is_not_asserted_makes_no_fact(built, before, between, end, reason):
+    line = f'{before}<e1 type="PER">Ada</e1> {between} <e2 type="LOC">Oslo</e2>{end}'
+    base = built([line], **EVERYTHING)
+    assert base.evidence().select(["counted", "reason"]).to_pylist() == [
+        {"counted": False, "reason": reason}
+    ]
+    assert (len(base.facts()), base.manifest.counts["facts_ruled_out"]) == (0, 1)
+
+
+def test_types_that_training_never_saw_for_a_relation_are_refused(built):
+    base = built(['<e1 type="LOC">Ada</e1> was born in <e2 type="LOC">Oslo</e2>.'], **EVERYTHING)
+    assert base.evidence()["reason"].to_pylist() == ["wrong types"]
+    assert (len(base.facts()), base.manifest.counts["facts_of_wrong_types"]) == (0, 1)
+
+
+def test_a_relation_with_one_value_keeps_the_best_supported(built, write):
+    lines = [
+        BORN.format("Ada", place) + end
+        for place, end in (("Oslo", ""), ("Rome", ""), ("Rome", " Yes."))
+    ]
+    base = built(lines, relations=write("relation,single\nborn_in,yes", "relations.csv"))
+    assert base.facts()["object"].to_pylist() == ["Rome"]
+    assert [
+        row["object"] for row in base.evidence().to_pylist() if row["reason"] == "outvoted"
+    ] == ["Oslo"]
+
+
+def test_dates_of_any_precision_compare_as_text(built):
+    dates = "1899", "May 1899", "4 May 1899", "1900", "4 May 1901"
+    base = built(
+        [
+            f'<e1>P{at}</e1> x <e2 id="{value_id("DATE:" + one.lower())}">then</e2>'
+            for at, one in enumerate(dates)
+        ],
+        **EVERYTHING,
+    )
+    query = 'SELECT ?d { ?f rdf:object ?d FILTER(isLiteral(?d) && STR(?d) < "1900") }'
+    assert len(base.query(query)) == 3
