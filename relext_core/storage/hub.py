@@ -10,6 +10,7 @@ from relext_core.settings import MINILM
 
 # The ready models were trained with these very files.
 _REVISIONS = {MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
+_DAY = 86_400  # seconds
 
 
 class NotDownloaded(RelextError):
@@ -57,9 +58,11 @@ def _cached(name: str, revision: str, needed: Sequence[str], optional: Sequence[
 def _fetched(name: str, revision: str, needed: Sequence[str], optional: Sequence[str]) -> str:
     import huggingface_hub as hub
 
+    # The client's sockets overflow on a timeout that is meant as "never".
+    timeout = hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     try:
         # With no network, a download would try again for half a minute, and say so each time.
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, needed[0], revision=revision))
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, needed[0], revision=revision), timeout=timeout)
     except hub.errors.HfHubHTTPError as error:
         if error.response.status_code < 500 and error.response.status_code != 429:
             raise
