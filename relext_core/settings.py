@@ -145,7 +145,6 @@ class DocumentSchedule:
     learning_rate: float = 2e-3
     weight_decay: float = 0.1
     relation_weight: float = 2.0  # of the relations' loss beside the tags'
-    encoder_pace: float = 0.05  # a pretrained encoder's learning rate, as a share of the rest's
 
     def for_bytes(self, size: int) -> DocumentSchedule:
         """Fit the schedule to a text: fewer epochs if it is long, smaller batches if short."""

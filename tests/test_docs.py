@@ -108,6 +108,8 @@ def test_the_examples_run(page, folder, request):
             code = code.replace(old, new)
         if found := re.match(r"python (\w+)/(\w+)\.py", code):  # their inputs are gigabytes
             code = f"cd {found[1]} && python -c 'import {found[2]}'"
+        elif found := re.match(r"python -m (scripts\S+)", code):
+            code = f"python -c 'import {found[1]}'"
         elif re.search("--runner|ReproducePapers", code):  # other tests run these
             helped = subprocess.run(f"{code} --help", shell=True, capture_output=True, **settings)
             flags = set(re.findall(r"--[\w-]+", re.sub('".*"', "", code))) - {

@@ -13,7 +13,7 @@ from relext_core.text import strings
 _REACH = 24  # bytes
 _MONTH, _DAY = f"(?:{'|'.join(MONTH_NAMES.title().split())})", r"\b\d\d?(?:st|nd|rd|th)?"
 _VAGUE = r"\b(?:c\.|ca\.|[Cc]irca|[Aa]bout|[Aa]round|[Bb]efore|[Aa]fter) ?"
-_ERA = r" ?B\.? ?C\b\.?(?:E\b)?"
+_ERA = r" ?(?:BCE?\b|B\. ?C\b\.?(?:E\b\.?)?)"
 # What may stand before or after a date, by how that starts or ends.
 _BEFORE = (
     (r"\d{4}", rf"(?:{_DAY} (?:of )?)?{_MONTH}(?: {_DAY})?,? "),

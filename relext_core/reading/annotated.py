@@ -40,7 +40,7 @@ class Annotated:
     read_for: frozenset[str] | None = None  # the only relations that were looked for
     unknown: set[Fact] = field(default_factory=set)
     is_sparse: bool = False  # its annotators left many facts out
-    chances: dict[Fact, float] = field(default_factory=dict)  # a teacher's, which override `facts`
+    chances: dict[Fact, float] = field(default_factory=dict)  # a model's, which override `facts`
     anaphors: dict[Place, int] = field(default_factory=dict)  # their entities, where known
     # For an earlier and a later mention, the chance that their words state a relation, by its
     # label and whether the later one is its subject. It is -1 where that is not known.

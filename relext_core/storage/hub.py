@@ -62,7 +62,9 @@ def _fetched(name: str, revision: str, needed: Sequence[str], optional: Sequence
     timeout = hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     try:
         # With no network, a download would try again for half a minute, and say so each time.
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, needed[0], revision=revision), timeout=timeout)
+        hub.get_hf_file_metadata(
+            hub.hf_hub_url(name, needed[0], revision=revision), timeout=timeout
+        )
     except hub.errors.HfHubHTTPError as error:
         if error.response.status_code < 500 and error.response.status_code != 429:
             raise

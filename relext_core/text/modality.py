@@ -153,6 +153,8 @@ def _scan(
                 roles & _COMMA > 0 and not is_before and (start == first or last & _NEGATES > 0)
             )
             modality, near, saved = ASSERTED, ASSERTED, modality if is_aside else saved
+        elif roles & _COMMA and start == first and not is_before:  # as in "Ada, 45, lives"
+            saved = modality
         elif roles & _THAT and is_before:
             modality = modality if modality else near
         elif cue:

@@ -118,11 +118,9 @@ def fit_documents(
     listing = nn.Parameter(torch.zeros(allowed.shape[2], device=types.device))
     weights, average = list(network.parameters()), copy.deepcopy(network).eval()
     averaged: Any = list(average.parameters())
-    pretrained = [one for name, one in network.named_parameters() if name.startswith("encoder.")]
     groups: list[dict[str, Any]] = [
-        {"params": [*network.layers.parameters(), *network.tables.parameters()], "pace": 1},
+        {"params": weights, "pace": 1},
         {"params": [listing], "weight_decay": 0, "pace": 5},
-        {"params": pretrained, "pace": schedule.encoder_pace},
     ]
     optimiser = torch.optim.AdamW(
         groups, betas=(0.9, 0.99), weight_decay=schedule.weight_decay, fused=True

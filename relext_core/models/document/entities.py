@@ -91,12 +91,14 @@ def entities_in(found: Found, sentences: pa.RecordBatch, types: Sequence[str]) -
     written = strings.slices(texts, found.sentences, found.starts, found.ends)
     heads, entities = np.unique(found.entities, return_inverse=True)
     owners, names = documents[found.sentences], written.take(heads)
-    kinds, ids = pa.array(types, pa.string()).take(found.types), pa.nulls(len(heads), pa.string())
     if given.types is not None and given.ids is not None and len(given.starts):
         kinds = given.types.take(
             np.where(found.is_anaphor, found.given[found.entities], found.given)
         )
         ids = given.ids.take(found.given[heads])
+    else:
+        kinds = pa.array(types, pa.string()).take(found.types)
+        ids = pa.nulls(len(heads), pa.string())
     own = kinds.take(heads)
     dated = heads[is_date := are_of(own, DATE_TYPES)]
     names = pc.replace_with_mask(

@@ -29,25 +29,25 @@ class Bytes(NamedTuple):
 
 
 @kernel
-def _round(values: ndarray, rows: ndarray, table: ndarray, steps: ndarray) -> None:
-    for row in range(len(rows)):
+def _round(values: ndarray, table: ndarray, steps: ndarray) -> None:
+    for row in range(len(values)):
         peaks = floats(1e-6)
         for at in range(0, values.shape[1], FLOATS):
-            some = load_floats(values, rows[row], at)
+            some = load_floats(values, row, at)
             peaks = maximum(peaks, maximum(some, floats(0) - some))
         steps[row] = lane_maximum(peaks) / float32(LARGEST)
         scale = floats(float32(1) / steps[row])
         for at in range(0, values.shape[1], FLOATS):
-            store_bytes(load_floats(values, rows[row], at) * scale, table, row, at)
+            store_bytes(load_floats(values, row, at) * scale, table, row, at)
 
 
 def bytes_of(values: ndarray) -> Bytes:
     """Round rows of floats, each by its largest value."""
     if spare := -values.shape[1] % FLOATS:
         values = np.pad(values, [(0, 0), (0, spare)])
-    rows = np.arange(len(values))
-    inputs = Bytes(np.empty(values.shape, np.uint8), rows[:, None], np.empty(len(rows), float32))
-    _round(values, rows, inputs.table, inputs.steps)
+    rows = np.arange(len(values))[:, None]
+    inputs = Bytes(np.empty(values.shape, np.uint8), rows, np.empty(len(rows), float32))
+    _round(values, inputs.table, inputs.steps)
     return inputs
 
 

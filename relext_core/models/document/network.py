@@ -80,15 +80,11 @@ class DocumentNetwork(nn.Module):
         vectors = drop(self.take(self.vectors, distinct), rates[0])
         hidden = self.linear("piece_hidden", vectors, relu=True)
         vectors = self.linear("projection", vectors) + self.linear("piece_output", hidden)
-        means = self.mean_of_pieces(self.take(vectors, pieces), words)
-        return means * (torch.rand(len(means), 1, device=means.device) >= rates[1])
-
-    def mean_of_pieces(self, pieces: Tensor, words: Words) -> Tensor:
-        """Return the mean of each word's rows."""
         counts = np.diff(words.first_pieces)
-        sums = pieces.new_zeros(len(counts), pieces.shape[1])
-        sums = sums.index_add(0, self.tensor(np.arange(len(counts)).repeat(counts)), pieces)
-        return sums / self.tensor(counts)[:, None]
+        owners = self.tensor(np.arange(len(counts)).repeat(counts))
+        sums = vectors.new_zeros(len(counts), vectors.shape[1])
+        means = sums.index_add(0, owners, self.take(vectors, pieces)) / self.tensor(counts)[:, None]
+        return means * (torch.rand(len(means), 1, device=means.device) >= rates[1])
 
     def convolve(self, name: str, values: Tensor, runs: ndarray, dilation: int) -> Tensor:
         inputs = self.normalise(values).to(self._type)

@@ -88,7 +88,7 @@ def test_any_text_survives_rdf(write, model_folder, tmp_path, drawn):
         ([">New  York", ">new york", ">NEW YORK"], 1),
         ([">Zoë", ">Zoe\u0308", ">ZOË"], 1),
         ([">US", ">us"], 2),
-        ([' type="PER">Paris', ' type="LOC">Paris'], 2),
+        ([' type="PER">Paris', ' type="HERO">Paris'], 2),
         ([' type="Person">Paris', ' type="PER">Paris'], 1),
         ([' id="Q1">Paris', ' id="Q2">Paris', ">Q1"], 3),
     ],
@@ -196,7 +196,7 @@ def test_dates_of_any_precision_compare_as_text(built):
     dates = "1899", "May 1899", "4 May 1899", "1900", "4 May 1901"
     base = built(
         [
-            f'<e1>P{at}</e1> x <e2 id="{value_id("DATE:" + one.lower())}">then</e2>'
+            f'<e1>P{at}</e1> was born in <e2 id="{value_id("DATE:" + one.lower())}">then</e2>'
             for at, one in enumerate(dates)
         ],
         **EVERYTHING,

@@ -169,7 +169,7 @@ def test_layouts_of_a_names_file(write):
         ("In Paris Ada left", {"Paris": "GPE", "Ada": "PERSON"}, ["Paris", "Ada"]),
         ("(May 2, 1888 – 1951)", {"May 2, 1888 – 1951": "DATE"}, ["May 2, 1888", "1951"]),
         ("(1951 – ?)", {"1951 –": "DATE"}, ["1951"]),
-        ("in 2019–20", {"2019–20": "DATE"}, ["2019–20"]),
+        ("(1901–87)", {"1901–87": "DATE"}, ["1901", "87"]),
         ("born 11 May 1998", {"11": "CARDINAL", "May 1998": "DATE"}, ["11 May 1998"]),
         ("of the Hague's port", {"the Hague's": "GPE"}, ["Hague"]),
     ],
