@@ -24,7 +24,7 @@ class EndToEnd(NamedTuple):
 
     mentions: Score
     confidences: ndarray  # of each fact that was found
-    scores: ndarray  # the network's two for each
+    scores: ndarray  # the network's log odds that each holds
     right: ndarray
     facts: int  # that were annotated
 
@@ -84,7 +84,7 @@ def end_to_end(
             judged.append((row, bool(hits - covered)))
             covered |= hits
     rows, right = np.array(judged, np.int64).reshape(-1, 2).T
-    scores = np.stack([found.pairs.holding[rows], found.pairs.stating[rows]])
+    scores = found.pairs.holding[rows]
     mentions = score_of(len(marked.intersection(spans)), len(spans), len(marked))
     return EndToEnd(
         mentions, found.confidences[rows], scores, right > 0, sum(map(len, wanted.values()))
@@ -106,7 +106,7 @@ def fitted_weights(
 
 def calibrated_part(part: DocumentPart, result: EndToEnd) -> DocumentPart:
     """Fit the scale and the bias under which a part's results on raw text are likeliest."""
-    features = features_of(result.scores[0])
+    features = features_of(result.scores)
     scale, bias = fitted_weights(features, result.right, (DocumentPart.scale, DocumentPart.bias))
     f1 = result._replace(confidences=chances_of(features, (scale, bias))).facts_from(0.5).f1
     return replace(part, scale=max(scale, 0.05), bias=bias, held_out_f1=round(f1, 2))

@@ -11,27 +11,37 @@ from relext_core.kernels.simd import VectorType, address, pick, spread
 from relext_core.kernels.simd_floats import greater
 
 _FEATURES = "" if config.CPU_NAME else binding.get_host_cpu_features().flatten()
-# LLVM finds no way to the instruction for four products at once unless it is named.
-_VNNI_LANES = 16 if "+avx512vnni" in _FEATURES else 8 if "+avxvnni" in _FEATURES else 0
+# LLVM finds no way to the instructions for several products at once unless they are named.
+_HAS_VNNI = "+avx512vnni" in _FEATURES or "+avxvnni" in _FEATURES
+_LANES = 16 if "+avx512vnni" in _FEATURES else 8 if "+avx2" in _FEATURES else 0
+LARGEST_WEIGHT = 64  # AVX2 adds two products in 16 bits, and this much cannot overflow there
 COLUMNS = 64 if "+avx512f" in _FEATURES else 16  # four such vectors fit in the registers
 _INT = ir.IntType(32)
 _FORM, _RESULTS = ir.VectorType(_INT, COLUMNS), ir.VectorType(ir.FloatType(), COLUMNS)
 _SUMS = VectorType(_FORM)
 
 
-def _by_vnni(builder: Any, *vectors: Any) -> Any:
-    form, parts = ir.VectorType(_INT, _VNNI_LANES), []
-    as_bytes = ir.VectorType(ir.IntType(8), 4 * _VNNI_LANES)
-    function = cgutils.get_or_insert_function(
-        builder.module,
-        ir.FunctionType(form, [form, as_bytes, as_bytes]),
-        f"llvm.x86.avx512.vpdpbusd.{32 * _VNNI_LANES}",
-    )
-    for at in range(0, COLUMNS, _VNNI_LANES):
-        sums, *factors = (pick(builder, one, range(at, at + _VNNI_LANES)) for one in vectors)
-        parts.append(
-            builder.call(function, [sums, *(builder.bitcast(f, as_bytes) for f in factors)])
-        )
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [one.type for one in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _by_vnni(builder: Any, sums: Any, *factors: Any) -> Any:
+    return _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * _LANES}", sums.type, sums, *factors)
+
+
+def _by_avx2(builder: Any, sums: Any, *factors: Any) -> Any:
+    narrow = ir.VectorType(ir.IntType(16), 2 * _LANES)
+    twos = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", narrow, *factors)
+    return builder.add(sums, _call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, twos, narrow(1)))
+
+
+def _by_registers(builder: Any, *vectors: Any) -> Any:
+    as_bytes, parts = ir.VectorType(ir.IntType(8), 4 * _LANES), []
+    for at in range(0, COLUMNS, _LANES):
+        sums, *factors = (pick(builder, one, range(at, at + _LANES)) for one in vectors)
+        emit = _by_vnni if _HAS_VNNI else _by_avx2
+        parts.append(emit(builder, sums, *(builder.bitcast(one, as_bytes) for one in factors)))
     while len(parts) > 1:
         lanes = list(range(2 * parts[0].type.count))
         both = ir.VectorType(_INT, len(lanes))(lanes)
@@ -70,7 +80,7 @@ def add_byte_products(_: Any, sums: Any, weights: Any, inputs: Any) -> Any:
     """Add four products to each sum: of its four int8 `weights` and the four uint8 of `inputs`."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        emit = _by_vnni if _VNNI_LANES else _by_halves
+        emit = _by_registers if _LANES else _by_halves
         return emit(builder, args[0], spread(builder, args[2], _FORM), args[1])
 
     return _SUMS(_SUMS, _SUMS, types.int32), generate

@@ -19,9 +19,11 @@ _STEPS = (
     (r"\s+(['’]s\b)", r"\1"),
     (rf"^\s*(?:[Tt]he|THE)\s+(\S)|^{TITLES}\s+(\S+\s+\S)", r"\1\2"),
     (r"\bSaint\s", "St "),
+    (r"^(?i:first world war|world war (?:1|one)|ww ?[i1])$", "World War I"),
+    (r"^(?i:second world war|world war (?:2|two)|ww ?(?:ii|2))$", "World War II"),
     (rf"(\S)(?:\s+and)?(?:\s+(?:{_LEGAL_FORMS}))+\s*$", r"\1"),
 )
-_UNUSUAL = rf"[^ A-Za-z0-9]|^(?:[Tt]he|THE|{TITLES}) |\bSaint | (?:{_LEGAL_FORMS})$"
+_UNUSUAL = rf"[^ A-Za-z0-9]|^(?:[Tt]he|THE|{TITLES}) |\bSaint |World War|^WW| (?:{_LEGAL_FORMS})$"
 
 
 def name_keys(names: pa.Array) -> pa.Array:

@@ -17,7 +17,7 @@ from relext_core.mentions.territories import territories
 from relext_core.text import strings
 
 DERIVED = f"{UNTYPED}:"
-_VALUE_TYPES, _ADJECTIVE_TYPES = (*DATE_TYPES, *NUMBER_TYPES), ("LOC", "GPE", "NORP")
+_VALUE_TYPES, _ADJECTIVE_TYPES = (*DATE_TYPES, *NUMBER_TYPES), ("LOC", "GPE", "NORP", "MISC")
 _ONE_NAME = rf"^(?:{TITLES}\.? )?" + r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Mn}'’-]+$"
 
 

@@ -1,7 +1,8 @@
 """Countries and their largest regions are known by their names, adjectives and abbreviations.
 
 The names, Wikidata ids and regions of `territories.tsv` are those of OpenSanctions' `rigour` 2.6
-(MIT licence). Its adjectives, other names and well-known places are model-written.
+(MIT licence), but that Denmark and the Netherlands are the countries and not the kingdoms.
+Its adjectives, other names and well-known places are model-written.
 """
 
 from functools import cache

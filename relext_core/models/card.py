@@ -74,7 +74,7 @@ class DocumentPart:
     types: tuple[str, ...]
     scale: float = 0.5  # calibration: a fact's log odds are multiplied by this,
     bias: float = 0.0  # and this is added
-    # If it checks that facts are stated: the weights of the log odds of both, and then a bias.
+    # If it checks that facts are stated: the weights of both log odds, of two sentences, and of 1.
     stated: tuple[float, ...] = ()
     held_out_f1: float | None = None
 

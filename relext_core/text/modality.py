@@ -21,7 +21,8 @@ _WORDS = {
     # A cue wherever it stands between the mentions.
     "negates": "not t never no neither nor cannot nobody none nothing",
     "supposes": """would could might may should will ll allegedly supposedly purportedly reportedly
-        possibly perhaps probably maybe presumably apparently almost prospective hypothetical""",
+        possibly perhaps probably maybe presumably apparently almost prospective hypothetical
+        considering contemplating mulling""",
     "denies": "deny denies denied denying falsely wrongly erroneously incorrectly",
     # A cue before both mentions too.
     "asks": "whether",
@@ -34,13 +35,16 @@ _WORDS = {
         offers bid proposed proposes proposal promised likely unlikely set poised scheduled slated
         threatened threatens pretended talks tipped""",
     "guesses": f"{_GUESSED} rumour rumours rumor rumors speculation speculated possible hope hopes",
-    "refutes": "false untrue myth hoax misconception unfounded disputed refuted doubt doubts",
+    "refutes": """false untrue myth hoax misconception unfounded disputed refuted doubt doubts
+        rejected rejects dismissed dismisses""",
+    "hearsay": "report reports claim claims suggestion suggestions allegations rumours rumors",
     "ends": ". ; : ) but until although though while whereas because when after before who whom"
     " whose which where except than since instead despite however so",
     "joins": ", and (",
     "limits": "only just merely least fewer less more until doubt",  # after "not" or "no"
     "narrates": "later go eventually then also subsequently remain soon ultimately continue",
-    "shown": "true seen observed found detected noted reported confirmed happen happened occur",
+    "shown": """true seen observed found detected noted reported confirmed happen happened occur
+        there""",
     "past": "former formerly ex previously erstwhile retired divorced resigned longer onetime",
 }
 (
@@ -53,6 +57,7 @@ _WORDS = {
     _INTENDS,
     _GUESSES,
     _REFUTES,
+    _HEARSAY,
     _ENDS,
     _JOINS,
     _LIMITS,
@@ -64,8 +69,9 @@ _WORDS = {
     _NO,
     _WITHOUT,
     _COMMA,
+    _AND,
     _CAPITAL,
-) = (1 << at for at in range(21))
+) = (1 << at for at in range(23))
 _SLOT_BITS, _FACTOR = 14, 0x9E3779B97F4A7C15
 _NEAR, _TRAILING = 3, 6  # words before the first mention, and after the second
 
@@ -73,7 +79,8 @@ _NEAR, _TRAILING = 3, 6  # words before the first mention, and after the second
 def _table() -> ndarray:
     """Return the key and the roles of each word, by the top bits of its key."""
     roles: dict[str, int] = {}
-    for at, words in enumerate([*_WORDS.values(), "to", "that", "no neither nor", "without", ","]):
+    plain = "to", "that", "no neither nor", "without", ",", "and"
+    for at, words in enumerate([*_WORDS.values(), *plain]):
         for word in words.split():
             roles[word] = roles.get(word, 0) | 1 << at
     table = np.zeros((1 << _SLOT_BITS, 2), np.uint64)
@@ -115,7 +122,7 @@ def _cue(roles: int, following: int) -> int:
     """Return the modality that a word sets, by its roles and the next word's."""
     if roles & _NEGATES and not following & (_LIMITS | _PAST):
         return _NEGATED
-    if roles & _DENIES or (roles & _REFUTES and following & _THAT):
+    if roles & _DENIES or (roles & _REFUTES and following & (_THAT | _HEARSAY)):
         return _DENIED
     if roles & _ASKS:
         return _ASKED
@@ -171,16 +178,22 @@ def _scan(
 
 
 @inline
-def _trailing(data: ndarray, at: int, end: int, table: ndarray) -> int:
-    """Return the modality of an ending such as "was never confirmed" or "is a myth"."""
+def _trailing(data: ndarray, at: int, end: int, table: ndarray, are_joined: bool) -> int:
+    """Return the modality of an ending such as "was never confirmed" or "is a myth".
+
+    After two mentions that "and" joins, any cue counts.
+    """
     is_negated = False
     for _ in range(_TRAILING):
         roles, start, at = _next(data, at, end, table)
         if start >= end or roles & (_ENDS | _JOINS | _CAPITAL | _THAT):
             break
+        following = _next(data, at, end, table)[0]
+        if are_joined and _cue(roles, following):
+            return _cue(roles, following)
         if is_negated and roles & _SHOWN:
             return _NEGATED
-        if roles & _REFUTES and _next(data, at, end, table)[0] & (_ENDS | _JOINS):
+        if roles & _REFUTES and following & (_ENDS | _JOINS):
             return _DENIED
         is_negated |= roles & _NEGATES > 0
     return ASSERTED
@@ -194,10 +207,15 @@ def _read(
         low, high = np.int64(offsets[u(rows[row])]), np.int64(offsets[u(rows[row] + 1)])
         start, later = min(spans[0, row], spans[2, row]), max(spans[0, row], spans[2, row])
         end, last = min(spans[1, row], spans[3, row]), max(spans[1, row], spans[3, row])
+        between, _, after = _next(data, low + end, high, table)
+        if between & _COMMA and start > 2 and data[u(low + start - 2)] == ord(","):
+            # The commas of "whether its head, Ada, lives" end no clause.
+            start, end = start - 2, after - low
         modality, was_past = _scan(data, low, low + start, table, ASSERTED, True)
         modality, is_past = _scan(data, low + end, low + max(later, end), table, modality, False)
         if not modality:
-            modality = _trailing(data, low + last, high, table)
+            are_joined = between & _AND > 0 and after + 1 >= low + later
+            modality = _trailing(data, low + last, high, table, are_joined)
         while high > low + last and (
             data[u(high - 1)] in (32, 33, 34, 39, 41) or data[u(high - 1)] > 127
         ):

@@ -115,7 +115,7 @@ def _place(sentences, rows, start, end):
 
 
 def judged_texts(data, tag):
-    """Return each judged article's first and judged sentences as a text, and some held out."""
+    """Return each judged article's first and judged sentences as a text; and some, whole."""
     articles = dict(sources.articles(data, range(sources.WIKIPEDIA_FILES)))
     by_article, parts = defaultdict(list), ([], [])
     for row in rows_of(Path(__file__).with_name("verdicts.tsv")):
@@ -123,7 +123,9 @@ def judged_texts(data, tag):
     for article, rows in by_article.items():
         sentences = articles[article]
         judged = {int(at) for row in rows for at in (row["sentence"], row["later"]) if at}
-        starts = sorted(judged | {next(at for at, one in sentences.items() if one.strip())})
+        is_held_out = int(article) % HELD_OUT == 0
+        written = [at for at, one in sentences.items() if one.strip()]
+        starts = sorted(judged.union(written if is_held_out else written[:1]))
         text = Judged([sentences[at] for at in starts], [], set())
         for row in rows:
             own = [starts.index(int(at)) for at in (row["sentence"], row["later"]) if at]
@@ -132,7 +134,7 @@ def judged_texts(data, tag):
                 for s in ("subject", "object")
             )
             text.verdicts.append((subject, row["property"], target, row["stated"] == "y"))
-        parts[int(article) % HELD_OUT == 0].append(text)
+        parts[is_held_out].append(text)
     return tuple(map(tag, parts))
 
 

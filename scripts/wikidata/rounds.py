@@ -13,6 +13,7 @@ from relext_core.models.devices import device_named
 from relext_core.models.document.confidence import features_of, least_score
 from relext_core.models.document.integers import IntegerOperations
 from relext_core.models.document.network import DocumentNetwork
+from relext_core.models.document.relating import UNCHECKED
 from relext_core.models.document.steps import Design
 from relext_core.models.document.words import words_of
 from relext_core.reading.annotated import Annotated
@@ -121,12 +122,12 @@ class Rounds:
         *scores, right = verdicts_on(
             reader, list(map(claims.as_judged, labelled(labeller, judged)))
         )
-        part = replace(part, stated=fitted_weights(features_of(*scores), right, (0, 1, 0)))
+        part = replace(part, stated=fitted_weights(features_of(*scores), right, (0, 0.5, 0, 0)))
         return replace(reader, part=part)
 
 
 def verdicts_on(reader, texts):
-    """Return both scores and the verdict of each fact that a reader finds and a judge has read."""
+    """Return the features and the verdict of each fact that a reader finds and a judge read."""
     rows = []
     for found, owners, places in readings(reader, texts):
         for subject, target, relation, *scores in zip(
@@ -135,8 +136,8 @@ def verdicts_on(reader, texts):
             couple = places[min(subject, target)], places[max(subject, target)]
             stated = texts[owners[subject]].claims.get(couple, {}) if relation >= 0 else {}
             if (verdict := stated.get((RELATIONS[relation], subject > target), -1)) >= 0:
-                rows.append((*scores, verdict))
-    return np.array(rows).T
+                rows.append((*scores, couple[0][0] != couple[1][0], verdict))
+    return np.array([row for row in rows if row[1] > UNCHECKED]).T
 
 
 def trained(data, vectors, reporter):

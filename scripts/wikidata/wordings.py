@@ -71,6 +71,21 @@ TRADES = [
 ]
 PLACES = "CITY", "REGION", "PLACE", "RIVER"
 
+# These turn a wording about someone into one about somebody else, who has no name.
+OTHERS = {
+    "PER": "[wife|husband|mother|father|son|daughter|coach|teacher|agent|editor|lawyer|assistant"
+    "|friend|rival|student|successor|predecessor|neighbour|partner|doctor|cousin|grandfather|boss]",
+    "COMPANY": "[owner|main rival|supplier|auditor|largest customer|competitor|landlord|insurer"
+    "|distributor|lender|contractor|former partner]",
+}
+ASIDES = (
+    "[The|A|One|A former] OTHER of SLOT REST.",
+    "SLOT's OTHER REST.",
+    "SLOT, whose OTHER REST, [declined to comment|is little known|never recovered|did well].",
+    "SLOT [is well known|made no statement|was in the news|had a hard year]. PRONOUN OTHER REST.",
+)
+_OPENING = re.compile(r"\{(PER|COMPANY)} ((?:was|is|has|died|\w+ed|\[\w)[^.]*)\.")
+
 
 def kind_of(slot):
     return slot.rstrip("0123456789")
@@ -90,6 +105,21 @@ def templates():
                 facts |= {(o, q, s) for s, p, o in facts if (q := PROPERTIES[p]["turned"])}
                 found.append((text, facts))
     return found
+
+
+def about_another(template, random):
+    """Return a template with its opening name's part given to someone else, or None."""
+    found = _OPENING.fullmatch(template[0])
+    if not (found and template[1]) or f"{{{found[1]}}}" in found[2] or "{PER2}" in found[2]:
+        return None
+    parts = {
+        "SLOT": f"{{{found[1]}}}",
+        "OTHER": OTHERS[found[1]],
+        "PRONOUN": "[His|Her]" if found[1] == "PER" else "Its",
+        "REST": found[2],
+    }
+    text = re.sub("|".join(parts), lambda word: parts[word[0]], random.choice(ASIDES))
+    return text, {fact for fact in template[1] if found[1] not in fact}
 
 
 class Filler:
@@ -177,8 +207,9 @@ class Filler:
         return Annotated(sentences, mentions, facts), slots
 
     def texts(self, times):
-        """Return every template, filled so many times."""
-        return [self.filled(one)[0] for _ in range(times) for one in self.templates]
+        """Return every template filled so many times, and half as often about someone else."""
+        others = (about_another(one, self.random) for one in self.templates * (times // 2))
+        return [self.filled(one)[0] for one in self.templates * times + list(filter(None, others))]
 
 
 def _joined(texts, random):

@@ -1,4 +1,4 @@
-"""A fact's confidence comes from the document model's two scores for it."""
+"""A fact's confidence comes from the document model's two scores for it, and its sentences."""
 
 import numpy as np
 from numpy import ndarray
@@ -16,9 +16,9 @@ def least_score(part: DocumentPart) -> float:
     return max((_LEAST_LOG_ODDS - part.bias) / part.scale, _LOWEST_SCORE)
 
 
-def features_of(holding: ndarray, *stating: ndarray) -> ndarray:
+def features_of(holding: ndarray, *others: ndarray) -> ndarray:
     """Return the columns that a calibration weighs: the scores, and then ones."""
-    scores = np.column_stack([holding, *stating]).astype(float).clip(max=_HIGHEST_SCORE)
+    scores = np.column_stack([holding, *others]).astype(float).clip(max=_HIGHEST_SCORE)
     return np.column_stack([scores, np.ones(len(scores))])
 
 
@@ -27,10 +27,12 @@ def chances_of(features: ndarray, weights: tuple[float, ...]) -> ndarray:
     return 1 / (1 + np.exp(-(features * weights).sum(axis=1).clip(-60)))
 
 
-def confidences_of(part: DocumentPart, holding: ndarray, stating: ndarray) -> ndarray:
+def confidences_of(
+    part: DocumentPart, holding: ndarray, stating: ndarray, is_far: ndarray
+) -> ndarray:
     """Return the chance that each fact is right and, if the model checks that, stated."""
     holds = chances_of(features_of(holding), (part.scale, part.bias))
     if part.stated:
-        is_stated = chances_of(features_of(holding, stating), part.stated)
+        is_stated = chances_of(features_of(holding, stating, is_far), part.stated)
         holds = np.maximum(is_stated, np.minimum(holds, GUESS))
     return holds.round(4)

@@ -14,7 +14,13 @@ from relext_core.kernels.simd_floats import (
     maximum,
     store_bytes,
 )
-from relext_core.kernels.simd_products import COLUMNS, add_byte_products, load_sums, store_results
+from relext_core.kernels.simd_products import (
+    COLUMNS,
+    LARGEST_WEIGHT,
+    add_byte_products,
+    load_sums,
+    store_results,
+)
 
 ZERO, LARGEST = 128, 127  # an input's byte for 0, and the most steps from there
 _TILE = 128  # rows, which stay in the cache while all weights pass
@@ -85,12 +91,12 @@ def _multiply(
 
 
 class Int8Layer:
-    """This linear layer rounds each output's weights to int8."""
+    """This linear layer rounds each output's weights to whole numbers of seven bits."""
 
     def __init__(self, weights: ndarray, bias: ndarray) -> None:
         self._outputs, spare = len(bias), -len(bias) % COLUMNS
         weights = np.pad(weights, [(0, spare), (0, -weights.shape[1] % FLOATS)])
-        steps = np.maximum(np.abs(weights).max(axis=1), 1e-12) / LARGEST
+        steps = np.maximum(np.abs(weights).max(axis=1), 1e-12) / LARGEST_WEIGHT
         rounded = np.rint(weights / steps[:, None]).astype(np.int8)
         starts = -ZERO * rounded.sum(axis=1, dtype=np.int32)
         blocks = np.column_stack([starts, rounded.view(np.int32)])

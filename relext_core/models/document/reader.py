@@ -148,9 +148,11 @@ class DocumentReader:
                 given.starts[rows],
                 given.ends[rows],
             )
-        confidences = confidences_of(self.part, found.holding, found.stating)
+        owners = words.sentences[spans.starts]
+        is_far = owners[found.subjects] != owners[found.objects]
+        confidences = confidences_of(self.part, found.holding, found.stating, is_far)
         return Found(
-            words.sentences[spans.starts],
+            owners,
             starts,
             ends,
             spans.types,

@@ -15,6 +15,8 @@ from relext_core.models.document.words import Words
 
 _SAME_SENTENCE = 4  # in log odds: evidence in one sentence is preferred by this much
 _CHECKED = 2  # of a fact's couples, at most, are read for whether they state it
+_LEAST_FAR = 1  # the log odds of a fact that two sentences may state between them
+UNCHECKED = -30.0  # the log odds that words state a fact, if they were not read for it
 
 
 class Section(NamedTuple):
@@ -45,6 +47,13 @@ def _stating(do: Operations, section: Section, couples: Couples, relations: ndar
     return do.plain(scores)[rows, 2 * relations + is_turned]
 
 
+def _are_echoes(spans: Spans, sentences: ndarray) -> ndarray:
+    """Return which anaphors repeat an entity of their sentence, whose first mention says more."""
+    are_echoes = spans.is_anaphor.copy()
+    are_echoes[np.unique(sentences << 32 | spans.entities, return_index=True)[1]] = False
+    return are_echoes
+
+
 def pairs_in(do: Operations, section: Section, allowed: ndarray, least: float) -> Pairs:
     """Return the facts with more than the `least` log odds, then the couples that have none."""
     words, spans = section.words, section.spans
@@ -70,14 +79,16 @@ def pairs_in(do: Operations, section: Section, allowed: ndarray, least: float) -
     facts, ranks = np.repeat(np.arange(len(slots)), highs - lows), counting(highs - lows)
     options = lows[facts] + ranks
     is_near = sentences[some.subjects[options]] == sentences[some.objects[options]]
+    is_near &= ~_are_echoes(spans, sentences)[np.maximum(*some[:2])[options]]
     order = np.lexsort((-merits[options, relations[facts]] - _SAME_SENTENCE * is_near, facts))
-    best, stating = some.take(options[order[ranks == 0]]), np.zeros(len(slots))
-    if do.has("stated") and len(slots):
-        checked = order[(ranks == 0) | ((ranks < _CHECKED) & is_near[order])]
-        some, facts = some.take(options[checked]), facts[checked]
-        stating = _stating(do, section, some, relations[facts])
-        surest = np.lexsort((-stating, facts))[np.searchsorted(facts, np.arange(len(slots)))]
-        best, stating = some.take(surest), stating[surest]
+    best, stating = options[order[ranks == 0]], np.full(len(slots), UNCHECKED)
+    is_likely = (ranks == 0) & (holding[facts] > _LEAST_FAR)
+    checked = order[is_likely | ((ranks < _CHECKED) & is_near[order])]
+    if do.has("stated") and len(checked):
+        facts, options = facts[checked], options[checked]
+        scores = _stating(do, section, some.take(options), relations[facts])
+        surest = np.lexsort((-scores, facts))[np.diff(facts, prepend=-1) > 0]
+        best[facts[surest]], stating[facts[surest]] = options[surest], scores[surest]
 
     half = len(couples.slots) // 2
     silent = np.flatnonzero(
@@ -86,5 +97,5 @@ def pairs_in(do: Operations, section: Section, allowed: ndarray, least: float) -
     )
     nothing = np.zeros(len(silent))
     unrelated = *couples.take(silent)[:2], np.full(len(silent), -1), nothing, nothing
-    related = *best[:2], relations, holding, stating
+    related = *some.take(best)[:2], relations, holding, stating
     return Pairs(*map(np.concatenate, zip(related, unrelated, strict=True)))

@@ -19,12 +19,12 @@ def test_calibration_finds_the_true_scale_and_bias(scale, bias, sureness):
     random = np.random.default_rng(0)
     scores = np.append(random.uniform(-2.5, 6, 8000), np.full(200 * sureness, 16))
     right = random.random(len(scores)) < chances(scale * scores + bias)
-    result = EndToEnd(score_of(0, 0, 0), chances(PART.scale * scores), right, len(scores))
+    result = EndToEnd(score_of(0, 0, 0), chances(PART.scale * scores), scores, right, len(scores))
     part = calibrated_part(PART, result)
     assert (part.scale, part.bias) == pytest.approx((scale, bias), abs=0.15)
 
 
 def test_with_no_fact_found_the_calibration_stays():
     none = np.zeros(0)
-    part = calibrated_part(PART, EndToEnd(score_of(0, 0, 0), none, none > 0, 3))
+    part = calibrated_part(PART, EndToEnd(score_of(0, 0, 0), none, none, none > 0, 3))
     assert (part.scale, part.bias, part.held_out_f1) == (PART.scale, PART.bias, 0)

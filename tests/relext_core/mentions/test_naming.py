@@ -31,6 +31,7 @@ def ids_of(*documents):
         ("name:zurich", ["LOC Zürich", "ORG Zurich"]),
         ("name:jk rowling", ["PER J. K. Rowling", "PER J.K. Rowling", "PER Ms. JK Rowling"]),
         ("name:st louis", ["LOC St. Louis", "LOC Saint Louis"]),
+        ("name:world war ii", ["MISC the Second World War", "MISC WWII", "MISC World War II"]),
         ("date:1976-07-04", ["TIME 4 July 1976", "DATE July 4, 1976"]),
     ],
 )
@@ -40,7 +41,7 @@ def test_spellings_and_guessed_types_share_an_id(wanted, mentions):
 
 def test_different_things_keep_their_ids():
     ids = ids_of(
-        ["PER Jordan", "LOC Jordan", "MISC French", "LOC French", "MISC C", "MISC C++"],
+        ["PER Jordan", "LOC Jordan", "ORG French", "LOC French", "MISC C", "MISC C++"],
         ["PER Jordan"],
     )
     assert len(set(ids)) == len(ids)

@@ -160,7 +160,8 @@ def test_a_gpu_s_maxima_have_the_kernels_gradients(vectors, lengths, seed):
 @given(st.integers(1, 140), st.integers(1, 70), st.integers(0, 9))
 def test_byte_products_are_exact(inputs, outputs, rows):
     random = np.random.default_rng(rows)
-    weights, values = (random.integers(-127, 128, (n, inputs)).astype("f") for n in (outputs, rows))
-    weights[:, 0], values[:, 0] = -127, 127  # so that each step is 1
+    weights = random.choice([-64, -63, 1, 0, 64], (outputs, inputs)).astype("f")
+    values = random.choice([-127, -3, 0, 126, 127], (rows, inputs)).astype("f")
+    weights[:, 0], values[:, 0] = -64, 127  # so that each step is 1
     found = Int8Layer(weights, np.zeros(outputs))(bytes_of(values))
     assert found == pytest.approx(values @ weights.T, rel=1e-6)

@@ -63,7 +63,7 @@ def test_a_fact_across_sentences_has_both_as_evidence(write, tmp_path):
     first, second = row["sentence"].split(" … ")
     assert text[row["sentence_start"] :].startswith(first)
     assert text[row["later_sentence_start"] :] == second == "She was born in London."
-    assert base.query("ASK { ent:PER:ada_lovelace wdt:P19 ent:LOC:london }")
+    assert base.query("ASK { ent:name:ada_lovelace wdt:P19 ent:name:london }")
 
 
 @pytest.mark.downloads
@@ -104,10 +104,10 @@ def test_raw_text_is_refused_where_it_would_be_misread(name, options, message):
         load_model(name, **options).extract([CURIE])
 
 
-def test_a_worker_without_the_ready_model_says_so(model, monkeypatch, tmp_path):
+def test_a_worker_without_the_ready_model_says_so(model_folder, monkeypatch, tmp_path):
     monkeypatch.setattr("relext_core.models.raw_text.READY", tmp_path / "ready")
     with pytest.raises(RelextError, match="workers lack the ready model"):
-        model.extract([CURIE])
+        load_model(model_folder).extract([CURIE])
 
 
 def test_check_takes_raw_text(write):
