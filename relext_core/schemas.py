@@ -59,7 +59,7 @@ PAIRS = pa.schema(
 )
 
 # A document's use of an acronym: the id that it has alone, and the entity that it stands for there.
-ACRONYMS = pa.schema([(name, pa.string()) for name in ("acronym", "id", "name")])
+ACRONYMS = pa.schema([(name, pa.string()) for name in ("acronym", "id", "name", "type")])
 
 REJECTS = pa.schema(
     [("source", pa.string()), ("line", pa.int64()), ("reason", pa.string()), ("text", pa.string())]

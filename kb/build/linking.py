@@ -115,7 +115,7 @@ def link_bucket(bucket: int, sources: Iterable[Reference], bits: int, build: Bui
     )
     for part, (profiles,) in subdivide(build.space, [rows], bucket, range_bits(bits), bits):
         links, stem = (
-            links_of(concat(PROFILES, list(profiles.batches))),
+            links_of(concat(PROFILES, list(profiles.batches)), build.options.min_confidence),
             layout.links_stem(build.fingerprint, part),
         )
         with PartitionWriter(build.space, stem, MOST_RANGE_BITS) as writer:
@@ -146,7 +146,7 @@ def link_shard(shard: Classified, linked: list[Linked], build: Build) -> Classif
     for column in links.columns:
         keys = strings.hashes(column.cast(pa.string()), keys)
     digest = hashlib.sha256(np.sort(keys)).hexdigest()
-    folder = layout.in_shard(of_stage("linking", shard.evidence, shard.steps, digest, typed))
+    folder = layout.in_shard(of_stage("linking", shard.folder, shard.steps, digest, typed))
     record = finished(folder, shard.order, build)
     progress.advance(
         build, progress.LINKING, shard.size / max(2 * build.stored_bytes, 1), skipped=bool(record)

@@ -9,11 +9,23 @@ from kb.build import layout, progress
 from kb.build.records import Classified, finish, finished
 from kb.build.rewriting import Hashed, rewritten, with_pair_hashes
 from kb.build.settings import Build
-from kb.entities.aliases import read_aliases
+from kb.entities.aliases import Aliases, read_aliases
 from kb.facts.aggregate import unrelated_pair_hashes
-from kb.shuffle.parquet import parquet_reader
+from kb.shuffle.parquet import parquet_reader, parquet_writer
 from relext_core import schemas
 from relext_core.storage.fingerprints import fingerprint
+
+
+def _merged_acronyms(path: str, aliases: Aliases, folder: str, build: Build) -> str:
+    merged = f"{folder}/{layout.ACRONYMS_FILE}"
+    with (
+        parquet_reader(build.path(path)) as parquet,
+        parquet_writer(build.path(merged), schemas.ACRONYMS) as writer,
+    ):
+        for uses in parquet.iter_batches(use_threads=False):
+            ids = aliases.ids(uses["id"], uses["name"], uses["type"], lambda _: "")
+            writer.write_batch(schemas.replace(uses, id=ids))
+    return merged
 
 
 def merge_aliases(shard: Classified, build: Build) -> Classified:
@@ -32,15 +44,19 @@ def merge_aliases(shard: Classified, build: Build) -> Classified:
             rows = parquet.read(["source", "line", "text"], use_threads=False).to_pylist()
         return {(row["source"], row["line"]): row["text"] for row in rows}
 
-    def context(row: dict[str, str | int | None]) -> str:
-        place = row["source"], row["document_line"]
-        return str(row["sentence"]) if place[1] is None else documents()[place]  # type: ignore[index]
-
     def related(batch: pa.RecordBatch) -> Hashed:
+        def context(at: int) -> str:
+            (row,) = batch[at : at + 1].to_pylist()
+            place = row["source"], row["document_line"]
+            return row["sentence"] if place[1] is None else documents()[place]
+
         return with_pair_hashes(aliases.applied(batch, context))
 
     def unrelated(batch: pa.RecordBatch) -> Hashed:
-        keys = {name: aliases.keys(batch[name].to_numpy()) for name in ("first_key", "second_key")}
+        keys = {
+            name: aliases.written.keys(batch[name].to_numpy())
+            for name in ("first_key", "second_key")
+        }
         batch = schemas.replace(batch, **keys)
         return batch, unrelated_pair_hashes(batch)
 
@@ -48,6 +64,7 @@ def merge_aliases(shard: Classified, build: Build) -> Classified:
         shard,
         evidence=rewritten(shard.evidence, "evidence", related, folder, build),
         unrelated=rewritten(shard.unrelated, "unrelated", unrelated, folder, build),
+        acronyms=shard.acronyms and _merged_acronyms(shard.acronyms, aliases, folder, build),
         steps=[folder],
     )
     return finish(record, folder, build)

@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,11 @@ from relext_core.errors import RelextError
 from relext_core.mentions.identity import (
     TYPE_BITS,
     TYPE_PREFIX,
+    UNTYPED,
     entity_ids,
     entity_keys,
 )
+from relext_core.mentions.keys import name_keys
 from relext_core.mentions.naming import DERIVED, derived
 from relext_core.mentions.shared_names import Candidate, supported
 from relext_core.reading.columns import vocabulary
@@ -40,10 +42,12 @@ _COLUMNS = vocabulary(
 _ANY = "*"  # in place of a type
 
 Name = tuple[str, str]  # a type or _ANY, and a normal name
+Context = Callable[[int], str]  # gives the text of a row's document
+Normal = Callable[[pa.Array], pa.Array]
 Shared = dict[Name, list[tuple[Candidate, Name | str]]]  # an alias's rows, and their targets
 
 
-class Aliases:
+class AliasTable:
     """This maps aliases to entities. A typed alias wins, and a mention with an id is left alone."""
 
     def __init__(self, targets: dict[Name, Name | str], shared: Shared) -> None:
@@ -86,7 +90,7 @@ class Aliases:
             ids, mask, pc.if_else(self._is_id[rows], texts, strings.join(types, texts))
         )
 
-    def _by_context(self, ids: pa.Array, context: Callable[[int], str]) -> pa.Array:
+    def _by_context(self, ids: pa.Array, context: Context) -> pa.Array:
         """Return ids with each shared alias's replaced by the target that its row supports."""
         if not self._shared:
             return ids
@@ -102,38 +106,52 @@ class Aliases:
             chosen.append(target if isinstance(target, str) else prefix + target[1])
         return pc.replace_with_mask(ids, mask, pa.array(chosen, pa.string()))
 
-    def applied(
-        self, evidence: pa.RecordBatch, context: Callable[[dict[str, Any]], str]
-    ) -> pa.RecordBatch:
-        """Return evidence with merged ids. `context` gives the text of a row's document."""
-        columns = {}
+    def merged(self, ids: pa.Array, context: Context) -> pa.Array:
+        """Return ids with every alias's replaced, shared or not."""
+        return self.ids(self._by_context(ids, context))
 
-        def merged(ids: pa.Array) -> pa.Array:
-            return self.ids(
-                self._by_context(ids, lambda row: context(evidence[row : row + 1].to_pylist()[0]))
-            )
 
-        for side in ("subject", "object"):
-            ids, names, types = (evidence[side + detail] for detail in ("_id", "_name", "_type"))
-            if names.null_count == len(names):
-                columns[f"{side}_id"] = merged(ids)
-                continue
-            # A derived id has lost its type and spelling, so the entity's name is looked up.
-            names, no_documents = names.fill_null(""), np.zeros(len(ids), np.uint64)
-            is_derived = pc.or_(
-                pc.starts_with(ids, DERIVED), pc.equal(derived(names, types, no_documents).ids, ids)
+class Aliases:
+    """A file's aliases match names as they are written, and derived ids by their keys."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self.written = path, _table(path, normal_names)
+
+    @cached_property
+    def _keyed(self) -> AliasTable:
+        return _table(self._path, name_keys)
+
+    def ids(self, ids: pa.Array, names: pa.Array, types: pa.Array, context: Context) -> pa.Array:
+        """Return merged ids. Only the entities of untagged text have `names`."""
+        if names.null_count == len(names):
+            return self.written.merged(ids, context)
+        # A derived id has lost its type and spelling, so the entity's name is looked up.
+        is_named, names = names.is_valid(), names.fill_null("")
+        no_documents = np.zeros(len(ids), np.uint64)
+        is_usual = pc.equal(derived(names, types, no_documents).ids, ids)
+        is_derived = pc.and_(pc.or_(pc.starts_with(ids, DERIVED), is_usual), is_named)
+        written = entity_ids(names, types, pc.if_else(is_derived, None, ids))
+        keyed = strings.join(types.fill_null(UNTYPED), ":", name_keys(names))
+        by_key = pc.if_else(is_derived, self._keyed.merged(keyed, context), keyed)
+        is_keyed = pc.not_equal(by_key, keyed)
+        found = pc.if_else(is_keyed, by_key, self.written.merged(written, context))
+        bare = pc.replace_substring_regex(found, TYPE_PREFIX, "")
+        is_name = pc.and_(is_derived, entity_keys(found) & TYPE_BITS > 0)
+        merged = pc.if_else(is_name, derived(bare, types, no_documents, bare).ids, found)
+        return pc.if_else(pc.or_(is_keyed, pc.not_equal(found, written)), merged, ids)
+
+    def applied(self, evidence: pa.RecordBatch, context: Context) -> pa.RecordBatch:
+        """Return evidence with merged ids."""
+        columns = {
+            f"{side}_id": self.ids(
+                evidence[f"{side}_id"], evidence[f"{side}_name"], evidence[f"{side}_type"], context
             )
-            is_derived = pc.and_(is_derived, evidence[f"{side}_name"].is_valid())
-            own = entity_ids(names, types, pc.if_else(is_derived, None, ids))
-            found = merged(own)
-            bare = pc.replace_substring_regex(found, TYPE_PREFIX, "")
-            is_name = pc.and_(is_derived, entity_keys(found) & TYPE_BITS > 0)
-            found_ids = pc.if_else(is_name, derived(bare, types, no_documents, bare).ids, found)
-            columns[f"{side}_id"] = pc.if_else(pc.equal(found, own), ids, found_ids)
+            for side in ("subject", "object")
+        }
         return schemas.replace(evidence, **columns)
 
 
-def _links(path: str) -> tuple[dict[Name, Name | str], Shared]:
+def _links(path: str, normal: Normal) -> tuple[dict[Name, Name | str], Shared]:
     table = read_lookup_table(
         path, _COLUMNS, ("alias", "name", "type", "id", "description"), required=2
     )
@@ -148,7 +166,7 @@ def _links(path: str) -> tuple[dict[Name, Name | str], Shared]:
     types, ids = strings.map_distinct(table["type"], standard_type), given_ids(table["id"])
     named = entity_ids(table["name"], types, ids)
     ids = pc.if_else(pc.or_(ids.is_valid(), are_literals(named)), named, None)
-    columns = types.fill_null(_ANY), normal_names(table["alias"]), normal_names(table["name"]), ids
+    columns = types.fill_null(_ANY), normal(table["alias"]), normal(table["name"]), ids
     rows = list(zip(*(one.to_pylist() for one in (*columns, table["description"])), strict=True))
     links: dict[Name, Name | str] = {}
     is_shared = set()
@@ -174,9 +192,8 @@ def _links(path: str) -> tuple[dict[Name, Name | str], Shared]:
     return {start: end for start, end in links.items() if start not in is_shared}, dict(shared)
 
 
-@lru_cache(maxsize=1)
-def _read(path: str, version: str) -> Aliases:
-    links, shared = _links(path)
+def _table(path: str, normal: Normal) -> AliasTable:
+    links, shared = _links(path, normal)
     leading_to = defaultdict(list)
     for (kind, alias), end in links.items():
         if kind == _ANY and not isinstance(end, str):
@@ -197,7 +214,12 @@ def _read(path: str, version: str) -> Aliases:
                 )
             chain[at], at = None, step if isinstance(step, str) else (start[0], step[1])
         links.update(dict.fromkeys(chain, at))
-    return Aliases(links, shared)
+    return AliasTable(links, shared)
+
+
+@lru_cache(maxsize=1)
+def _read(path: str, version: str) -> Aliases:
+    return Aliases(path)
 
 
 _reading = threading.Lock()

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kb.entities.namesakes import Passage, namesakes, path_of
-from kb.entities.profiles import ACRONYM, TERRITORY
+from kb.entities.profiles import ACRONYM, SURE, TERRITORY
 from kb.schemas import LINKS, PROFILES
 from relext_core.mentions.keys import name_keys
 from relext_core.mentions.naming import DERIVED
@@ -55,8 +55,8 @@ def _splits(profiles: Sequence[Any], found: dict[Passage, str]) -> Iterator[_Lin
             }
 
 
-def _outvoted(votes: Sequence[Any]) -> Iterator[_Link]:
-    """Keep the best supported value. A year supports its days, and a country its regions."""
+def _outvoted(votes: Sequence[Any], sure: float) -> Iterator[_Link]:
+    """Keep the best supported value. A year supports its `sure` days, and a country its regions."""
     paths = {one.value: path_of(one) or (one.value,) for one in votes}
     sentences: dict[tuple[str, int], float] = defaultdict(float)
     for one in votes:
@@ -67,8 +67,11 @@ def _outvoted(votes: Sequence[Any]) -> Iterator[_Link]:
     for (value, _), confidence in sentences.items():
         support[paths[value]] += round(1e6 * confidence**_WEIGHT)  # whole, to add in any order
 
+    standing = {paths[one.value] for one in votes if one.weight >= sure}
+
     def merit(path: Any) -> tuple[int, str]:
-        return sum(support[path[:length]] for length in range(1, len(path) + 1)), repr(path)
+        wider = range(1, len(path)) if path in standing else ()
+        return support[path] + sum(support[path[:length]] for length in wider), repr(path)
 
     best = max(set(paths.values()), key=merit)
     for one in votes:
@@ -77,7 +80,7 @@ def _outvoted(votes: Sequence[Any]) -> Iterator[_Link]:
             yield {"shard": one.shard, "row": one.row}
 
 
-def _links_of_name(profiles: Sequence[Any], best_known: int) -> Iterator[_Link]:
+def _links_of_name(profiles: Sequence[Any], best_known: int, sure: float) -> Iterator[_Link]:
     uses = [one for one in profiles if one.attribute == ACRONYM]
     facts = [one for one in profiles if one.attribute != ACRONYM]
     yield from (merges := _expansions(uses) if uses else [])
@@ -89,10 +92,10 @@ def _links_of_name(profiles: Sequence[Any], best_known: int) -> Iterator[_Link]:
         is_split = at >= 0 and passages[at].document == one.document
         votes[found[passages[at]] if is_split else "", one.single].append(one)
     for some in votes.values():
-        yield from _outvoted(some)
+        yield from _outvoted(some, sure)
 
 
-def links_of(profiles: pa.RecordBatch) -> pa.RecordBatch:
+def links_of(profiles: pa.RecordBatch, min_confidence: float = 0) -> pa.RecordBatch:
     """Return the LINKS that follow from all profiles of some names."""
     table, rows = territories(), profiles["territory"].fill_null(-1).to_numpy()
     countries, is_territory = table.countries[rows], rows >= 0
@@ -122,8 +125,8 @@ def links_of(profiles: pa.RecordBatch) -> pa.RecordBatch:
     for part in _whole_names(chosen.sort_by("id")):
         columns = (column.to_pylist() for column in part.columns)
         for _, own in groupby(zip(*columns, strict=True), lambda row: row[0]):
-            listed = list(own)
-            links += _links_of_name([_Profile(*row[:-1]) for row in listed], listed[0][-1])
+            listed, sure = list(own), max(SURE, min_confidence)
+            links += _links_of_name([_Profile(*row[:-1]) for row in listed], listed[0][-1], sure)
     return pa.RecordBatch.from_pylist(links, LINKS) if links else batch_of(LINKS)
 
 

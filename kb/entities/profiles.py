@@ -17,13 +17,14 @@ from relext_core.text.namespaces import USUAL
 TERRITORY, ACRONYM = " territory", " acronym"  # attributes beside the relations' own labels
 _COUNTRY, *_LOCATING = (USUAL["wdt"] + name for name in ("P17", "P131", "P1376"))
 _PLACE_TYPES = "LOC", "GPE", "FAC"
-_SURE = 0.7  # a fact with less confidence tells no namesakes apart
+SURE = 0.7  # a fact with less confidence tells no namesakes apart
 # These lie in several countries or regions at once.
 _WIDE = (
     r"\b(?:river|sea|ocean|gulf|strait|lake|mountains|range|alps|desert|peninsula|islands|basin"
     r"|highway|route|interstate|railway|line|trail|empire|europe|asia|africa|america|danube|rhine"
     r"|nile|andes|himalayas?|sahara|caribbean|mediterranean|pacific|atlantic|arctic)\b"
 )
+_SETTLEMENT = " (?:city|town|township|village|county|district|municipality)$"
 _FORMER = "Soviet Union", "Yugoslavia", "Czechoslovakia", "East Germany", "Serbia and Montenegro"
 
 
@@ -65,12 +66,13 @@ def profiles_of(evidence: pa.RecordBatch, relations: Relations, shard: int) -> p
     is_located = (rows >= 0) & (is_country | (is_locating & is_place))
     is_current = ~np.asarray(pc.is_in(table.names, pa.array(_FORMER)))[rows]
     is_wide = is_place & np.asarray(pc.match_substring_regex(subjects, _WIDE)) & ~is_date
+    is_wide &= ~np.asarray(pc.match_substring_regex(subjects, _SETTLEMENT))
     own = name_keys(pc.coalesce(evidence["subject_name"], evidence["subject"]))
     is_derived = pc.and_(pc.starts_with(subjects, DERIVED), evidence["subject_name"].is_valid())
     can_split = (
         np.asarray(is_derived)
         & (table.regions(own) < 0)
-        & (evidence["confidence"].to_numpy() >= _SURE)
+        & (evidence["confidence"].to_numpy() >= SURE)
     )
     labels = pa.array([one.fact_label for one in rules]).take(numbers)
     profiles = batch_of(

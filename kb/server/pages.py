@@ -83,10 +83,11 @@ def entity() -> str | Response:
     found = index.facts_about(wanted, _start(), PAGE_FACTS)
     if not found.total:
         # New text can merge or split an entity whose id was derived from its name.
-        name = wanted.partition(":")[2]
-        if not (name and index.search(name, 1)):
-            abort(404, "This build has no fact about that entity.")
-        return redirect(url_for(".search", q=name))
+        words = wanted.partition(":")[2].split()
+        for name in (" ".join(words[: len(words) - cut]) for cut in range(min(3, len(words)))):
+            if index.search(name, 1):
+                return redirect(url_for(".search", q=name))
+        abort(404, "This build has no fact about that entity.")
     described = index.entity(wanted)  # a date or a number has no description
     return render_template(
         "entity.html",

@@ -6,12 +6,14 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from ahocorasick_rs import BytesAhoCorasick
 from numpy import ndarray
 
 from relext_core.errors import RelextError
 from relext_core.kernels.jit import kernel
 from relext_core.mentions.identity import entity_ids
+from relext_core.mentions.naming import plain_ids
 from relext_core.mentions.shared_names import Candidate, supported
 from relext_core.reading.cells import as_list
 from relext_core.reading.columns import vocabulary
@@ -47,11 +49,6 @@ def _choose(
             free = end
 
 
-def _spellings(name: str) -> list[str]:
-    """Return a plain name as it is written, and as it would start a sentence."""
-    return [name, name[0].upper() + name[1:]] if name.islower() else [name]
-
-
 class NameList:
     """This tagger finds the names and aliases that a file lists, as whole words, longest first."""
 
@@ -60,29 +57,34 @@ class NameList:
             path, _COLUMNS, ("name", "id", "type", "aliases", "description"), required=1
         )
         types = strings.map_distinct(table["type"], standard_type)
-        ids = entity_ids(table["name"], types, given_ids(table["id"]))
+        ids = entity_ids(table["name"], types, given := given_ids(table["id"]))
         listed = ids.to_pylist()
-        claims: dict[str, tuple[int, list[int]]] = {}  # the closest claim, and who makes it
+        claims: dict[str, list[int]] = {}  # the rows that have a spelling
+        owners: dict[str, list[int]] = {}  # and those that have it as their name
         names: list[list[str]] = []
-        for row, (name, cell) in enumerate(
-            zip(table["name"].to_pylist(), table["aliases"].to_pylist(), strict=True)
-        ):
+        for name, cell in zip(table["name"].to_pylist(), table["aliases"].to_pylist(), strict=True):
             aliases = as_list(cell) or re.split("[|;]", cell or "")
             names.append([name, *filter(None, map(str, aliases))])
-            for is_alias, text in [(0, name), *((2, alias) for alias in names[-1][1:])]:
-                text = plain_text(text)
-                for spelling in _spellings(text) if text else ():
-                    changed = spelling != text
-                    rank, rows = claims.get(spelling, (4, []))
-                    if is_alias + changed < rank:
-                        claims[spelling] = is_alias + changed, [row]
-                    elif is_alias + changed == rank and listed[row] != listed[rows[0]]:
+        for row, own in enumerate(names):
+            for at, text in enumerate(map(plain_text, own)):
+                for some in (claims, owners)[: 1 + (at == 0)] if text else ():
+                    rows = some.setdefault(text, [])
+                    if not rows or listed[row] not in (listed[rows[0]], listed[rows[-1]]):
                         rows.append(row)
+        for text in [text for text in claims if text.islower()]:  # as it would start a sentence
+            if (capital := text[0].upper() + text[1:]) not in claims:
+                claims[capital], owners[capital] = claims[text], owners.get(text, [])
         if not claims:
             raise RelextError(f"{path} lists no names.")
-        claimants = [rows for _, rows in claims.values()]
+        claimants = list(claims.values())
         kinds, descriptions = types.to_pylist(), table["description"].to_pylist()
-        self._ids, self._types = ids, types
+        # A bare name is linked like one that a tagger found.
+        is_bare = np.asarray(pc.and_(given.is_null(), types.is_null()))
+        keys = pc.if_else([len(own) > 1 for own in names], plain_ids(table["name"]), None)
+        self._ids, self._types = pc.if_else(is_bare, keys, ids), types
+        self._owners = {
+            text: rows[0] for text, rows in owners.items() if len(rows) == 1 < len(claims[text])
+        }
         self._rows = np.array([-1 if rows[1:] else rows[0] for rows in claimants])
         is_clear = (len({kinds[row] for row in rows}) == 1 for rows in claimants)
         self._typed = np.where(list(is_clear), [rows[0] for rows in claimants], -1)
@@ -103,7 +105,7 @@ class NameList:
             def choose(name: int, owner: int) -> int:
                 spelling, own, candidates = self._shared[name]
                 at = supported(spelling, candidates, texts[owner].as_py())
-                return -1 if at is None else own[at]
+                return self._owners.get(spelling, -1) if at is None else own[at]
 
             rows[shared] = list(
                 map(choose, names[shared].tolist(), owners[shared].tolist(), strict=True)

@@ -55,12 +55,15 @@ def derived(
     )
     nations[is_person] = -1
 
-    # Georgia is the state in a document that names its country, or another state.
-    marks = documents + table.countries[np.maximum(nations, regions)].astype(np.uint64)
-    is_either = (nations >= 0) & (regions >= 0)
-    wanted = documents + table.countries[regions].astype(np.uint64)
-    is_region = is_either & np.isin(wanted, marks[~is_either]) if is_either.any() else is_either
-    nations[is_region] = -1
+    # Georgia is the state in a document that speaks of the United States, and not of the country.
+    if (is_either := (nations >= 0) & (regions >= 0)).any():
+        known = np.maximum(np.maximum(nations, regions), table.places(keys))
+        marks = (documents + table.countries[known].astype(np.uint64))[~is_either]
+        in_state, in_country = (
+            np.isin(documents + table.countries[rows].astype(np.uint64), marks)
+            for rows in (regions, nations)
+        )
+        nations[is_either & in_state & ~in_country] = -1
 
     is_own = is_person & np.asarray(
         pc.and_(pc.match_substring_regex(names, _ONE_NAME), titles.is_null())

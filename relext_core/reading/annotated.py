@@ -42,6 +42,9 @@ class Annotated:
     is_sparse: bool = False  # its annotators left many facts out
     chances: dict[Fact, float] = field(default_factory=dict)  # a model's, which override `facts`
     anaphors: dict[Place, int] = field(default_factory=dict)  # their entities, where known
+    guessed: frozenset[Place] = (
+        frozenset()
+    )  # anaphors that a model resolved, which teach it nothing
     # For an earlier and a later mention, the chance that their words state a relation, by its
     # label and whether the later one is its subject. It is -1 where that is not known.
     claims: dict[tuple[Place, Place], dict[tuple[str, bool], float]] = field(default_factory=dict)

@@ -99,12 +99,20 @@ _TABLE = _table()
 
 
 @inline
+def _opens_letter(byte: int) -> bool:
+    """The range beyond ASCII holds the alphabets, and neither of the blocks of punctuation."""
+    return u((byte | 32) - 97) < u(26) or 0xC3 <= byte <= 0xE1
+
+
+@inline
 def _next(data: ndarray, at: int, end: int, table: ndarray) -> tuple[int, int, int]:
     """Return the roles of the word or mark from `at` on, where it starts, and where it ends."""
-    while at < end and (data[u(at)] <= 32 or data[u(at)] >= 128 or data[u(at)] in (34, 39)):
+    while at < end and not _opens_letter(data[u(at)]):
+        if 32 < data[u(at)] < 128 and data[u(at)] not in (34, 39):
+            break
         at += 1
     start, key = at, u(0)
-    while at < end and u((data[u(at)] | 32) - 97) < u(26):
+    while at < end and (_opens_letter(data[u(at)]) or data[u(at)] & 0xC0 == 0x80):
         key, at = (key + u(data[u(at)] | 32)) * u(_FACTOR), at + 1
     if at == start < end:
         key, at = u(data[u(at)] | 32) * u(_FACTOR), at + 1

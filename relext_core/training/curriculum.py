@@ -83,12 +83,13 @@ def _cells(listed: list[tuple[int, int, float]]) -> Cells:
     return Cells(*(table[name].copy() for name in Cells._fields))
 
 
-def _antecedents(words: Words, spans: Spans, labels: ndarray) -> Antecedents:
+def _antecedents(words: Words, spans: Spans, labels: ndarray, are_guesses: ndarray) -> Antecedents:
     """`labels` holds each mention's entity, NO_NAME or _UNKNOWN."""
     candidates = candidates_of(words, spans)
     own = labels[candidates.mentions[:, -1:]]
     right = (labels[candidates.mentions] == own) & candidates.usable & (own != _UNKNOWN)
     right[:, -1:] = own == NO_NAME
+    right &= ~are_guesses[candidates.mentions[:, -1:]]
     # An anaphor that nobody labelled may well be the right antecedent.
     unsure = (labels[candidates.mentions] == _UNKNOWN) & right.any(axis=1, keepdims=True)
     candidates = candidates._replace(usable=candidates.usable & ~unsure)
@@ -120,11 +121,14 @@ class Curriculum:
         rows, documents = words.sentences[spans.starts], words.documents[spans.starts]
         columns = documents, rows - np.searchsorted(owners, documents), words.starts[spans.starts]
         places = list(zip(*(column.tolist() for column in columns), strict=True))
-        labels = spans.entities.copy()
+        labels, are_guesses = spans.entities.copy(), np.zeros(len(places), bool)
         for at in np.flatnonzero(spans.is_anaphor).tolist():
             entity = texts[places[at][0]].anaphors.get(places[at][1:], _UNKNOWN)
             labels[at] = entity if entity < 0 else places[at][0] << 20 | entity
-        antecedents = _antecedents(words, spans, labels) if spans.is_anaphor.any() else None
+            are_guesses[at] = places[at][1:] in texts[places[at][0]].guessed
+        antecedents = (
+            _antecedents(words, spans, labels, are_guesses) if spans.is_anaphor.any() else None
+        )
         entities, firsts = np.unique(names.entities, return_index=True)
         named = np.flatnonzero(np.isin(labels, entities))
         types = names.types[firsts[np.searchsorted(entities, labels[named])]]

@@ -71,6 +71,7 @@ class Labeller:
         for group in groups_of(texts, GROUP_BYTES) if self.reader.do.has("antecedent") else ():
             self._add_nameless(group)
         for text, before in zip(texts, own, strict=True):
+            text.guessed = frozenset(text.anaphors.keys() - before.anaphors.keys())
             text.anaphors |= before.anaphors
         return texts
 

@@ -28,7 +28,7 @@ from scripts.wikidata.wordings import Filler, partly_joined
 
 FIRST_EPOCHS = 12, 14  # on DocRED alone, and then with KnowledgeNet
 LATER_EPOCHS = 1, 12, 6  # on everything
-FILLS = 4  # of each wording in an epoch
+FILLS = 3  # of each wording in an epoch
 SCHEDULE = DocumentSchedule(epochs=1, batch_bytes=8000)
 
 

@@ -226,6 +226,7 @@ def _joined(texts, random):
         whole.anaphors |= {
             (row + rows, at): e + base * (e >= 0) for (row, at), e in text.anaphors.items()
         }
+        whole.guessed |= {(row + rows, at) for row, at in text.guessed}
         whole.claims |= {
             tuple((row + rows, at) for row, at in c): one for c, one in text.claims.items()
         }

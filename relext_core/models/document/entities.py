@@ -45,39 +45,60 @@ def bare_titles(sentences: pa.RecordBatch) -> tuple[pa.Array, pa.Array]:
     return titles, pc.replace_substring_regex(titles, _QUALIFIER, "")
 
 
-def _names_the_title(name: str, title: str, is_person: bool) -> bool:
-    """A person's article may open with middle names, or with other first names."""
+def _names_the_title(name: str, title: str, is_person: bool, has_aside: bool) -> bool:
+    """A person's article may open with middle names, or with other first names and a life."""
     own, wanted = re.findall(r"\w+", name), re.findall(r"\w+", title)
-    is_alike = is_person and own[1:] and wanted[1:] and wanted[-1] in own[1:] and len(wanted) <= 4
-    return own == wanted or bool(is_alike and (wanted[0] in own or wanted[-1] == own[-1]))
+    if not (is_person and own[1:] and 2 <= len(wanted) <= 4):
+        return own == wanted
+    is_alike = wanted[-1] in own[1:] and (wanted[0] in own or wanted[-1] == own[-1])
+    return set(wanted) <= set(own) or (is_alike and has_aside)
+
+
+def _known_as(title: str, bare: str, opening: str) -> str:
+    """What follows a comma tells namesakes apart if the text says it too, unlike a headline."""
+    qualifier = title.removeprefix(bare)
+    return title if qualifier[:1] != "," or qualifier.split(", ")[1] in opening else bare
 
 
 def _subjects(
-    sentences: pa.RecordBatch, owners: ndarray, names: pa.Array, types: pa.Array, are_early: ndarray
-) -> tuple[pa.Array, pa.Array]:
-    """Return the entities' names, with its title for a document's subject, and those titles."""
-    titles, bare = bare_titles(sentences)
-    rows = np.flatnonzero(are_early & np.asarray(titles.is_valid())[owners])
-    keys = (name_keys(one).to_pylist() for one in (names.take(rows), bare.take(owners[rows])))
-    fits = map(_names_the_title, *keys, are_of(types, ("PER",))[rows].tolist(), strict=True)
-    rows = rows[np.fromiter(fits, bool, len(rows))]
-    is_subject = np.zeros(len(names), bool)
-    is_subject[rows[np.unique(owners[rows], return_index=True)[1]]] = True
+    sentences: pa.RecordBatch, found: Found, heads: ndarray, names: pa.Array, types: pa.Array
+) -> tuple[ndarray, pa.Array, pa.Array]:
+    """Return which of some entities are their documents' subjects, their names and their titles."""
+    owners = document_numbers(sentences)[found.sentences[heads]]
+    titles, bare = (one.take(owners) for one in bare_titles(sentences))
+    openings = sentences["text"].take(found.sentences[heads]).to_pylist()
+    ends = zip(openings, found.ends[heads].tolist(), strict=True)
+    have_asides = (text.encode().startswith(b" (", end) for text, end in ends)
+    keys = (name_keys(one.fill_null("")).to_pylist() for one in (names, bare))
+    fits = map(_names_the_title, *keys, are_of(types, ("PER",)).tolist(), have_asides, strict=True)
+    rows = np.flatnonzero(np.fromiter(fits, bool, len(heads)))
+    rows = rows[np.unique(owners[rows], return_index=True)[1]]
+    titles, bare = titles.take(rows), bare.take(rows)
+    known = map(
+        _known_as, titles.to_pylist(), bare.to_pylist(), (openings[at] for at in rows), strict=True
+    )
     # A town is told from its namesakes by its region later, wherever it is named.
-    places = name_keys(pc.replace_substring_regex(titles.fill_null(""), "^.*?, ", ""))
+    places = name_keys(pc.replace_substring_regex(titles, "^.*?, ", ""))
     is_placed = np.maximum(territories().nations(places), territories().regions(places)) >= 0
-    chosen = pa.array(owners, mask=~is_subject)
-    return pc.coalesce(bare.take(chosen), names), pc.if_else(is_placed, bare, titles).take(chosen)
+    return rows, bare, pc.if_else(is_placed, bare, pa.array(list(known), pa.string()))
 
 
-def _acronyms(written: pa.Array, ids: pa.Array, names: pa.Array, owners: ndarray) -> pa.RecordBatch:
+def _acronyms(
+    written: pa.Array, mentions: Mentions, names: pa.Array, owners: ndarray
+) -> pa.RecordBatch:
+    ids, types = mentions.ids, mentions.types
+    assert ids is not None and types is not None  # noqa: PT018
     is_short = pc.and_(pc.match_substring_regex(written, _ACRONYM), pc.starts_with(ids, DERIVED))
     rows = np.flatnonzero(is_short)
     rows = rows[
         np.unique(strings.hashes(written.take(rows), owners[rows].astype(np.uint64)), True)[1]
     ]
     return batch_of(
-        ACRONYMS, acronym=plain_ids(written.take(rows)), id=ids.take(rows), name=names.take(rows)
+        ACRONYMS,
+        acronym=plain_ids(written.take(rows)),
+        id=ids.take(rows),
+        name=names.take(rows),
+        type=types.take(rows),
     )
 
 
@@ -89,26 +110,31 @@ def entities_in(found: Found, sentences: pa.RecordBatch, types: Sequence[str]) -
         Mentions.of(sentences["mentions"]),
     )
     written = strings.slices(texts, found.sentences, found.starts, found.ends)
-    heads, entities = np.unique(found.entities, return_inverse=True)
-    owners, names = documents[found.sentences], written.take(heads)
+    kinds = pa.array(types, pa.string()).take(pa.array(found.types, mask=found.types < 0))
+    ids, is_listed = pa.nulls(len(written), pa.string()), np.zeros(len(written), bool)
     if given.types is not None and given.ids is not None and len(given.starts):
-        kinds = given.types.take(
-            np.where(found.is_anaphor, found.given[found.entities], found.given)
-        )
-        ids = given.ids.take(found.given[heads])
-    else:
-        kinds = pa.array(types, pa.string()).take(found.types)
-        ids = pa.nulls(len(heads), pa.string())
-    own = kinds.take(heads)
-    dated = heads[is_date := are_of(own, DATE_TYPES)]
+        rows = np.where(found.is_anaphor, found.given[found.entities], found.given)
+        ids, is_listed = given.ids.take(rows), np.asarray(given.types.is_null())[rows]
+        kinds = pc.coalesce(given.types.take(rows), kinds)
+    # The words beside a date belong to that mention alone.
+    is_alone = are_of(kinds, DATE_TYPES) & ~found.is_anaphor
+    heads = np.where(is_alone, np.arange(len(written)), found.entities)
+    heads, entities = np.unique(heads, return_inverse=True)
+    owners, is_date = documents[found.sentences], is_alone[heads]
+    names, own, ids = (one.take(heads) for one in (written, kinds, ids))
     names = pc.replace_with_mask(
-        names, is_date, whole_dates(texts, *(one[dated] for one in found[:3]))
+        names, is_date, whole_dates(texts, *(one[heads[is_date]] for one in found[:3]))
     )
     is_early = np.arange(len(owners)) - np.searchsorted(owners, owners) < _EARLY
-    are_early = np.bincount(entities[is_early], minlength=len(heads)) > 0
-    names, titles = _subjects(
-        sentences, owners[heads], names, own, are_early & np.asarray(ids.is_null())
+    is_early &= np.asarray(sentences["title"].is_valid())[found.sentences]
+    early = np.unique(entities[is_early & np.asarray(ids.is_null())[entities]])
+    rows, bare, known = _subjects(
+        sentences, found, heads[early], names.take(early), own.take(early)
     )
+    is_subject = np.isin(np.arange(len(heads)), early[rows])
+    names = pc.replace_with_mask(names, is_subject, bare)
+    # A name from the user's own list means the same in every document, as a title does.
+    titles = pc.replace_with_mask(pc.if_else(is_listed[heads], names, None), is_subject, known)
     hashes = np.zeros(len(documents), np.uint64)
     np.add.at(hashes, documents, strings.hashes(texts))
     made = derived(names, own, hashes[owners[heads]], titles)
@@ -117,4 +143,4 @@ def entities_in(found: Found, sentences: pa.RecordBatch, types: Sequence[str]) -
     mentions = Mentions.of_rows(
         found.sentences, len(sentences), found.starts, found.ends, kinds, ids
     )
-    return Entities(mentions, names, written, _acronyms(written, ids, names, owners))
+    return Entities(mentions, names, written, _acronyms(written, mentions, names, owners))

@@ -7,7 +7,7 @@ import pytest
 import rdflib
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BORN, build, contents, train
+from support import BORN, build, rows_of, train
 
 from kb.build import classifying
 from kb.rdf.prefixes import prefixes
@@ -240,7 +240,9 @@ def test_relations_get_properties_types_and_symmetry(built, write, model_folder,
         "ASK { ent:PER:ada wdt:P19 ?o ; schema:affiliation ?c . ?c schema:affiliation ent:PER:ada . schema:affiliation a owl:SymmetricProperty }"
     )
     assert classified(base, tmp_path) > stamps
-    assert contents(base)[0][2] == contents(plain)[0][2]
+    assert rows_of(base.evidence(), ["counted", "reason"]) == rows_of(
+        plain.evidence(), ["counted", "reason"]
+    )
 
 
 def test_wiki80_answers_two_hops_in_wikidata_s_terms(data, tmp_path, write):

@@ -163,3 +163,63 @@ def test_a_shared_name_goes_to_the_row_that_its_document_supports(
     found = {row["object"]: row["subject_id"] for row in base.evidence().to_pylist()}
     assert (found["Oslo"], found["Rome"]) == ("Q1", "Q2")
     assert "mercury" in found["Lima"]
+
+
+def test_a_doubtful_day_does_not_oust_a_sure_year():
+    rows = [(1, 1, "Ada Holt", "born", "1950", 0.9), (2, 2, "Ada Holt", "born", "3 May 1950", 0.51)]
+    assert linked(rows) == ["ada holt", "outvoted"]
+
+
+def test_shards_without_evidence_keep_their_own_documents(write, model_folder, tmp_path):
+    for name in "ab":
+        write(f"It rains in {name}.", f"c/{name}.txt")
+    base = build(
+        tmp_path / "c",
+        model_folder,
+        tmp_path / "kb",
+        reading=ReadOptions(entities=write("Oslo", "names.txt")),
+        relations=write("relation,subject_type\nborn_in,PER", "relations.csv"),
+    )
+    assert sorted(base.documents()["text"].to_pylist()) == ["It rains in a.", "It rains in b."]
+
+
+def ids_in(write, tmp_path, rows, **options):
+    corpus = write("\n".join(map(json.dumps, rows)), "c.jsonl")
+    facts = build(corpus, "wikidata", tmp_path / "kb", **options).facts()
+    return {*facts["subject_id"].to_pylist(), *facts["object_id"].to_pylist()}
+
+
+@pytest.mark.downloads
+def test_a_headline_names_no_entity(write, tmp_path):
+    rows = [
+        {"title": "Police Arrest Smith", "text": "John Smith was born in Leeds."},
+        {"title": "Norvik, Acme agree merger", "text": "Norvik was founded by Carl Dunn."},
+        {"title": "Bill Holt", "text": "William Holt (born 4 May 1950) is a singer."},
+        {"text": "Little changed after 1960. Ada Quill was born in 1960."},
+    ]
+    wanted = {"name:john smith", "name:norvik", "name:bill holt", "date:1960"}
+    assert wanted <= ids_in(write, tmp_path, rows)
+
+
+@pytest.mark.downloads
+def test_aliases_meet_linked_names(write, tmp_path):
+    texts = [
+        "Ada Quill was born in Leningrad.",
+        "Bob Marsh was born in St. Petersburg.",
+        "Norvik Inc. is headquartered in Oslo.",
+        "The Baltic Trade Council (BTC) is headquartered in Riga.",
+        "BTC is an organisation that was founded in 1948.",
+    ]
+    aliases = "alias,name,id\nLeningrad,Saint Petersburg,\nNorvik Group,Norvik,N1\nThe Council,Baltic Trade Council,N2"
+    ids = ids_in(write, tmp_path, [{"text": one} for one in texts], aliases=write(aliases, "a.csv"))
+    assert {one for one in ids if not one.startswith("date:")} == {
+        "N1", "N2", *(f"name:{one}" for one in ("ada quill", "bob marsh", "st petersburg", "oslo", "riga")),
+    }  # fmt: skip
+
+
+@pytest.mark.downloads
+def test_a_plain_list_of_names_is_linked(write, tmp_path):
+    texts = ["Pelé died in France.", "Pelé was born in Tamil Nadu."]
+    reading = ReadOptions(entities=write("Pelé\nFrance\nTamil Nadu", "names.txt"))
+    ids = ids_in(write, tmp_path, [{"text": one} for one in texts], reading=reading)
+    assert ids == {"name:pele", "Q142", "name:tamil nadu"}

@@ -97,3 +97,11 @@ def test_a_shared_name_goes_by_its_document(document, chosen):
         Candidate.of(["Freddie Mercury", "Mercury"], "the singer"),
     )
     assert supported("Mercury", rows, document) == chosen
+
+
+@pytest.mark.parametrize(
+    ("beside", "wanted"),
+    [([], "Q230"), (["LOC Atlanta"], "name:georgia"), (["LOC Tbilisi", "LOC American"], "Q230")],
+)
+def test_georgia_is_the_state_where_only_that_is_near(beside, wanted):
+    assert ids_of(["LOC Georgia", *beside])[0] == wanted

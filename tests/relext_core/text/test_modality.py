@@ -68,6 +68,7 @@ CASES = {
         "He did not attend [Harvard] in [Cambridge].",
         "[Ada] was born in [Oslo] but never lived there.",
         "[Ada] and [Bob] married and had no children.",
+        "[Ada] was born to Benoît Roux in [Lyon].",
         "[Ada] would later play for [Arsenal].",
         "[Ada] was born on 3 May in [Oslo].",
         "[Will Smith] starred in [Never Say Never].",

@@ -54,16 +54,25 @@ def test_extracting_needs_no_torch():
 
 
 @pytest.mark.downloads
-def test_a_fact_across_sentences_has_both_as_evidence(write, tmp_path):
+def test_a_pronoun_stays_as_written_and_gives_its_entity(write, tmp_path):
     text = "Ada Lovelace was an English mathematician. The sky was grey. She was born in London."
     write("", "c/a.txt")
     write(text, "c/b.txt")
     base = workflows.build(corpus=tmp_path / "c", out=tmp_path / "kb", quiet=True)
     (row,) = (one for one in base.evidence().to_pylist() if one["relation"] == "place of birth")
+    assert (row["subject"], row["subject_name"]) == ("She", "Ada Lovelace")
+    assert text[row["sentence_start"] :] == row["sentence"] == "She was born in London."
+    assert base.query("ASK { ent:name:ada_lovelace wdt:P19 ent:name:london }")
+
+
+@pytest.mark.downloads
+def test_a_fact_across_sentences_has_both_as_evidence(wikidata):
+    text = "Low Tide is a 1999 drama film. The sky was grey. Anna Holt was the director."
+    rows = wikidata.extract([text], min_confidence=0).to_pylist()
+    (row,) = (one for one in rows if one["relation"] == "director")
     first, second = row["sentence"].split(" … ")
     assert text[row["sentence_start"] :].startswith(first)
-    assert text[row["later_sentence_start"] :] == second == "She was born in London."
-    assert base.query("ASK { ent:name:ada_lovelace wdt:P19 ent:name:london }")
+    assert text[row["later_sentence_start"] :] == second == "Anna Holt was the director."
 
 
 @pytest.mark.downloads
