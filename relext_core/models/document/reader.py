@@ -83,7 +83,7 @@ class DocumentReader:
     cut: Cut
     allowed: ndarray  # by the types of subject and object, and by relation
     least: float  # the log odds that a fact must pass
-    group_words: int = 2000  # of short documents that are read at once
+    group_words: int = 3000  # of short documents that are read at once
 
     @classmethod
     def of(

@@ -147,13 +147,14 @@ def test_evidence_keeps_the_whole_of_a_long_sentence(built):
     assert base.evidence()["sentence"].to_pylist() == [f"Ada {'word ' * 700}Oslo"]
 
 
-def test_one_clear_statement_stands_among_twenty_other_sentences(built):
+@pytest.mark.downloads
+def test_one_clear_statement_stands_among_twenty_other_sentences(write, tmp_path):
     silent = [
         f'<e1 type="PER">Ada</e1> visited <e2 type="LOC">Oslo</e2> in {n}.' for n in range(20)
     ]
-    assert built([BORN.format("Ada", "Oslo"), *silent]).facts()["relation"].to_pylist() == [
-        "born_in"
-    ]
+    corpus = write("\n".join([BORN.format("Ada", "Oslo"), *silent]))
+    facts = build(corpus, "wikidata", tmp_path / "kb").facts()
+    assert facts["relation"].to_pylist() == ["place of birth"]
 
 
 @pytest.mark.parametrize(
