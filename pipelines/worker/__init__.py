@@ -31,11 +31,11 @@ def _listing(name: str, content: bytes) -> str:
 
 
 def write_wheel(folder: str, needed: Iterable[str]) -> str:
-    """Pack the code that workers run into a wheel that requires `needed`, and return its path."""
+    """Pack the code and tables that workers use into a wheel that requires `needed`, and return its path."""
     files = {}
     for package in (kb, pipelines, relext_core):
         root = Path(package.__path__[0])
-        for path in sorted(root.rglob("*.py")):
+        for path in sorted([*root.rglob("*.py"), *root.glob("mentions/*.tsv")]):
             files[path.relative_to(root.parent).as_posix()] = path.read_bytes()
     name = f"relext_kb-0+{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}w"
     about = ["Metadata-Version: 2.1", "Name: relext-kb", f"Version: {name.partition('-')[2]}"]

@@ -27,6 +27,7 @@ _WORDS = {
     # A cue before both mentions too.
     "asks": "whether",
     "conditions": "if unless suppose supposing imagine assuming maybe perhaps allegedly supposedly",
+    "inverts": "had were",  # as a sentence's first word
     # A cue before "to", or before "that".
     "fails": "fail fails failed refuse refuses refused declined declines unable yet",
     "intends": f"""{_GUESSED} said reported plan plans planned planning hope hopes hoped hoping want
@@ -53,6 +54,7 @@ _WORDS = {
     _DENIES,
     _ASKS,
     _CONDITIONS,
+    _INVERTS,
     _FAILS,
     _INTENDS,
     _GUESSES,
@@ -71,7 +73,7 @@ _WORDS = {
     _COMMA,
     _AND,
     _CAPITAL,
-) = (1 << at for at in range(23))
+) = (1 << at for at in range(24))
 _SLOT_BITS, _FACTOR = 14, 0x9E3779B97F4A7C15
 _NEAR, _TRAILING = 3, 6  # words before the first mention, and after the second
 
@@ -156,6 +158,8 @@ def _scan(
         is_last = next_start >= end
         if roles & _CAPITAL and not (is_before and count == 0):
             roles = _CAPITAL | (roles & _PAST)
+        if roles & _INVERTS and is_before and count == 0:
+            roles |= _CONDITIONS
         if roles & _PAST:
             is_past, since_past = True, 0
         cue = _cue(roles, following)

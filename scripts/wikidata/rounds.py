@@ -27,7 +27,7 @@ from scripts.wikidata.properties import RELATIONS, TYPES
 from scripts.wikidata.wordings import Filler, partly_joined
 
 FIRST_EPOCHS = 12, 14  # on DocRED alone, and then with KnowledgeNet
-LATER_EPOCHS = 1, 12, 6  # on everything
+LATER_EPOCHS = 1, 12, 4, 6, 6  # on everything
 FILLS = 3  # of each wording in an epoch
 SCHEDULE = DocumentSchedule(epochs=1, batch_bytes=8000)
 

@@ -69,6 +69,10 @@ TRADES = [
     "AG",
     "Mining",
 ]
+WITH_THE = (
+    "United States|U.S.|US|USA|United Kingdom|UK|U.K.|Netherlands|Philippines|Soviet Union|UAE"
+)
+WHEREABOUTS = {"P19", "P20", "P551", "P159"}  # whose town may as well be a country
 PLACES = "CITY", "REGION", "PLACE", "RIVER"
 
 # These turn a wording about someone into one about somebody else, who has no name.
@@ -165,12 +169,18 @@ class Filler:
             return choice([f"{day} {month} {year}", f"{month} {day}, {year}", f"{month} {year}"])
         if kind in ("YEAR", "NUM"):
             return str(year if kind == "YEAR" else random.randint(2, 90))
+        if kind == "COUNTRY" and random.random() < 0.2:
+            return "the " + choice(WITH_THE.split("|"))
         first, last = (choice(self.names["PER"]).split()[at] for at in (0, -1))
         if kind == "COMPANY" and random.random() < 0.6:
             word = choice(
                 [last, last[:3] + first[-3:].lower(), last[:4] + choice(["ex", "ia", "on"])]
             )
-            return f"{word} {choice(TRADES)}" if random.random() < 0.75 else word
+            return (
+                f"{word} {choice(TRADES)}"
+                if random.random() < 0.75
+                else choice([word, word, f"{last}'s"])
+            )
         return (
             f"{first} {last}"
             if kind == "PER" and random.random() < 0.7
@@ -181,15 +191,24 @@ class Filler:
         """Return a template as an annotated text, and the slot of each of its entities."""
         text = re.sub(r"\[([^]]*)]", lambda m: self.random.choice(m[1].split("|")), template[0])
         parts, names, spans, whole = re.split(r"\{(\w+)}", " ".join(text.split())), {}, [], b""
+        is_whereabouts = {one[1] for one in template[1] if "CITY" in one} <= WHEREABOUTS
+        is_whereabouts &= not re.search("{(REGION|COUNTRY)", text)
         for before, slot in zip(parts[::2], parts[1::2], strict=False):
-            is_again = slot in names
+            is_again, kind = slot in names, kind_of(slot)
+            if slot == "CITY" and is_whereabouts and self.random.random() < 0.15:
+                kind = "COUNTRY"
             while slot not in names:
-                if (name := self._name(kind_of(slot))) not in names.values():
+                if (name := self._name(kind)) not in names.values():
                     names[slot] = name
             name = names[slot].split()[-1] if is_again and kind_of(slot) == "PER" else names[slot]
+            if name.startswith("the "):
+                article = "The " if before.endswith(". ") or not (whole or before) else "the "
+                before, name = before + article * (before[-4:].lower() != "the "), name[4:]
             whole += before.encode()
             spans.append((len(whole), len(whole := whole + name.encode()), slot))
-        sentences, starts = split(whole.decode() + parts[-1])
+        sentences, starts = split(
+            whole.decode() + parts[-1][whole.endswith(b".") and parts[-1] == "." :]
+        )
         slots, mentions = list(names), []
         for start, end, slot in spans:
             row = sum(at <= start for at in starts) - 1

@@ -72,13 +72,19 @@ def test_flink_gives_the_local_build(cluster, corpus, model_folder, local, tmp_p
     assert not {"torch", "luigi", "transformers", "gensim"} & set(listing.split())
 
 
-def test_a_document_part_gives_the_local_build(cluster, write, tmp_path):
-    stored = ROOT / "tests/stored/3"
-    raw = write((stored / "articles.txt").read_bytes(), "c/a.txt")
-    said = start(cluster, raw, stored / "model", tmp_path / "kb").communicate()[1]
+def test_a_document_part_and_linking_give_the_local_build(cluster, write, tmp_path):
+    model, corpus = ROOT / "tests/stored/4/model", tmp_path / "c"
+    for at, town in enumerate(["Vienna", "Vienna", "Oslo"]):
+        write(f"Lise was born in {town}.", f"c/{at}.txt")
+    single = write("relation,single\nborn_in,yes", "relations.csv")
+    aliases = write("Lise,Lise Meitner", "aliases.csv")
+    options = "--relations", f"file://{single}", "--aliases", f"file://{aliases}"
+    said = start(cluster, corpus, model, tmp_path / "kb", *options).communicate()[1]
     assert "Built" in said, said
-    base, local = kb.open(tmp_path / "kb"), build(raw, str(stored / "model"), tmp_path / "local")
-    assert len(base.facts())
+    base = kb.open(tmp_path / "kb")
+    local = build(corpus, str(model), tmp_path / "local", relations=single, aliases=aliases)
+    assert "outvoted" in base.evidence()["reason"].to_pylist()
+    assert rows_of(base.evidence(), ["source"]) == rows_of(local.evidence(), ["source"])
     assert rows_of(base.facts(), ["source"]) == rows_of(local.facts(), ["source"])
 
 

@@ -71,3 +71,24 @@ def test_wikidata_scores_as_its_card_says_on_labels_that_are_properties(data):
         "utf-8"
     )
     assert load_model("wikidata", calibrate_on=file).tuning.classes.scale > 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Ida Berg died in Lima.", {"name:ida berg/place of death/name:lima"}),
+        ("Ida Berg was not born in Lima.", set()),
+        ("Did Ida Berg study at Yale University?", set()),
+        ("Ida Berg visited Peru. Ida Berg praised Peru. Ida Berg criticised Peru.", set()),
+        ("Ida Berg was born in the USA.", {"name:ida berg/place of birth/Q30"}),
+        ("Ida Berg is an Austrian painter.", {"name:ida berg/country of citizenship/Q40"}),
+        ("Ida Berg died on Tuesday.", set()),
+        (
+            "Norvik Inc. makes boats. The company was founded by Ida Berg.",
+            {"name:norvik/founded by/name:ida berg"},
+        ),
+    ],
+)
+def test_wikidata_keeps_what_a_text_states(write, tmp_path, text, wanted):
+    facts = build(write(text), "wikidata", tmp_path / "kb").facts().to_pylist()
+    assert {f"{f['subject_id']}/{f['relation']}/{f['object_id']}" for f in facts} == wanted

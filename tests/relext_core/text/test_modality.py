@@ -50,6 +50,7 @@ CASES = {
         "[Ada] is rumoured to have married [Bob].",
         "[Ada] and [Bob] plan to marry.",
         "[Acme] is considering a move to [Oslo].",
+        "Had [Ada] been born in [Oslo], she would know.",
         "[Ada] may join [Acme].",
         "There are rumours that [Ada] owns [Acme].",
     ],
