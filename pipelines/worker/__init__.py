@@ -31,7 +31,7 @@ def _listing(name: str, content: bytes) -> str:
 
 
 def write_wheel(folder: str, needed: Iterable[str]) -> str:
-    """Pack the code and tables that workers use into a wheel that requires `needed`, and return its path."""
+    """Pack the workers' code and tables into a wheel that requires `needed`; return its path."""
     files = {}
     for package in (kb, pipelines, relext_core):
         root = Path(package.__path__[0])

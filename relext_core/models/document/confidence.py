@@ -6,6 +6,8 @@ from numpy import ndarray
 from relext_core.models.card import DocumentPart
 
 GUESS = 0.45  # the most confidence of a fact that is likely, but not stated
+_LEAST_STATED = 0.62  # from this chance on, 86% of held-out facts were right
+_MOST_STATED = 0.89  # more takes as much from the calibration on people's labels too
 _LEAST_LOG_ODDS = np.log(0.2 / 0.8)
 # Calibration sees only the scores in this range, so it says nothing of others.
 _LOWEST_SCORE, _HIGHEST_SCORE = _LEAST_LOG_ODDS / DocumentPart.scale, 16
@@ -33,6 +35,7 @@ def confidences_of(
     """Return the chance that each fact is right and, if the model checks that, stated."""
     holds = chances_of(features_of(holding), (part.scale, part.bias))
     if part.stated:
-        is_stated = chances_of(features_of(holding, stating, is_far), part.stated)
-        holds = np.maximum(is_stated, np.minimum(holds, GUESS))
+        stated = chances_of(features_of(holding, stating, is_far), part.stated)
+        stated = np.minimum(stated, np.maximum(holds, _MOST_STATED))
+        holds = np.where(stated >= _LEAST_STATED, stated, np.maximum(holds, stated).clip(max=GUESS))
     return holds.round(4)

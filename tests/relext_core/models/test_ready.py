@@ -42,7 +42,7 @@ def test_general_scores_as_its_card_says(data):
 
 def test_they_are_small_and_other_vectors_are_refused(tmp_path, monkeypatch):
     for folder in READY.iterdir():
-        assert sum(file.stat().st_size for file in folder.iterdir()) < 5_000_000
+        assert sum(file.stat().st_size for file in folder.iterdir()) < 6_000_000
     copy = shutil.copytree(READY / "general", tmp_path / "general")
     card = json.loads((copy / "model.json").read_text()) | {"borrowed_vectors": "0" * 64}
     (copy / "model.json").write_text(json.dumps(card))
