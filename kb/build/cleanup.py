@@ -34,7 +34,9 @@ def remove_superseded(out: str, kept: list[Manifest], lock: storage.Lock) -> int
         being_read = filter(is_being_read, Path(out, layout.BUILDS).glob("*"))
         kept = kept + [read_manifest(str(folder)) for folder in being_read]
     used = {
-        layout.folder_of(path) for one in kept for path in one.paths + one.shards + one.mentions
+        layout.folder_of(path)
+        for one in kept
+        for path in one.paths + one.shards + one.steps + one.mentions
     }
     for kind in (layout.SHARDS, layout.BUILDS):
         sizes = storage.sizes_under(folder := storage.join(out, kind))

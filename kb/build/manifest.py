@@ -28,6 +28,7 @@ class Manifest:
     rdf: list[str]
     format_version: int = FORMAT_VERSION
     shards: list[str] = field(default_factory=list)  # folders that the next build can reuse
+    steps: list[str] = field(default_factory=list)  # and those of merging and linking them
     mentions: list[str] = field(default_factory=list)  # files that another classifier can reuse
     properties: dict[str, str] = field(default_factory=dict)  # the IRIs that --relations gave
     symmetric: list[str] = field(default_factory=list)

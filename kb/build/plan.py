@@ -80,6 +80,7 @@ def plan_build(
     )
     stages = _stages(inputs.reading, classifier)
     versions = [by_version(file) for file in files]
+    own_table = (path := own_relations_table(model)) and by_content(path)
     return Build(
         out=storage.absolute(inputs.out),
         model=storage.absolute(model),
@@ -91,7 +92,7 @@ def plan_build(
         model_fingerprint=stored,
         stages=stages,
         fingerprint=of_stage(
-            "fusing", versions, stages.classifying, of_options(options), using.precision
+            "fusing", versions, stages.classifying, of_options(options), using.precision, own_table
         ),
         aliases_fingerprint=fingerprint(of_location(options.aliases)),
         training=training,

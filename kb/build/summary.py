@@ -121,7 +121,8 @@ def draft_manifest(
         + _crowded_remarks(described)
         + _linking_remarks(counts),
         tables=tables,
-        shards=[folder for shard in shards for folder in (shard.folder, *shard.steps)],
+        shards=[shard.folder for shard in shards],
+        steps=[folder for shard in shards for folder in shard.steps],
         mentions=[shard.mentions for shard in shards if shard.mentions],
         properties=build.relations.properties,
         symmetric=build.relations.symmetric,

@@ -18,6 +18,7 @@ TERRITORY, ACRONYM = " territory", " acronym"  # attributes beside the relations
 _COUNTRY, *_LOCATING = (USUAL["wdt"] + name for name in ("P17", "P131", "P1376"))
 _PLACE_TYPES = "LOC", "GPE", "FAC"
 SURE = 0.7  # a fact with less confidence tells no namesakes apart
+_PAST = 0.5  # of its confidence that a former value keeps in a vote
 # These lie in several countries or regions at once.
 _WIDE = (
     r"\b(?:river|sea|ocean|gulf|strait|lake|mountains|range|alps|desert|peninsula|islands|basin"
@@ -74,6 +75,7 @@ def profiles_of(evidence: pa.RecordBatch, relations: Relations, shard: int) -> p
         & (table.regions(own) < 0)
         & (evidence["confidence"].to_numpy() >= SURE)
     )
+    is_past = np.asarray(evidence["past"].fill_null(False))
     labels = pa.array([one.fact_label for one in rules]).take(numbers)
     profiles = batch_of(
         PROFILES,
@@ -86,7 +88,7 @@ def profiles_of(evidence: pa.RecordBatch, relations: Relations, shard: int) -> p
         can_split=can_split & ((is_located & is_current) | (is_date & is_single)),
         is_place=is_place,
         is_in_full=pc.equal(name_keys(evidence["subject"]), own),
-        weight=evidence["confidence"],
+        weight=evidence["confidence"].to_numpy() * np.where(is_past, _PAST, 1),
         shard=np.full(len(evidence), shard, np.uint64),
         document=document_keys(evidence),
         line=evidence["line"],

@@ -18,11 +18,13 @@ from relext_core.settings import ModelOptions, ReadOptions
 
 
 def card_of(folder: str, table: str, reporter: Reporter) -> Card:
-    """Return a model's card, with what a relations table, by default its own, adds to it."""
+    """Return a model's card, with what its own relations table and then another add to it."""
     from relext_core.models.relations_table import read_relations
 
-    card, table = read_card(folder)[0], table or own_relations_table(folder)
-    relations = read_relations(table, card.classes.relations, reporter)
+    card, own = read_card(folder)[0], own_relations_table(folder)
+    relations = read_relations(own, card.classes.relations, reporter)
+    if table and table != own:
+        relations = read_relations(table, relations, reporter)
     return replace(card, classes=replace(card.classes, relations=relations))
 
 

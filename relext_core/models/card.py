@@ -17,7 +17,7 @@ from relext_core.storage.versioned import read_versioned
 FORMAT_VERSION = 4
 CARD = "model.json"
 WEIGHTS, OUTCOMES = "weights.safetensors", "held_out.safetensors"
-RELATIONS = "relations.tsv"  # if a model has one, it is the default of --relations
+RELATIONS = "relations.tsv"  # if a model has one, --relations adds to it
 TEACHER = "teacher"  # the folder inside a taught model's
 STAGED = ".staged"  # holds a new model's files, by their hashes, until they have their own names
 UNFINISHED = ".unfinished"  # holds the results of training's stages until the model is saved

@@ -48,7 +48,8 @@ def _types(cell: str) -> tuple[str, ...]:
     return tuple(sorted(set(names) - {"*", "ANY"}))
 
 
-def _relation(row: dict[str, str], label: str, where: str) -> Relation:
+def _relation(row: dict[str, str], known: Relation, where: str) -> Relation:
+    """An empty cell leaves what is known of the relation as it is."""
     try:
         iri = row["property"] and _iri(row["property"])
     except ValueError:
@@ -65,32 +66,43 @@ def _relation(row: dict[str, str], label: str, where: str) -> Relation:
     if symmetric and single:
         raise RelextError(f"{where} cannot be both symmetric and single. Keep one of the two.")
     subjects, objects = map(_types, (row["subject_type"], row["object_type"]))
-    return Relation(label, label, iri, subjects, objects, symmetric, single)
+    return replace(
+        known,
+        property=iri or known.property,
+        subject_types=subjects if row["subject_type"] else known.subject_types,
+        object_types=objects if row["object_type"] else known.object_types,
+        symmetric=symmetric or (known.symmetric and not (row["symmetric"] or single)),
+        single=single or (known.single and not (row["single"] or symmetric)),
+    )
 
 
 def read_relations(path: str, labels: Relations, reporter: Reporter) -> Relations:
     """Add what a table says of these relations. P19 is that Wikidata property without one."""
     name, spelling = storage.shown(path), {relation_key(label): label for label in labels}
     found: dict[str, Relation] = {}
-    unknown = []
+    unknown, known = [], {one.label: one for one in labels.each}
     for cells in (
         read_lookup_table(path, _COLUMNS, _ORDER, required=1, bare=2).to_pylist() if path else []
     ):
         row = {column: text or "" for column, text in cells.items()}
         label = spelling.get(relation_key(parse_label(row["relation"]).relation or ""))
-        relation = _relation(row, label or "", where := f'{name}, relation "{row["relation"]}"')
+        where = f'{name}, relation "{row["relation"]}"'
+        relation = _relation(row, known.get(label or "", Relation("", "")), where)
         if not label:
             unknown.append(row["relation"])
         elif found.setdefault(label, relation) != relation:
             raise RelextError(f"{where} has two rows that differ. Write several types as PER|ORG.")
     if unknown and not found:
         raise RelextError(f"{name} names none of the model's relations: {listed(labels)}.")
-    if path and all(one == Relation(one.label, one.label) for one in found.values()):
+    if path and all(
+        one == known[one.label] == Relation(one.label, one.label) for one in found.values()
+    ):
         raise RelextError(
             f"{name} says nothing of its relations. Name its columns: {', '.join(_ORDER)}."
         )
     if unknown:
         reporter.remark(f"The model has none of these relations of {name}: {listed(unknown)}.")
+    found = {label: one for label, one in known.items() if one.property} | found
     for label in filter(re.compile(r"P[1-9]\d*").fullmatch, labels):
         relation = found.get(label, Relation(label, label))
         found[label] = replace(relation, property=relation.property or _iri(label))

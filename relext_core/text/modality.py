@@ -243,10 +243,15 @@ class Wording(NamedTuple):
     is_past: ndarray
 
 
+def wording_in(texts: pa.Array, rows: ndarray, spans: ndarray) -> Wording:
+    """Read some of the texts. `spans` has a row each for two mentions' starts and ends."""
+    out = np.empty((2, len(rows)), np.int8)
+    _read(*strings.view(texts), rows.astype(np.int32), spans.astype(np.int64), _TABLE, out)
+    return Wording(out[0], out[1] > 0)
+
+
 def wording_of(pairs: pa.RecordBatch, rows: ndarray) -> Wording:
     """Read the sentences of some rows of PAIRS."""
     names = "e1_start", "e1_end", "e2_start", "e2_end"
-    spans = np.stack([pairs[name].to_numpy()[rows] for name in names]).astype(np.int64)
-    out, sentences = np.empty((2, len(rows)), np.int8), pairs["text"].indices.to_numpy()[rows]
-    _read(*strings.view(pairs["text"].dictionary), sentences, spans, _TABLE, out)
-    return Wording(out[0], out[1] > 0)
+    spans = np.stack([pairs[name].to_numpy()[rows] for name in names])
+    return wording_in(pairs["text"].dictionary, pairs["text"].indices.to_numpy()[rows], spans)

@@ -12,10 +12,12 @@ from relext_core.mentions.keys import name_keys
 from relext_core.mentions.naming import Named, plain_ids
 from relext_core.mentions.territories import territories
 from relext_core.models.decisions import Decisions
+from relext_core.models.document.confidence import GUESS
 from relext_core.models.document.entities import Entities, document_numbers
 from relext_core.models.document.reader import Found
 from relext_core.schemas import PAIRS, batch_of
 from relext_core.text import strings
+from relext_core.text.modality import ASSERTED, wording_in
 
 BETWEEN_SENTENCES = " … "
 
@@ -42,13 +44,25 @@ def _objects(found: Found, entities: Entities, labels: Sequence[str]) -> Named:
     )
 
 
-def _surest(found: Found, subjects: ndarray, objects: ndarray, documents: ndarray) -> ndarray:
+def _merits(found: Found, facts: ndarray, texts: pa.Array) -> ndarray:
+    """Return some pairs' confidences, lowered where their one sentence does not assert them."""
+    sides, merits = [one[facts] for one in found.pairs[:2]], found.confidences[facts]
+    rows = np.flatnonzero(found.sentences[sides[0]] == found.sentences[sides[1]])
+    spans = np.array([edge[one[rows]] for one in sides for edge in (found.starts, found.ends)])
+    rows = rows[wording_in(texts, found.sentences[sides[0][rows]], spans).modalities != ASSERTED]
+    merits[rows] = merits[rows].clip(max=GUESS + 0.01)
+    return merits
+
+
+def _surest(
+    found: Found, subjects: ndarray, objects: ndarray, sentences: pa.RecordBatch
+) -> ndarray:
     """Return the pairs in the text's order, with a fact only where its document shows it best."""
-    pairs = found.pairs
+    pairs, documents = found.pairs, document_numbers(sentences)
     facts = np.flatnonzero((pairs.relations >= 0) & (subjects != objects))
     keys = objects, subjects, pairs.relations, documents[found.sentences[pairs.subjects]]
     parts = [one[facts] for one in keys]
-    order = np.lexsort([-found.confidences[facts], *parts])
+    order = np.lexsort([-_merits(found, facts, sentences["text"]), *parts])
     is_first = np.zeros(len(facts), bool)
     for part in parts:
         is_first |= part[order] != np.roll(part[order], 1)
@@ -65,7 +79,7 @@ def pairs_found(
     assert mentions.ids is not None and mentions.types is not None  # noqa: PT018
     targets = _objects(found, entities, labels)
     keys = strings.hashes(mentions.ids)[pairs.subjects], strings.hashes(targets.ids)
-    rows = _surest(found, *keys, document_numbers(sentences))
+    rows = _surest(found, *keys, sentences)
     subjects, objects = pairs.subjects[rows], pairs.objects[rows]
     first, second = np.minimum(subjects, objects), np.maximum(subjects, objects)
     earlier, later = found.sentences[first], found.sentences[second]

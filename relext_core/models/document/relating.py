@@ -89,6 +89,12 @@ def pairs_in(do: Operations, section: Section, allowed: ndarray, least: float) -
         scores = _stating(do, section, some.take(options), relations[facts])
         surest = np.lexsort((-scores, facts))[np.diff(facts, prepend=-1) > 0]
         best[facts[surest]], stating[facts[surest]] = options[surest], scores[surest]
+        # Another sentence is kept too, in case the surest turns out to ask or deny the fact.
+        places = sentences[some.subjects]
+        is_spare = (scores > 0) & (places[options] != places[best[facts]])
+        rows = np.append(np.arange(len(best)), facts[is_spare])
+        best, stating = np.append(best, options[is_spare]), np.append(stating, scores[is_spare])
+        relations, holding = relations[rows], holding[rows]
 
     half = len(couples.slots) // 2
     silent = np.flatnonzero(

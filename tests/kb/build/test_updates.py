@@ -36,7 +36,7 @@ def test_adding_changing_and_removing_files_equals_a_fresh_build(
     (corpus / "7.txt").unlink()
     second = build(corpus, model_folder, tmp_path / "kb", aliases=aliases)
     fresh = build(corpus, model_folder, tmp_path / "fresh", aliases=aliases)
-    assert len(set(second.manifest.shards) - set(first.manifest.shards)) == 2 * 2  # and merged
+    assert len(set(second.manifest.shards) - set(first.manifest.shards)) == 2
     assert contents(second) == contents(fresh)
     assert set(second.graph()) == set(fresh.graph())
 

@@ -149,7 +149,7 @@ def test_aliases_merge_names_without_classifying_again(
     base = build(tmp_path / "input.txt", model_folder, tmp_path / "kb", aliases=aliases)
     assert stated(base, "subject_id", "support") == expected
     assert set(base.evidence()["subject_id"].to_pylist()) == {one for one, _ in expected}
-    assert classified(base, tmp_path) > stamps
+    assert classified(base, tmp_path) == stamps
 
 
 def test_aliases_of_dates_and_of_types_with_a_colon(built, write):
@@ -239,7 +239,7 @@ def test_relations_get_properties_types_and_symmetry(built, write, model_folder,
     assert base.query(
         "ASK { ent:PER:ada wdt:P19 ?o ; schema:affiliation ?c . ?c schema:affiliation ent:PER:ada . schema:affiliation a owl:SymmetricProperty }"
     )
-    assert classified(base, tmp_path) > stamps
+    assert classified(base, tmp_path) == stamps
     assert rows_of(base.evidence(), ["counted", "reason"]) == rows_of(
         plain.evidence(), ["counted", "reason"]
     )

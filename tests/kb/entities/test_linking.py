@@ -223,3 +223,17 @@ def test_a_plain_list_of_names_is_linked(write, tmp_path):
     reading = ReadOptions(entities=write("Pelé\nFrance\nTamil Nadu", "names.txt"))
     ids = ids_in(write, tmp_path, [{"text": one} for one in texts], reading=reading)
     assert ids == {"name:pele", "Q142", "name:tamil nadu"}
+
+
+@pytest.mark.downloads
+def test_a_table_adds_to_the_model_s_own_and_a_former_value_loses(write, tmp_path):
+    lines = [
+        "Peter Lang is the former chief executive of Norvik Inc.",
+        "Maria Gomez is the chief executive of Norvik Inc.",
+    ]
+    corpus = write("\n".join(json.dumps({"text": one}) for one in lines), "c.jsonl")
+    table = write("relation,single\nchief executive officer,yes", "relations.csv")
+    base = build(corpus, "wikidata", tmp_path / "kb", relations=table)
+    found = base.query("SELECT ?who { ?firm wdt:P169/rdfs:label ?who }")
+    assert found["who"].to_pylist() == ["Maria Gomez"]
+    assert "spouse" in base.manifest.symmetric

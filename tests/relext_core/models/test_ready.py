@@ -82,6 +82,10 @@ def test_wikidata_scores_as_its_card_says_on_labels_that_are_properties(data):
         ("Ida Berg visited Peru. Ida Berg praised Peru. Ida Berg criticised Peru.", set()),
         ("Ida Berg was born in the USA.", {"name:ida berg/place of birth/Q30"}),
         ("Ida Berg is an Austrian painter.", {"name:ida berg/country of citizenship/Q40"}),
+        (
+            "Was Ida Berg born in Lima? Ida Berg was indeed born in Lima.",
+            {"name:ida berg/place of birth/name:lima"},
+        ),
         ("Ida Berg died on Tuesday.", set()),
         (
             "Norvik Inc. makes boats. The company was founded by Ida Berg.",

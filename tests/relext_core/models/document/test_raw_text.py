@@ -67,12 +67,12 @@ def test_a_pronoun_stays_as_written_and_gives_its_entity(write, tmp_path):
 
 @pytest.mark.downloads
 def test_a_fact_across_sentences_has_both_as_evidence(wikidata):
-    text = "Low Tide is a 1999 drama film. The sky was grey. Anna Holt was the director."
+    text = "Low Tide is a 1999 drama film. The sky was grey. The cast includes Anna Holt."
     rows = wikidata.extract([text], min_confidence=0).to_pylist()
-    (row,) = (one for one in rows if one["relation"] == "director")
+    (row,) = (one for one in rows if one["relation"] == "cast member")
     first, second = row["sentence"].split(" … ")
     assert text[row["sentence_start"] :].startswith(first)
-    assert text[row["later_sentence_start"] :] == second == "Anna Holt was the director."
+    assert text[row["later_sentence_start"] :] == second == "The cast includes Anna Holt."
 
 
 @pytest.mark.downloads
