@@ -39,7 +39,11 @@ def plain_ids(names: pa.Array) -> pa.Array:
 
 
 def derived(
-    names: pa.Array, types: pa.Array, documents: ndarray, titles: pa.Array | None = None
+    names: pa.Array,
+    types: pa.Array,
+    documents: ndarray,
+    titles: pa.Array | None = None,
+    are_towns: ndarray | bool = False,
 ) -> Named:
     """Give each entity its id. `documents` holds a hash of the text that it is in.
 
@@ -53,7 +57,7 @@ def derived(
     nations = np.where(
         (nations < 0) & are_of(types, _ADJECTIVE_TYPES), table.adjectives(keys), nations
     )
-    nations[is_person] = -1
+    nations[is_person | are_towns] = -1
 
     # Georgia is the state in a document that speaks of the United States, and not of the country.
     if (is_either := (nations >= 0) & (regions >= 0)).any():

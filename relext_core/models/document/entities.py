@@ -21,6 +21,7 @@ from relext_core.text import strings
 
 _ACRONYM = r"^\p{Lu}[\p{Lu}\d]{2,9}$"
 _QUALIFIER = r"(?: \([^()]*\)|, .*)$"
+_LISTING = re.compile(rb"(?:, [^ ,]+(?: [A-Z][^ ,]+)?)*,? (?:and|or) (?:the )?[A-Z]")
 _EARLY = 2  # mentions, among which an article's subject is
 
 
@@ -83,6 +84,17 @@ def _subjects(
     return rows, bare, pc.if_else(is_placed, bare, pa.array(list(known), pa.string()))
 
 
+def _in_regions(found: Found, texts: pa.Array, written: pa.Array) -> ndarray:
+    """Return the mentions that a region follows, as in "Lebanon, Ohio", unless they are a list."""
+    is_next = (np.diff(found.sentences) == 0) & (found.starts[1:] - found.ends[:-1] == len(", "))
+    rows, table = np.flatnonzero(is_next), territories()
+    keys = name_keys(written.take(rows + 1))
+    rows = rows[(table.regions(keys) >= 0) & (table.nations(keys) < 0)]
+    rows = rows[table.nations(name_keys(written.take(rows))) >= 0]
+    following = zip(texts.take(found.sentences[rows]), found.ends[rows + 1].tolist(), strict=True)
+    return rows[[not _LISTING.match(text.as_py().encode(), end) for text, end in following]]
+
+
 def _acronyms(
     written: pa.Array, mentions: Mentions, names: pa.Array, owners: ndarray
 ) -> pa.RecordBatch:
@@ -137,7 +149,8 @@ def entities_in(found: Found, sentences: pa.RecordBatch, types: Sequence[str]) -
     titles = pc.replace_with_mask(pc.if_else(is_listed[heads], names, None), is_subject, known)
     hashes = np.zeros(len(documents), np.uint64)
     np.add.at(hashes, documents, strings.hashes(texts))
-    made = derived(names, own, hashes[owners[heads]], titles)
+    are_towns = np.isin(np.arange(len(heads)), entities[_in_regions(found, texts, written)])
+    made = derived(names, own, hashes[owners[heads]], titles, are_towns)
     names = pc.if_else(ids.is_null(), made.names, names).take(entities)
     ids = pc.coalesce(ids, made.ids).take(entities)
     mentions = Mentions.of_rows(

@@ -237,3 +237,10 @@ def test_a_table_adds_to_the_model_s_own_and_a_former_value_loses(write, tmp_pat
     found = base.query("SELECT ?who { ?firm wdt:P169/rdfs:label ?who }")
     assert found["who"].to_pylist() == ["Maria Gomez"]
     assert "spouse" in base.manifest.symmetric
+
+
+@pytest.mark.downloads
+def test_a_town_is_not_the_country_of_its_name(write, tmp_path):
+    texts = "Ada Quill was born in Lebanon, Ohio.", "Bob Marsh lived in Mexico, Texas and Utah."
+    ids = ids_in(write, tmp_path, [{"text": one} for one in texts], min_confidence=0)
+    assert ids & {"name:lebanon", "Q822", "name:mexico", "Q96"} == {"name:lebanon", "Q96"}
