@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from relext_core.schemas import ABOUT, PLACE, REJECTS
+from relext_core.schemas import ABOUT, CITATION, PAGE_STARTS, PLACE, REJECTS
 
 _STATEMENT = [
     ("subject", pa.string()),
@@ -47,16 +47,17 @@ EVIDENCE = pa.schema(
         *_RESOLVED,
         *_TIME,
         *_COUNTING,
+        *CITATION,
     ]
 )
 
 # Join evidence on `source`, and its `document_line` on `line`.
 DOCUMENT_TEXTS = pa.schema(
-    [("source", pa.string()), ("line", pa.int64()), *ABOUT, ("text", pa.string())]
+    [("source", pa.string()), ("line", pa.int64()), *ABOUT, ("text", pa.string()), PAGE_STARTS]
 )
 
 # Names, types and origin are those of the fact's best sentence, whose text stays in the evidence.
-FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN, *_TIME])
+FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN, *_TIME, *PLACE, *CITATION])
 
 # What one row of evidence says of a name, or what some documents of a shard take an acronym for.
 PROFILES = pa.schema(

@@ -14,14 +14,23 @@ LINK = pa.struct([("head", pa.int32()), ("tail", pa.int32()), ("label", pa.strin
 PASSAGE = pa.struct([("line", pa.int64()), ("text", pa.string()), ("problem", pa.string())])
 ABOUT = [(name, pa.string()) for name in ("document", "title", "url", "date")]
 
+# Where each page starts in a document's text, in code points. It is null where there are no pages.
+PAGE_STARTS = ("page_starts", pa.list_(pa.int32()))
+
 # What a reader gives of untagged text. A document's text is its passages with a line feed between.
-DOCUMENTS = pa.schema([("line", pa.int64()), *ABOUT, ("passages", pa.list_(PASSAGE))])
+DOCUMENTS = pa.schema([("line", pa.int64()), *ABOUT, PAGE_STARTS, ("passages", pa.list_(PASSAGE))])
 
 # The spans in a batch of documents, whose passages are numbered from 0. Resolving fills every `id`.
 MENTIONS = pa.schema([("passage", pa.int32()), *MENTION])
 
 # Where a sentence stands in its document, in code points. Tagged sentences have no document.
 PLACE = [("document_line", pa.int64()), ("sentence_start", pa.int32())]
+
+# What else leads a reader to it. Pages count from 1, and the end is that of a pair's last sentence.
+CITATION = [
+    *[(name, pa.string()) for name in ("title", "url")],
+    *[(name, pa.int32()) for name in ("page", "sentence_end")],
+]
 
 # What a reader gives of tagged text, and documents are cut into.
 # The sentences of one input row share its line.
@@ -30,7 +39,8 @@ SENTENCES = pa.schema(
         ("line", pa.int64()),
         ("document", pa.string()),
         *PLACE,
-        *[(name, pa.string()) for name in ("title", "date")],  # of its document
+        *CITATION,
+        ("date", pa.string()),  # of its document
         ("text", pa.string()),
         ("mentions", pa.list_(MENTION)),
         ("directed", pa.bool_()),  # the first of two mentions is the subject
@@ -40,6 +50,9 @@ SENTENCES = pa.schema(
     ]
 )
 
+# A pair has these from its sentence.
+ORIGIN = ("line", "document", "date", *(name for name, _ in PLACE + CITATION))
+
 LABEL = pa.struct([("relation", pa.string()), ("e2_is_subject", pa.bool_())])
 
 PAIRS = pa.schema(
@@ -47,6 +60,7 @@ PAIRS = pa.schema(
         ("line", pa.int64()),
         ("document", pa.string()),
         *PLACE,
+        *CITATION,
         ("date", pa.string()),
         ("text", pa.dictionary(pa.int32(), pa.string())),  # a sentence is held once
         *[(f"{mention}_{field.name}", field.type) for mention in ("e1", "e2") for field in MENTION],

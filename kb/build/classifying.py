@@ -25,14 +25,13 @@ from relext_core.mentions.stages import Tag, read_pairs
 from relext_core.mentions.tally import Batch, Tally, require_sound_rows
 from relext_core.models.evidence import by_role, checked
 from relext_core.models.model import Model
-from relext_core.schemas import batch_of
+from relext_core.schemas import ORIGIN, batch_of
 from relext_core.storage.fingerprints import fingerprint
 from relext_core.text import strings
 from relext_core.threads import in_order
 
 _LEAST_RANGE_BYTES = 128 << 10
 _LEAST_BATCH_BYTES = 1 << 20
-_ORIGIN = "line", "document", "document_line", "sentence_start", "later_sentence_start", "date"
 
 
 class _Ranged(NamedTuple):
@@ -67,7 +66,7 @@ def _classify(
     evidence = batch_of(
         EVIDENCE,
         **{name: strings.take(column, taken) for name, column in columns.items()},
-        **{name: strings.take(pairs[name], origins) for name in _ORIGIN},
+        **{name: strings.take(pairs[name], origins) for name in (*ORIGIN, "later_sentence_start")},
         counted=reasons.is_null(),
         reason=reasons,
         past=is_past,

@@ -13,7 +13,7 @@ from kb.build.settings import Build
 from kb.facts.aggregate import Aggregated, aggregate_bucket, unrelated_pair_hashes
 from kb.facts.fusion import fuse
 from kb.rdf import turtle
-from kb.schemas import EVIDENCE
+from kb.schemas import EVIDENCE, FACTS
 from kb.shuffle.parquet import write_table
 from kb.shuffle.partitions import (
     PartitionedFile,
@@ -25,7 +25,9 @@ from kb.shuffle.partitions import (
 )
 from relext_core.text import strings
 
-_COLUMNS = [name for name in EVIDENCE.names if not name.endswith(("_start", "_end", "_line"))]
+_COLUMNS = [
+    name for name in EVIDENCE.names if name in FACTS.names or not name.endswith(("_start", "_end"))
+]
 
 
 class Inbound(NamedTuple):

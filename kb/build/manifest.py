@@ -9,7 +9,7 @@ from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.storage.versioned import read_versioned
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations  # so that inspect.signature needs no late import
 
 import os
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,8 @@ from relext_core.progress import Reporter
 if TYPE_CHECKING:
     import pyarrow as pa
     import rdflib
+
+_BATCH_ROWS = 16_384
 
 
 class KnowledgeBase:
@@ -56,6 +59,16 @@ class KnowledgeBase:
             with parquet_reader(storage.join(self.folder, path)) as parquet:
                 parts.append(parquet.read(columns, use_threads=False))
         return pa.concat_tables(parts)
+
+    def batches(self, name: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """Stream a table with today's columns. One that an older format lacks is null."""
+        from kb.schemas import TABLES
+        from kb.shuffle.parquet import parquet_reader, with_columns
+
+        for path in self.manifest.tables.get(name, ()):
+            with parquet_reader(storage.join(self.folder, path)) as parquet:
+                for batch in parquet.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+                    yield with_columns(batch, TABLES[name], columns)
 
     def facts(self) -> pa.Table:
         """Return a row for each fact, with its confidence and the origin of its best sentence."""

@@ -10,7 +10,18 @@ import pyarrow.parquet as pq
 from relext_core import storage
 from relext_core.errors import RelextError
 
-_FEW_VALUES = ("relation", "subject_type", "object_type", "type", "source", "document", "reason")
+_FEW_VALUES = (
+    "relation",
+    "subject_type",
+    "object_type",
+    "type",
+    "reason",
+    "source",
+    "document",
+    "title",
+    "url",
+    "date",
+)
 _SEARCHED = ("confidence", "pair_hash")
 
 
@@ -76,3 +87,13 @@ def parquet_reader(path: str) -> Iterator[Any]:
             raise RelextError(
                 f"{storage.shown(path)} is damaged ({error}). Delete it and build again."
             ) from None
+
+
+def with_columns(rows: Any, schema: pa.Schema, names: list[str] | None = None) -> Any:
+    """Return a batch or table with these of a schema's columns, and null for any that it lacks."""
+    fields = [schema.field(name) for name in names or schema.names]
+    columns = [
+        rows[one.name] if one.name in rows.schema.names else pa.nulls(len(rows), one.type)
+        for one in fields
+    ]
+    return type(rows).from_arrays(columns, [one.name for one in fields])

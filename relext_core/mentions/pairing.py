@@ -17,7 +17,7 @@ from relext_core.mentions.tally import Batch, Tally
 from relext_core.reading.labels import parse_label
 from relext_core.reading.sentences import Mentions
 from relext_core.reading.tags import MOST_MENTIONS
-from relext_core.schemas import PAIRS, REJECTS, batch_of, replace
+from relext_core.schemas import ORIGIN, PAIRS, REJECTS, batch_of, replace
 from relext_core.settings import ReadOptions
 from relext_core.text import strings
 from relext_core.text.splitter import LONGEST_SENTENCE
@@ -143,8 +143,7 @@ def pair_up(
         apart = (starts[first] != starts[second]) | (ends[first] != ends[second])
         first, second = first[apart], second[apart]
     owners = pa.array(rows[first])
-    shared = "line", "document", "document_line", "sentence_start", "date", "directed"
-    columns = {name: strings.take(sentences[name], owners) for name in shared}
+    columns = {name: strings.take(sentences[name], owners) for name in (*ORIGIN, "directed")}
     assert mentions.types is not None and mentions.ids is not None  # noqa: PT018
     for name, chosen in (("e1", first), ("e2", second)):
         columns[f"{name}_start"] = mentions.starts[chosen]

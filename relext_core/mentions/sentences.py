@@ -2,11 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 
 from relext_core.reading.documents import Passages
 from relext_core.reading.sentences import Mentions
-from relext_core.schemas import SENTENCES, batch_of
+from relext_core.schemas import ABOUT, SENTENCES, batch_of
 from relext_core.text import strings
 from relext_core.text.splitter import sentence_spans
 
@@ -37,19 +38,33 @@ def _places(passages: Passages, rows: ndarray, starts: ndarray) -> ndarray:
     return here - begin - extra + rows - firsts  # a line feed follows each passage
 
 
+def _pages(documents: pa.RecordBatch, owners: ndarray, places: ndarray) -> pa.Array | None:
+    """Return the page on which each of these places in documents lies."""
+    listed = documents["page_starts"]
+    if listed.null_count == len(listed):
+        return None
+    counts = listed.value_lengths().fill_null(0).to_numpy()
+    starts = np.repeat(np.arange(len(listed)), counts) << 32 | listed.flatten().to_numpy()
+    pages = np.searchsorted(starts, owners << 32 | places, "right")
+    return pa.array(pages - strings.offsets_of(counts)[owners], pa.int32(), counts[owners] == 0)
+
+
 def sentences_in(documents: pa.RecordBatch, mentions: pa.RecordBatch) -> pa.RecordBatch:
     """Return the SENTENCES of documents. None ends inside a mention."""
     passages = Passages.of(documents)
     found = Mentions.of_table(mentions, len(passages.texts))
     rows, starts, ends, found = _around_mentions(*sentence_spans(passages.texts), found)
-    owners = passages.owners[rows]
+    owners, places = passages.owners[rows], _places(passages, rows, starts)
+    texts = strings.slices(passages.texts, rows, starts, ends)
     return batch_of(
         SENTENCES,
         line=passages.lines.take(rows),
-        **{name: strings.take(documents[name], owners) for name in ("document", "title", "date")},
+        **{name: strings.take(documents[name], owners) for name, _ in ABOUT},
         document_line=documents["line"].take(owners),
-        sentence_start=_places(passages, rows, starts),
-        text=strings.slices(passages.texts, rows, starts, ends),
+        sentence_start=places,
+        sentence_end=places + pc.utf8_length(texts).to_numpy(),
+        page=_pages(documents, owners, places),
+        text=texts,
         mentions=found.to_arrow(),
         directed=np.zeros(len(rows), bool),
         problem=strings.take(passages.problems, rows),

@@ -47,8 +47,7 @@ def parquet_rows(source: Source) -> Iterator[Rows]:
             names = parquet.schema_arrow.names
             used = [n for ns in roles_of(names, TABLE, source.options.columns).values() for n in ns]
             about = [name for ns in roles_of(names, METADATA).values() for name in ns]
-            is_untagged = source.mentions == "none" or source.options.entities
-            more = [n for n in names if n.lower() == "id" or (is_untagged and n in about)]
+            more = [n for n in names if n.lower() == "id" or n in about]
             used += [name for name in more if name not in used]
             line, classes = source.first_line, _class_names(parquet.schema_arrow)
             for group in range(parquet.num_row_groups)[source.start : source.end]:

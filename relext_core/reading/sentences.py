@@ -65,13 +65,13 @@ class Mentions(NamedTuple):
 
 
 def sentences_of(
-    lines: Lines, mentions: Mentions, documents: pa.Array | None = None, *, directed: bool = False
+    lines: Lines, mentions: Mentions, *, directed: bool = False, **about: pa.Array
 ) -> pa.RecordBatch:
-    """Return a SENTENCES batch with a sentence for each line."""
+    """Return a SENTENCES batch with a sentence for each line, and any columns of ABOUT."""
     return batch_of(
         SENTENCES,
         line=lines.numbers,
-        document=documents,
+        **about,
         text=lines.texts,
         mentions=mentions.to_arrow(),
         directed=np.full(len(lines.texts), directed),

@@ -66,18 +66,22 @@ def read_table(rows: Rows, source: Source) -> Iterator[pa.RecordBatch]:
         yield both.take(np.arange(len(texts)) + len(texts) * tagged)
 
 
-def _document_ids(rows: Rows, roles: Roles, *, has_many_mentions: bool) -> pa.Array:
-    """Return each row's document id. Beside a single pair, a column `id` numbers the pair."""
+def _about(rows: Rows, roles: Roles, *, has_many_mentions: bool) -> dict[str, pa.Array]:
+    """Return each row's document: its id, title, URL and date.
+
+    Beside a single pair, a column `id` numbers the pair.
+    """
     plain = [name for name in rows.columns if name.lower() == "id" and has_many_mentions]
-    return strings.blank_to_null(rows.texts(roles["document"] or plain))
-
-
-def _documents(rows: Rows, roles: Roles, texts: pa.Array) -> pa.RecordBatch:
-    ids = _document_ids(rows, roles, has_many_mentions=True)
+    ids = strings.blank_to_null(rows.texts(roles["document"] or plain))
     spare = Rows(rows.lines, rows.columns)  # a fault in these columns costs no row
     found = roles_of((name for name in rows.columns if name not in roles["text"]), METADATA)
     about = {role: strings.blank_to_null(spare.texts(names)) for role, names in found.items()}
-    return documents_of(Lines(rows.lines, texts, rows.problems), document=ids, **about)
+    return about | {"document": ids}
+
+
+def _documents(rows: Rows, roles: Roles, texts: pa.Array) -> pa.RecordBatch:
+    about = _about(rows, roles, has_many_mentions=True)
+    return documents_of(Lines(rows.lines, texts, rows.problems), **about)
 
 
 def _sentences(
@@ -96,10 +100,10 @@ def _sentences(
         mentions = _from_columns(rows, roles, texts)
     else:
         mentions, directed = _from_lists(rows, roles, texts), False
-    documents = _document_ids(rows, roles, has_many_mentions=way == "list")
+    about = _about(rows, roles, has_many_mentions=way == "list")
     labels = _labels(rows, roles) if labelled else None
     sentences = sentences_of(
-        Lines(rows.lines, texts, rows.problems), mentions, documents, directed=directed
+        Lines(rows.lines, texts, rows.problems), mentions, directed=directed, **about
     )
     return sentences if labels is None else with_labels(sentences, labels, tags)
 

@@ -15,7 +15,7 @@ from relext_core.models.decisions import Decisions
 from relext_core.models.document.confidence import GUESS
 from relext_core.models.document.entities import Entities, document_numbers
 from relext_core.models.document.reader import Found
-from relext_core.schemas import PAIRS, batch_of
+from relext_core.schemas import ORIGIN, PAIRS, batch_of
 from relext_core.text import strings
 from relext_core.text.modality import ASSERTED, wording_in
 
@@ -87,10 +87,8 @@ def pairs_found(
     joined = strings.join(texts.take(earlier[is_far]), BETWEEN_SENTENCES, texts.take(later[is_far]))
     numbers = np.where(is_far, len(texts) + np.cumsum(is_far) - 1, earlier).astype(np.int32)
     shifts = is_far * (np.diff(strings.view(texts)[1])[earlier] + len(BETWEEN_SENTENCES.encode()))
-    columns = {
-        name: strings.take(sentences[name], earlier)
-        for name in ("line", "document", "document_line", "sentence_start", "date")
-    }
+    columns = {name: strings.take(sentences[name], earlier) for name in ORIGIN}
+    columns["sentence_end"] = sentences["sentence_end"].take(later)
     ids, names = map(pa.concat_arrays, zip((mentions.ids, entities.names), targets, strict=True))
     for side, chosen, shift in (("e1", first, 0), ("e2", second, shifts)):
         named = np.where(chosen == objects, len(found.starts) + rows, chosen)

@@ -1,0 +1,1 @@
+"""A published knowledge base is written for other tools here."""
