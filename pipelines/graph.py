@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from kb.build.parsing import with_earlier_parses
 from kb.build.settings import Build
 from kb.build.shards import cut
 from kb.build.summary import draft_manifest
@@ -39,7 +40,7 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
     def graph(pipeline: Any, build: Build, threads: int) -> None:
         classified = (
             pipeline
-            | beam.Create(list(cut(files, build)))
+            | beam.Create(list(with_earlier_parses(cut(files, build), build)))
             | PlanShards(build, threads)
             | ClassifyShards(build, threads)
             | MergeAliases(build, threads)

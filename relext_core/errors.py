@@ -9,6 +9,10 @@ class ColumnsError(RelextError):
     """A table's columns are unclear, and --columns would say which is which."""
 
 
+class DamagedError(RelextError):
+    """A file is not what its name or its first bytes say, so that reading it again cannot help."""
+
+
 def missing_extra(purpose: str, extra: str) -> RelextError:
     """Return an error that gives the command to install an optional dependency."""
     return RelextError(

@@ -18,7 +18,15 @@ ABOUT = [(name, pa.string()) for name in ("document", "title", "url", "date")]
 PAGE_STARTS = ("page_starts", pa.list_(pa.int32()))
 
 # What a reader gives of untagged text. A document's text is its passages with a line feed between.
-DOCUMENTS = pa.schema([("line", pa.int64()), *ABOUT, PAGE_STARTS, ("passages", pa.list_(PASSAGE))])
+DOCUMENTS = pa.schema(
+    [
+        ("line", pa.int64()),
+        *ABOUT,
+        PAGE_STARTS,
+        ("passages", pa.list_(PASSAGE)),
+        ("skipped", pa.string()),  # the type of a file that is no document, and has no passages
+    ]
+)
 
 # The spans in a batch of documents, whose passages are numbered from 0. Resolving fills every `id`.
 MENTIONS = pa.schema([("passage", pa.int32()), *MENTION])

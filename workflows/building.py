@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from relext_core import storage
 from relext_core.errors import ColumnsError, RelextError
 from relext_core.models.card import WIKIDATA, locate, read_card
 from relext_core.models.kinds import KINDS
+from relext_core.reading.corpus import has_documents, triage
 from relext_core.request import Request, TrainRequest
 from relext_core.settings import ModelOptions, ReadOptions
 from relext_core.storage.inputs import input_files
@@ -64,12 +66,13 @@ class BuildJob:
         request = self.request
         if request.model or request.train or request.seed_facts or request.entities:
             return str(request.model)
-        from relext_core.reading.detect import identify
-
-        first = (
-            identify(one.path, self.inputs.reading, labelled=False) for one in self._files[:20]
+        paths = [file.path for file in self._files]
+        sources = map(
+            partial(triage, options=self.inputs.reading, among_documents=has_documents(paths)),
+            paths,
         )
-        return WIKIDATA if any(source.mentions == "none" for source in first) else ""
+        first = list(islice((source for source in sources if source.format), 20))
+        return "" if first and all(source.mentions != "none" for source in first) else WIKIDATA
 
     @cached_property
     def _training(self) -> TrainRequest:

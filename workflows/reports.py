@@ -47,15 +47,21 @@ def defaults_used(request: BuildRequest, model: str, *, is_kept: bool) -> Iterat
         yield "The corpus was the bundled example. For your own: --corpus."
 
 
+def _read(counts: dict[str, int]) -> str:
+    files, pairs = counted(counts["files"], "file"), counted(counts["pairs"], "pair")
+    if counts["documents"]:
+        sentences = counted(counts["sentences"], "sentence")
+        read = f"{counted(counts['documents'], 'document')} in {files}: {sentences}"
+    else:
+        rows = counted(counts["rows_read"], "row")
+        read = f"{rows} in {files}: {counts['rows_classified']:,} classified"
+    return f"Read {read} ({pairs}), {counts['rows_rejected']:,} rejected."
+
+
 def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) -> str:
     """Return a finished build's summary: what was read, kept, gone and found."""
     counts = manifest.counts
-    lines = [
-        f"Read {counted(counts['rows_read'], 'row')} in {counted(counts['files'], 'file')}: "
-        f"{counts['rows_classified']:,} classified ({counted(counts['pairs'], 'pair')}), "
-        f"{counts['rows_rejected']:,} rejected.",
-        *manifest.remarks,
-    ]
+    lines = [_read(counts), *manifest.remarks]
     if kept := previous and len(set(previous.shards) & set(manifest.shards)):
         parts = counted(len(manifest.shards), "part")
         lines.insert(1, f"Kept the last build's results for {kept:,} of the corpus's {parts}.")

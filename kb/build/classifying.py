@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from kb.build import layout, progress
+from kb.build.parsing import ShardParser
 from kb.build.records import Classified, finish, finished
 from kb.build.settings import Build
 from kb.build.shards import Shard, sources_of
@@ -21,10 +23,12 @@ from kb.shuffle.parquet import parquet_writer
 from kb.shuffle.partitions import PartitionWriter, bits_for, by_range, range_bits
 from relext_core import storage
 from relext_core.mentions.identity import entity_ids, entity_keys, pair_hashes
-from relext_core.mentions.stages import Tag, read_pairs
-from relext_core.mentions.tally import Batch, Tally, require_sound_rows
+from relext_core.mentions.stages import Tag, read_files
+from relext_core.mentions.tally import Account, Batch
 from relext_core.models.evidence import by_role, checked
 from relext_core.models.model import Model
+from relext_core.reading.merging import Read
+from relext_core.reading.source import LINE_BITS, Source, own_lines
 from relext_core.schemas import ORIGIN, batch_of
 from relext_core.storage.fingerprints import fingerprint
 from relext_core.text import strings
@@ -40,10 +44,12 @@ class _Ranged(NamedTuple):
 
 
 def _classify(
-    named: Sequence[tuple[str, Batch]], model: Model, bits: int, related: bool
+    named: Sequence[tuple[Source, Batch]], model: Model, bits: int, related: bool
 ) -> tuple[list[Batch], list[_Ranged]]:
     batches, pairs, decisions = model.answer([batch for _, batch in named], assume_related=related)
-    files = np.repeat(np.arange(len(batches)), [len(batch.pairs) for batch in batches])
+    names = [source.merged or [source.name] for source, _ in named]
+    files = np.repeat(np.cumsum([0, *map(len, names[:-1])]), [len(one.pairs) for one in batches])
+    files += pairs["line"].to_numpy() >> LINE_BITS
     found = model.predictions(pairs, decisions)
     columns = dict(zip(found.schema.names, found.columns, strict=True))
     types, ids = by_role(pairs, decisions, "type"), by_role(pairs, decisions, "id")
@@ -63,17 +69,21 @@ def _classify(
     rows, starts = ranged(decisions.relations >= 0)
     taken, origins = pa.array(rows), pa.array(decisions.pairs[rows])
     reasons, is_past = checked(model.card, pairs, decisions.take(rows))
+    places = {
+        name: strings.take(pairs[name], origins) for name in (*ORIGIN, "later_sentence_start")
+    }
+    places |= {name: own_lines(places[name]) for name in ("line", "document_line")}
     evidence = batch_of(
         EVIDENCE,
         **{name: strings.take(column, taken) for name, column in columns.items()},
-        **{name: strings.take(pairs[name], origins) for name in (*ORIGIN, "later_sentence_start")},
+        **places,
         counted=reasons.is_null(),
         reason=reasons,
         past=is_past,
         pair_hash=both[rows],
         sentence_hash=sentence_hashes[rows],
         sentence=texts.take(sentences[rows]),
-        source=pa.array([name for name, _ in named]).take(files[decisions.pairs[rows]]),
+        source=pa.array(list(chain.from_iterable(names))).take(files[decisions.pairs[rows]]),
     )
     rows, other_starts = ranged(decisions.relations < 0)
     unrelated = batch_of(
@@ -85,8 +95,10 @@ def _classify(
     return batches, [_Ranged(evidence, starts), _Ranged(unrelated, other_starts)]
 
 
-def _batches(shard: Shard, build: Build, model: Model, tag: Tag) -> Iterator[tuple[str, Batch]]:
-    """Yield a shard's batches of pairs, each with the name of its file."""
+def _batches(
+    shard: Shard, build: Build, model: Model, read: Read, tag: Tag
+) -> Iterator[tuple[Source, Batch]]:
+    """Yield a shard's batches of pairs, each with its source."""
     opened: list[BinaryIO] = []
     done = 0
 
@@ -95,23 +107,21 @@ def _batches(shard: Shard, build: Build, model: Model, tag: Tag) -> Iterator[tup
         before, done = done, min(max(position, done), shard.size)
         progress.advance(build, progress.CLASSIFYING, (done - before) / max(build.stored_bytes, 1))
 
+    def sources() -> Iterator[Source]:
+        for source in sources_of(shard, build):
+            if source.mentions == "none" and not build.reading.entities:
+                model.raw_text.check(source.name)
+            yield source if source.is_small else replace(source, on_open=opened.append)
+
     reach(0)
-    for source in sources_of(shard, build):
-        if source.mentions == "none" and not build.reading.entities:
-            model.raw_text.check(source.name)
-        tally, first_reject = Tally(), ""
-        for batch in read_pairs(replace(source, on_open=opened.append), tag, for_facts=True):
-            yield source.name, batch
-            tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
-            if not opened[-1].closed:
-                reach(opened[-1].tell() - shard.start)
-        opened.clear()
-        if shard.is_whole:
-            require_sound_rows(source.name, tally, first_reject, alone=False)
+    for named in read_files(sources(), read, tag, for_facts=True):
+        yield named
+        if opened and not opened[-1].closed:
+            reach(opened[-1].tell() - shard.start)
     reach(shard.size)
 
 
-def _gathered(batches: Iterable[tuple[str, Batch]]) -> Iterator[list[tuple[str, Batch]]]:
+def _gathered(batches: Iterable[tuple[Source, Batch]]) -> Iterator[list[tuple[Source, Batch]]]:
     """Put small batches together, because a batch costs as much as several hundred pairs."""
     held, size = [], 0
     for named in batches:
@@ -143,9 +153,9 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         "acronyms": f"{folder}/{layout.ACRONYMS_FILE}",
     }
     opened: dict[str, Any] = {}
-    tally, first_reject, unknown = Tally(), "", set()
+    account, unknown = Account(), set()
 
-    def work(named: list[tuple[str, Batch]]) -> tuple[list[Batch], list[_Ranged]]:
+    def work(named: list[tuple[Source, Batch]]) -> tuple[list[Batch], list[_Ranged]]:
         return _classify(named, model, bits, build.options.assume_related)
 
     with ExitStack() as stack:
@@ -155,9 +165,10 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
             )
             for table in ("evidence", "unrelated")
         ]
+        parser = stack.enter_context(ShardParser(shard, build))
         tagger = stack.enter_context(ShardTagger(shard, build))
         for batches, results in in_order(
-            work, _gathered(_batches(shard, build, model, tagger)), threads
+            work, _gathered(_batches(shard, build, model, parser, tagger)), threads
         ):
             for writer, result in zip(writers, results, strict=True):
                 writer.add(*result)
@@ -169,7 +180,7 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
                                 parquet_writer(build.path(path), rows.schema)
                             )
                         opened[name].write_batch(rows)
-                tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
+                account += Account.of(batch)
                 unknown |= model.unknown_types(batch.pairs)
         load = (
             load_of(writers[0].bytes, writers[1].bytes) * build.stored_bytes // max(shard.size, 1)
@@ -191,8 +202,9 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         document_count=tagger.documents,
         documents=tagger.documents_path if tagger.documents else None,
         mentions=tagger.mentions_path if tagger.documents and build.reading.entities else None,
-        first_reject=first_reject,
-        tally=tally,
+        parsed=parser.path if parser.keys else None,
+        parsed_files=parser.keys,
+        account=account,
         unknown_types=sorted(unknown)[:100],
     )
     return finish(record, folder, build)

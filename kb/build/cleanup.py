@@ -36,7 +36,7 @@ def remove_superseded(out: str, kept: list[Manifest], lock: storage.Lock) -> int
     used = {
         layout.folder_of(path)
         for one in kept
-        for path in one.paths + one.shards + one.steps + one.mentions
+        for path in one.paths + one.shards + one.steps + one.mentions + one.parsed
     }
     for kind in (layout.SHARDS, layout.BUILDS):
         sizes = storage.sizes_under(folder := storage.join(out, kind))

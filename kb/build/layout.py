@@ -20,22 +20,24 @@ NEXT_CURRENT = f".{CURRENT}.next"
 MANIFEST_DRAFTS = f".{MANIFEST}.*.tmp"
 # In the folder of a build:
 LISTING, LEASE, STORE, SCRATCH = "corpus.json", ".readers", "store", "scratch"
+PARSE_INDEX = "parsed.json"
 GRAPH, STATEMENTS = "graph", "statements"
 DESCRIPTION = f"{GRAPH}/description.ttl.gz"
 # In the folder of a stage's result:
 RECORD, REJECTS_FILE, ACRONYMS_FILE = "shard.json", "rejects.parquet", "acronyms.parquet"
 DOCUMENTS_FILE, MENTIONS_FILE = "documents.parquet", "mentions.arrow"
+PARSED_FILE = "parsed.arrow.zst"
 
 # Every file that any release wrote in each kind of folder. No other is ever removed.
 _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{32}\.tmp")
 _SCRATCH = r"(scratch/\w+-\d+|namings/part-\d+)\.parquet|scratch/inputs/[^/]+/[^/]+"
 _OURS = {
     SHARDS: re.compile(
-        r"shard\.json|mentions\.arrow"
+        r"shard\.json|mentions\.arrow|parsed\.arrow\.zst"
         r"|(evidence|unrelated|rejects|documents|acronyms|profiles)(-[0-9a-f]{8}-\d+)?\.parquet"
     ),
     BUILDS: re.compile(
-        r"(manifest|corpus)\.json|\.readers"
+        r"(manifest|corpus|parsed)\.json|\.readers"
         r"|(facts|entities|evidence|rejects|documents)/part-\d+\.parquet"
         r"|(graph|statements)/(description|(facts|entities)-\d+)\.ttl\.gz"
         rf"|store/(\.lock|oxigraph-[^/]+/.*)|{_SCRATCH}"

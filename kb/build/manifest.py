@@ -30,6 +30,7 @@ class Manifest:
     shards: list[str] = field(default_factory=list)  # folders that the next build can reuse
     steps: list[str] = field(default_factory=list)  # and those of merging and linking them
     mentions: list[str] = field(default_factory=list)  # files that another classifier can reuse
+    parsed: list[str] = field(default_factory=list)  # and those that any later build can
     properties: dict[str, str] = field(default_factory=dict)  # the IRIs that --relations gave
     symmetric: list[str] = field(default_factory=list)
     merged: dict[str, str] = field(default_factory=dict)  # evidence's relation to the facts'

@@ -23,6 +23,7 @@ from relext_core.models.card import (
 )
 from relext_core.models.kinds import KINDS
 from relext_core.progress import Reporter
+from relext_core.reading.corpus import has_documents
 from relext_core.settings import LABELLED_READING, ModelOptions, ReadOptions
 from relext_core.storage.fingerprints import (
     REVISIONS,
@@ -98,6 +99,7 @@ def plan_build(
         training=training,
         arithmetic=arithmetic,
         revisions=REVISIONS,
+        has_documents=has_documents(file.path for file in files),
         stored_bytes=sum(file.size for file in files),
         corpus_bytes=sum(file.size * (3 if _PACKED.search(file.path) else 1) for file in files),
     )
@@ -106,11 +108,13 @@ def plan_build(
 def _stages(options: ReadOptions, classifier: object) -> Stages:
     """Fingerprint each stage by the one before it, and by its own options."""
     form = of_options(options, ("format", "columns", "document_unit")), bool(options.entities)
-    reading = of_stage("reading", form, FORMAT_VERSION)
+    parsing = of_stage("parsing", options.format)
+    reading = of_stage("reading", parsing, form, FORMAT_VERSION)
     tagging = of_stage("tagging", reading, of_options(options, ("entities", "noun_chunks")))
     resolving = of_stage("resolving", tagging)
     caps = of_options(options, ("max_pairs", "max_distance"))
-    return Stages(reading, tagging, resolving, of_stage("classifying", resolving, caps, classifier))
+    classifying = of_stage("classifying", resolving, caps, classifier)
+    return Stages(parsing, reading, tagging, resolving, classifying)
 
 
 def prepared(build: Build, reporter: Reporter) -> Build:

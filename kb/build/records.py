@@ -9,7 +9,7 @@ from kb.build.settings import Build
 from kb.facts.aggregate import load_of
 from kb.shuffle.partitions import PartitionedFile, bytes_in
 from relext_core import storage
-from relext_core.mentions.tally import Tally
+from relext_core.mentions.tally import Account, Tally
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +28,11 @@ class Classified:
     document_count: int
     documents: str | None  # these two lie with their own stages
     mentions: str | None
-    first_reject: str
-    tally: Tally
+    account: Account
     unknown_types: list[str]
     acronyms: str | None = None
+    parsed: str | None = None
+    parsed_files: list[str] = field(default_factory=list)  # their fingerprints
     profiles: list[PartitionedFile] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)  # the folders of what was made of it since
 
@@ -54,7 +55,8 @@ def finished(folder: str, order: tuple[int, int], build: Build) -> Classified | 
         name: [PartitionedFile(**one) for one in content[name]]
         for name in ("evidence", "unrelated", "profiles")
     }
-    record = Classified(**content | files | {"tally": Tally(**content["tally"])})
+    account = Account(**content["account"] | {"tally": Tally(**content["account"]["tally"])})
+    record = Classified(**content | files | {"account": account})
     paths = [file.path for file in record.evidence + record.unrelated + record.profiles]
     whole = all(
         sizes.get(path.removeprefix(f"{folder}/")) or storage.is_filled(build.path(path))

@@ -54,6 +54,7 @@ class BuildOptions:
 class Stages(NamedTuple):
     """This holds, for each stage, the fingerprint of all but the text that decides its result."""
 
+    parsing: str
     reading: str
     tagging: str
     resolving: str
@@ -77,6 +78,7 @@ class Build:
     aliases_fingerprint: str
     stored_bytes: int  # of the corpus
     corpus_bytes: int  # an estimate, uncompressed
+    has_documents: bool = False  # beside which a table that cannot be read is only a reject
     shard_bytes: int = SHARD_BYTES
     # What `using` and --relations come to, once the build starts.
     tuning: Tuning | None = None

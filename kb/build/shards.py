@@ -9,7 +9,7 @@ from kb.build import layout
 from kb.build.records import finished
 from kb.build.settings import Build
 from relext_core import storage
-from relext_core.reading.detect import detect
+from relext_core.reading.corpus import triage
 from relext_core.reading.formats import boundary_of
 from relext_core.reading.parquet_files import row_group_starts
 from relext_core.reading.source import Source, blocks, count_lines, next_boundary
@@ -32,6 +32,7 @@ class Shard:
     size: int  # stored bytes, roughly
     lines: int = 0  # not counted in a file's last shard, after which nothing needs it
     first_line: int = 1
+    parsed_before: tuple[str, ...] = ()  # where the last build stored some of its files
 
     def folder(self, stage: str) -> str:
         """Return the folder for what the stage with this fingerprint makes of the shard."""
@@ -85,7 +86,7 @@ def cut(files: Sequence[storage.File], build: Build) -> Iterator[Shard]:
 def sources_of(shard: Shard, build: Build) -> Iterator[Source]:
     """Yield what a shard must read. An uncuttable file falls to its first shard, with no `end`."""
     for file in shard.files:
-        source = detect(file.path, build.reading, labelled=False, by_model=True)
+        source = triage(file.path, build.reading, among_documents=build.has_documents)
         source, boundary = replace(source, first_line=shard.first_line), boundary_of(source)
         if shard.is_whole:
             yield source

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import groupby
 
@@ -10,6 +11,7 @@ from kb.build.describing import Described
 from kb.build.fusing import Fused
 from kb.build.linking import Linked
 from kb.build.manifest import Manifest, write_manifest
+from kb.build.parsing import write_parse_index
 from kb.build.records import Classified
 from kb.build.settings import Build
 from kb.rdf.description import write_description
@@ -17,17 +19,16 @@ from kb.schemas import TABLES
 from kb.shuffle.parquet import write_table
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.mentions.tally import Tally, require_sound_rows
+from relext_core.mentions.tally import Account
 from relext_core.progress import counted, listed
 from relext_core.schemas import batch_of
 from relext_core.text.entity_types import unknown_types_remarks
 
 
-def _tally(shards: list[Classified], source: str, *, alone: bool) -> Tally:
-    tally = sum((shard.tally for shard in shards), Tally())
-    first = next(filter(None, (shard.first_reject for shard in shards)), "")
-    require_sound_rows(source, tally, first, alone=alone)
-    return tally
+def _account(shards: Iterable[Classified], source: str, *, alone: bool) -> Account:
+    account = sum((shard.account for shard in shards), Account())
+    account.require_sound_rows(source, alone=alone)
+    return account
 
 
 def _crowded_remarks(described: list[Described]) -> list[str]:
@@ -65,9 +66,9 @@ def draft_manifest(
     fused = sorted(fused, key=lambda part: part.bucket)
     described = sorted(described, key=lambda part: part.bucket)
     for source, of_file in groupby((one for one in shards if one.part_of), lambda one: one.part_of):
-        _tally(list(of_file), source, alone=False)
-    tally = _tally(shards, build.corpus, alone=True)
-    if not tally.rows_read:
+        _account((one for one in of_file if not one.parsed), source, alone=False)
+    account = _account(shards, build.corpus, alone=True)
+    if not account.tally.rows_read:
         raise RelextError("The corpus is empty: its files hold no rows.")
     evidence = [file for shard in shards for file in shard.evidence]
     tables = {
@@ -93,7 +94,7 @@ def draft_manifest(
     write_description(
         build.path(description), build.options.base_iri, build.relations, facts, types, entities
     )
-    counts = asdict(tally) | {
+    counts = asdict(account.tally) | {
         "files": sum(shard.files for shard in shards),
         "documents": sum(shard.document_count for shard in shards),
         "evidence": sum(file.rows for file in evidence),
@@ -105,7 +106,6 @@ def draft_manifest(
         "acronyms_merged": sum(bucket.merged for bucket in linked),
         "names_split": sum(bucket.split for bucket in linked),
     }
-    first_reject = [f"First rejected row: {s.first_reject}" for s in shards if s.first_reject][:1]
     unknown = {name for shard in shards for name in shard.unknown_types}
     manifest = Manifest(
         fingerprint=build.fingerprint,
@@ -115,8 +115,8 @@ def draft_manifest(
         min_confidence=build.options.min_confidence,
         counts=counts,
         relations=dict(facts.most_common()),
-        remarks=first_reject
-        + tally.remarks()
+        remarks=account.reject_remarks()
+        + account.remarks()
         + unknown_types_remarks(unknown)
         + _crowded_remarks(described)
         + _linking_remarks(counts),
@@ -124,6 +124,7 @@ def draft_manifest(
         shards=[shard.folder for shard in shards],
         steps=[folder for shard in shards for folder in shard.steps],
         mentions=[shard.mentions for shard in shards if shard.mentions],
+        parsed=[shard.parsed for shard in shards if shard.parsed],
         properties=build.relations.properties,
         symmetric=build.relations.symmetric,
         merged=merged,
@@ -133,4 +134,5 @@ def draft_manifest(
             [description, *(p for one in (fused, described) for part in one for p in part.rdf)]
         ),
     )
+    write_parse_index(shards, build)
     write_manifest(manifest, build.path(build.folder))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from kb.build import layout
@@ -28,7 +29,7 @@ class ShardTagger(ExitStack):
 
     def __init__(self, shard: Shard, build: Build) -> None:
         super().__init__()
-        self._build, self.documents = build, 0
+        self._build, self.documents, self._is_open = build, 0, False
         self.documents_path = f"{shard.folder(build.stages.reading)}/{layout.DOCUMENTS_FILE}"
         self.mentions_path = f"{shard.folder(build.stages.tagging)}/{layout.MENTIONS_FILE}"
         self._texts: Any = None
@@ -37,6 +38,7 @@ class ShardTagger(ExitStack):
 
     def _open(self) -> None:
         """Open the files on first use, so that a shard of tagged sentences pays nothing."""
+        self._is_open = True
         if not storage.is_filled(path := self._build.path(self.documents_path)):
             self._texts = self.enter_context(parquet_writer(path, DOCUMENT_TEXTS))
         if not self._build.reading.entities:  # the model finds them as it reads
@@ -48,14 +50,19 @@ class ShardTagger(ExitStack):
             self._mentions = self.enter_context(pa.ipc.new_stream(sink, MENTIONS, options=_PACKED))
 
     def __call__(self, documents: pa.RecordBatch, source: Source) -> pa.RecordBatch:
-        if not self.documents:
+        if not self._is_open:
             self._open()
-        self.documents += len(documents)
-        if self._texts:
-            about = {name: documents[name] for name in documents.schema.names if name != "passages"}
-            sources, texts = pa.repeat(source.name, len(documents)), whole_texts(documents)
-            self._texts.write_batch(batch_of(DOCUMENT_TEXTS, **about, source=sources, text=texts))
-        digest = hashlib.sha256(strings.hashes(Passages.of(documents).texts)).digest()
+        passages = Passages.of(documents)
+        bad = np.bincount(passages.owners, passages.problems.is_valid(), len(documents))
+        kept = documents.filter(
+            (bad == 0) | (bad < documents["passages"].value_lengths().to_numpy())
+        )
+        self.documents += len(kept)
+        if self._texts and len(kept):
+            about = {name: kept[name] for name in DOCUMENT_TEXTS.names if name in kept.schema.names}
+            about["source"], about["line"] = source.locate(kept["line"])
+            self._texts.write_batch(batch_of(DOCUMENT_TEXTS, **about, text=whole_texts(kept)))
+        digest = hashlib.sha256(strings.hashes(passages.texts)).digest()
         mentions, stored = next(self._stored, (None, None))
         if mentions is None or (stored or {}).get(_TEXT) != digest:
             mentions = tag(documents, source)

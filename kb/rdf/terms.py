@@ -61,12 +61,17 @@ def _patched(
     return pc.replace_with_mask(terms, mask, strings.join(before, ids.filter(mask), after))
 
 
+def are_iris(texts: pa.Array) -> ndarray:
+    """Return which texts can stand between angle brackets as they are."""
+    return matching_ids(texts, _IRI, "ht", "ur")
+
+
 def entity_terms(ids: pa.Array) -> pa.Array:
     """Return ids as terms. A Wikidata id or an IRI is itself, and any other is below `ent:`."""
     terms = _patched(
         strings.join("ent:", local_names(ids)), ids, matching_ids(ids, _ITEM, "Q"), "wd:"
     )
-    return _patched(terms, ids, matching_ids(ids, _IRI, "ht", "ur"), "<", ">")
+    return _patched(terms, ids, are_iris(ids), "<", ">")
 
 
 def object_terms(ids: pa.Array) -> pa.Array:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from isal import isal_zlib
 
 from kb.rdf.prefixes import prefixes
-from kb.rdf.terms import entity_terms, object_terms, relation_terms, term_names
+from kb.rdf.terms import are_iris, entity_terms, object_terms, relation_terms, term_names
 from relext_core import storage
 from relext_core.models.relations import Relations
 from relext_core.text import strings
@@ -17,13 +17,14 @@ from relext_core.text.strings import confidence_text
 
 _ROWS = 4096
 _BYTES = 16 << 20
+_PLACES = {"page": "page", "start": "sentence_start", "end": "sentence_end"}
 
 
-def _fact_names(triples: pa.Array) -> pa.Array:
-    """Return 96 bits of each triple's hash, so that a fact keeps its IRI from build to build."""
-    halves = np.stack([strings.hashes(triples, seed) for seed in (1, 2)], axis=1).astype("<u8")
+def _hashed(keys: pa.Array) -> pa.Array:
+    """Return 96 bits of each key's hash, so that a fact or a document keeps its IRI."""
+    halves = np.stack([strings.hashes(keys, seed) for seed in (1, 2)], axis=1).astype("<u8")
     digits = halves.view(np.uint8)[:, :12].tobytes().hex().encode()
-    offsets = np.arange(len(triples) + 1, dtype=np.int32) * 24
+    offsets = np.arange(len(keys) + 1, dtype=np.int32) * 24
     return strings.build(np.frombuffer(digits, np.uint8), offsets)
 
 
@@ -51,12 +52,46 @@ def _in_slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch[start : start + size] for start in range(0, len(batch), size))
 
 
-def _optional(predicate: str, texts: pa.Array) -> pa.Array | str:
-    if texts.null_count == len(texts):
+def _optional(predicate: str, values: pa.Array) -> pa.Array | str:
+    if values.null_count == len(values):
         return ""
-    return pc.if_else(
-        texts.is_valid(), strings.join(f';{predicate} "', strings.escaped(texts), '"'), ""
+    parts = (
+        ('"', strings.escaped(values), '"')
+        if values.type == pa.string()
+        else (values.cast("string"),)
     )
+    return pc.if_else(values.is_valid(), strings.join(f";{predicate} ", *parts), "")
+
+
+def _citations(facts: pa.RecordBatch, write: Callable[[pa.Array], object]) -> list[pa.Array | str]:
+    """Describe the facts' documents, and return what each statement says of its place in one."""
+    marks = facts.select(["document_line", "title", "url"])
+    if all(column.null_count == len(facts) for column in marks.columns):
+        return []
+    # A tagged row has no document but for its title and URL, which many rows may share.
+    parts = facts["source"], marks[0].cast("string"), marks[1], marks[2]
+    keys = pc.binary_join_element_wise(*parts, "\n", null_handling="replace")
+    is_cited = pc.coalesce(*parts[1:]).is_valid()
+    terms = strings.join("doc:", _hashed(keys))
+    firsts = np.flatnonzero(is_cited)
+    firsts = firsts[np.unique(strings.hashes(keys)[firsts], return_index=True)[1]]
+    cited = facts.take(firsts)
+    urls = cited["url"].fill_null("")
+    addresses = strings.join(";dcterms:source <", urls, ">")
+    write(
+        strings.join(
+            *(terms.take(firsts), " a prov:Entity"),
+            _optional("dcterms:title", cited["title"]),
+            pc.if_else(are_iris(urls), addresses, _optional("dcterms:source", cited["url"])),
+            _optional("dcterms:date", cited["date"]),
+            _optional("dcterms:identifier", cited["document"]),
+            " .\n",
+        )
+    )
+    return [
+        pc.if_else(is_cited, strings.join(";prov:wasDerivedFrom ", terms), ""),
+        *(_optional(f"kb:{term}", facts[name]) for term, name in _PLACES.items()),
+    ]
 
 
 def write_facts(
@@ -76,7 +111,7 @@ def write_facts(
                 )
                 graph(strings.join(objects, " ", predicates, " ", subjects, " .\n").filter(turned))
             rows = strings.join(
-                *("fact:", _fact_names(triples), " a rdf:Statement;rdf:subject ", subjects),
+                *("fact:", _hashed(triples), " a rdf:Statement;rdf:subject ", subjects),
                 *(";rdf:predicate ", predicates, ";rdf:object ", objects),
                 *(";kb:confidence ", confidence_text(some["confidence"])),
                 *(";kb:support ", some["support"].cast("string")),
@@ -86,6 +121,7 @@ def write_facts(
                 _optional("kb:document", some["document"]),
                 _optional("dcterms:date", some["date"]),
                 pc.if_else(some["past"], ";kb:past true", "") if some["past"].true_count else "",
+                *_citations(some, statements),
                 " .\n",
             )
             statements(rows)

@@ -44,12 +44,13 @@ class _Sink:
 
 
 @contextmanager
-def arrow_sink(path: str) -> Iterator[Any]:
+def arrow_sink(path: str, compression: str | None = None) -> Iterator[Any]:
     """Yield a stream for Arrow's writers, whose file appears whole or not at all."""
     with storage.writing(path) as file:
         # Unbuffered, each page and header would take the GIL.
-        yield (buffered := pa.BufferedOutputStream(pa.PythonFile(_Sink(file), "w"), 1 << 20))
-        buffered.close()
+        sink = pa.BufferedOutputStream(pa.PythonFile(_Sink(file), "w"), 1 << 20)
+        yield (sink := pa.CompressedOutputStream(sink, compression) if compression else sink)
+        sink.close()
 
 
 @contextmanager

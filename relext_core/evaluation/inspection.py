@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,15 +12,17 @@ import pyarrow.compute as pc
 from relext_core.errors import RelextError
 from relext_core.mentions.dataset import relabelled
 from relext_core.mentions.stages import read_pairs
-from relext_core.mentions.tally import Batch, Tally, describe_reject
-from relext_core.reading.detect import sources_of
+from relext_core.mentions.tally import Account, Batch, Tally, describe_reject
+from relext_core.reading.corpus import corpus_sources
 from relext_core.reading.label_meanings import meanings_of
 from relext_core.reading.labels import relation_key
+from relext_core.reading.source import Source
 from relext_core.schemas import PAIRS, batch_of
 from relext_core.settings import ReadOptions
 from relext_core.text import strings
 from relext_core.text.entity_types import is_usual
 from relext_core.text.vectors import coverage_advice, load_vectors
+from relext_core.threads import cores, in_order
 
 _SHOWN = 3
 _COVERAGE_SENTENCES = 20_000
@@ -93,14 +96,20 @@ def _example(pair: dict[str, Any]) -> dict[str, Any]:
     return {"line": pair["line"], "text": pair["text"], **mentions, "labels": labels}
 
 
+def _read_ahead(source: Source) -> Iterable[Batch]:
+    return list(read_pairs(source)) if source.is_one_document else read_pairs(source)
+
+
 def inspect(pattern: str, options: ReadOptions, vectors: str) -> Inspection:
     """Read all files that a pattern matches, and measure how well `vectors` cover their text."""
-    sources = sources_of(pattern, options, labelled=True, by_model=True)
-    found = Inspection(", ".join(dict.fromkeys(source.format for source in sources)), len(sources))
+    sources = list(corpus_sources(pattern, options, labelled=True, by_model=True))
+    formats = dict.fromkeys(source.format for source in sources if source.format)
+    found, account = Inspection(", ".join(formats), len(sources)), Account()
     sample = pa.array([], pa.string())
-    for source in sources:
-        for batch in read_pairs(source):
+    for batches in in_order(_read_ahead, sources, cores()):
+        for batch in batches:
             found.add(batch)
+            account += Account.of(batch)
             if room := _COVERAGE_SENTENCES - len(sample):
                 sample = pa.concat_arrays([sample, batch.pairs["text"].dictionary[:room]])
     usual: dict[str, str] = {}
@@ -110,7 +119,7 @@ def inspect(pattern: str, options: ReadOptions, vectors: str) -> Inspection:
     for name, count in found.labels.most_common():
         name = (changed[name].relation or "none") if name in changed else name
         merged[usual.setdefault(relation_key(name), name)] += count
-    found.labels, found.remarks = merged, found.tally.remarks() + remarks
+    found.labels, found.remarks = merged, account.remarks() + remarks
     if found.raw_sentences:
         found.remarks.append(
             "Text that marks no entities is read as raw text, in which the model finds them. If a "

@@ -9,7 +9,7 @@ from relext_core.reading.documents import Passages
 from relext_core.reading.sentences import Mentions
 from relext_core.schemas import ABOUT, SENTENCES, batch_of
 from relext_core.text import strings
-from relext_core.text.splitter import sentence_spans
+from relext_core.text.final_abbreviations import prose_sentences
 
 
 def _around_mentions(
@@ -53,7 +53,7 @@ def sentences_in(documents: pa.RecordBatch, mentions: pa.RecordBatch) -> pa.Reco
     """Return the SENTENCES of documents. None ends inside a mention."""
     passages = Passages.of(documents)
     found = Mentions.of_table(mentions, len(passages.texts))
-    rows, starts, ends, found = _around_mentions(*sentence_spans(passages.texts), found)
+    rows, starts, ends, found = _around_mentions(*prose_sentences(passages.texts), found)
     owners, places = passages.owners[rows], _places(passages, rows, starts)
     texts = strings.slices(passages.texts, rows, starts, ends)
     return batch_of(

@@ -16,7 +16,9 @@ from relext_core.reading.documents import Passages
 from relext_core.reading.sentences import Mentions
 from relext_core.reading.spans import byte_positions
 from relext_core.text import strings
-from relext_core.text.splitter import LONGEST_SENTENCE, sentence_spans
+from relext_core.text.citations import without_marks
+from relext_core.text.final_abbreviations import prose_sentences
+from relext_core.text.splitter import LONGEST_SENTENCE
 from relext_core.threads import stop_if_cancelled
 
 _GRAMMAR = ("tagger", "morphologizer", "parser", "attribute_ruler")
@@ -77,8 +79,8 @@ class SpacyTagger:
 
     def find(self, documents: pa.RecordBatch) -> Mentions:
         """Return each passage's mentions. spaCy reads it a sentence at a time."""
-        passages = Passages.of(documents).texts
-        owners, firsts, lasts = sentence_spans(passages)
+        passages = without_marks(Passages.of(documents).texts)
+        owners, firsts, lasts = prose_sentences(passages)
         lasts = np.where(lasts - firsts > LONGEST_SENTENCE, firsts, lasts)
         texts = strings.slices(passages, owners, firsts, lasts)
         with self._lock, self._nlp.memory_zone():  # or its vocabulary grows with the corpus

@@ -6,11 +6,12 @@ import orjson
 import pyarrow as pa
 
 from relext_core import storage
-from relext_core.mentions.stages import read_pairs
-from relext_core.mentions.tally import Batch, Tally, describe_reject, require_sound_rows
+from relext_core.mentions.stages import read_files
+from relext_core.mentions.tally import Account, Batch, Tally, describe_reject
 from relext_core.models.model import Model
 from relext_core.progress import Reporter
-from relext_core.reading.detect import sources_of
+from relext_core.reading.corpus import corpus_sources
+from relext_core.reading.source import Source
 from relext_core.settings import ReadOptions
 from relext_core.text import strings
 from relext_core.text.entity_types import unknown_types_remarks
@@ -20,7 +21,13 @@ from relext_core.threads import cores, in_order
 _LISTED_REJECTS = 20
 
 
-def _json_lines(model: Model, batch: Batch, source: str) -> memoryview:
+def _origins(source: Source, lines: pa.Array) -> list[Any]:
+    names, lines = source.locate(lines)
+    name = strings.escaped(names) if source.merged else orjson.dumps(source.name).decode()[1:-1]
+    return ['"source":"', name, '","line":', lines.cast("string"), "}\n"]
+
+
+def _json_lines(model: Model, batch: Batch, source: Source) -> memoryview:
     decisions = model.classify(batch.pairs)
     rows = model.predictions(batch.pairs, decisions)
     relations = pa.array([orjson.dumps(name).decode() for name in (None, *model.relations)])
@@ -34,14 +41,13 @@ def _json_lines(model: Model, batch: Batch, source: str) -> memoryview:
         *('","relation":', relations.take(decisions.relations + 1)),
         *(',"object":"', strings.escaped(rows["object"])),
         *('","confidence":', confidence_text(rows["confidence"]), *spans),
-        f',"source":{orjson.dumps(source).decode()},"line":',
-        batch.pairs["line"].take(decisions.pairs).cast("string"),
-        "}\n",
+        ",",
+        *_origins(source, batch.pairs["line"].take(decisions.pairs)),
     )
     return strings.contents(lines)
 
 
-def _extraction_lines(model: Model, batch: Batch, source: str) -> tuple[Batch, memoryview]:
+def _extraction_lines(model: Model, batch: Batch, source: Source) -> tuple[Batch, memoryview]:
     batch, rows, lines = model.extractions(batch)
     parts: list[Any] = []
     for name, column in zip(rows.schema.names, rows.columns, strict=True):
@@ -55,39 +61,35 @@ def _extraction_lines(model: Model, batch: Batch, source: str) -> tuple[Batch, m
                 else column.cast("string").fill_null("null"),
                 ",",
             ]
-    end = f'"source":{orjson.dumps(source).decode()},"line":'
-    return batch, strings.contents(strings.join("{", *parts, end, lines.cast("string"), "}\n"))
+    return batch, strings.contents(strings.join("{", *parts, *_origins(source, lines)))
 
 
 def write_predictions(
     model: Model, pattern: str, options: ReadOptions, out: BinaryIO, reporter: Reporter
 ) -> Tally:
     """Write the predictions for all files that a pattern matches, and return the rows' tally."""
-    total, unknown, first = Tally(), set(), ""
-    for source in sources_of(pattern, options, labelled=False, by_model=True):
+    sources = list(corpus_sources(pattern, options, by_model=True))
+    for source in sources:
         if source.mentions == "none" and not options.entities:
             model.raw_text.check(source.name)
-        tally, first = Tally(), ""
 
-        def render(batch: Batch, name: str = source.name) -> tuple[Batch, memoryview]:
-            if batch.untagged is not None:
-                return _extraction_lines(model, batch, name)
-            return batch, _json_lines(model, batch, name)
+    def render(read: tuple[Source, Batch]) -> tuple[Batch, memoryview]:
+        source, batch = read
+        if batch.untagged is not None:
+            return _extraction_lines(model, batch, source)
+        return batch, _json_lines(model, batch, source)
 
-        for batch, lines in in_order(render, read_pairs(source), cores()):
-            out.write(lines)
-            unknown |= model.unknown_types(batch.pairs)
-            room = max(0, _LISTED_REJECTS - total.rows_rejected - tally.rows_rejected)
-            for reject in batch.rejects[:room].to_pylist():
-                reporter.remark(f"Rejected {describe_reject(reject)}")
-            first, tally = first or batch.first_reject, tally + batch.tally
-        require_sound_rows(source.name, tally, first, alone=False)
-        total += tally
-    require_sound_rows(storage.shown(pattern), total, first, alone=True)
-    if total.rows_rejected > _LISTED_REJECTS:
-        reporter.remark(
-            f"Rejected {total.rows_rejected:,} rows in all. For each kind: relext check FILE"
-        )
-    for remark in total.remarks() + unknown_types_remarks(unknown):
+    account, unknown = Account(), set()
+    for batch, lines in in_order(render, read_files(sources, threads=cores()), cores()):
+        out.write(lines)
+        unknown |= model.unknown_types(batch.pairs)
+        room = max(0, _LISTED_REJECTS - account.tally.rows_rejected)
+        for reject in batch.rejects[:room].to_pylist():
+            reporter.remark(f"Rejected {describe_reject(reject)}")
+        account += Account.of(batch)
+    account.require_sound_rows(storage.shown(pattern), alone=True)
+    if (rejected := account.tally.rows_rejected) > _LISTED_REJECTS:
+        reporter.remark(f"Rejected {rejected:,} rows in all. For each kind: relext check FILE")
+    for remark in account.remarks() + unknown_types_remarks(unknown):
         reporter.remark(remark)
-    return total
+    return account.tally

@@ -1,6 +1,7 @@
 """A model reads documents with its own document part, or pairs the names that a tagger finds."""
 
 import threading
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -23,7 +24,9 @@ from relext_core.progress import listed
 from relext_core.reading.sentences import Mentions
 from relext_core.settings import ReadOptions
 from relext_core.text import strings
+from relext_core.text.citations import without_marks
 from relext_core.text.entity_types import closest_type, fits
+from relext_core.text.language import ENGLISH, are_foreign
 from relext_core.text.pieces import Vocabulary
 from relext_core.text.words import character_table
 
@@ -106,11 +109,12 @@ class RawText:
         """
         sentences, caps, usual = batch.untagged, self.caps, ReadOptions()
         assert sentences is not None
-        documents, texts, relates = (
-            document_numbers(sentences),
-            sentences["text"],
-            bool(self._stored),
-        )
+        if self._card.language == ENGLISH:
+            is_foreign = are_foreign(sentences["text"], document_numbers(sentences))
+            sentences = sentences.filter(~is_foreign) if is_foreign.any() else sentences
+        foreign = Tally(foreign_sentences=len(batch.untagged or ()) - len(sentences))
+        documents, texts = document_numbers(sentences), without_marks(sentences["text"])
+        relates = bool(self._stored)
         if caps.entities:
             is_capped = (caps.max_pairs, caps.max_distance) != (usual.max_pairs, usual.max_distance)
             relates &= not (self._refusal or assume_related or is_capped or caps.noun_chunks)
@@ -127,7 +131,9 @@ class RawText:
             tally = Tally(pairs=len(pairs))
         else:
             pairs, tally = pair_up(sentences, entities.mentions, caps, entities.names)
-        return Batch(pairs, batch.rejects, batch.tally + tally, None, entities.acronyms), decisions
+        tally += batch.tally + foreign
+        batch = replace(batch, pairs=pairs, tally=tally, untagged=None, acronyms=entities.acronyms)
+        return batch, decisions
 
 
 def reader_of(stored: Stored) -> DocumentReader:

@@ -19,8 +19,10 @@ from relext_core.reading.columns import (
     roles_of,
 )
 from relext_core.reading.detect_json import inspect_json, looks_like_json
+from relext_core.reading.document_files import PARSERS, parser_for
 from relext_core.reading.formats import FORMATS
-from relext_core.reading.head import HEAD_BYTES, Head, read_head
+from relext_core.reading.head import Head, read_head
+from relext_core.reading.parsing.wrapping import wrapping_width
 from relext_core.reading.source import Dialect, Source
 from relext_core.reading.tables import how_mentions_come
 from relext_core.reading.tags import TAG, have_tags
@@ -45,7 +47,12 @@ def sources_of(
 def detect(path: str, options: ReadOptions, *, labelled: bool, by_model: bool = False) -> Source:
     """Identify a file, and refuse it if it marks no entities and nothing can find them."""
     source = identify(path, options, labelled=labelled)
-    if source.mentions == "none" and not (options.entities or by_model):
+    return source if by_model else with_entities(source)
+
+
+def with_entities(source: Source) -> Source:
+    """Return a source, unless it marks no entities and there is no --entities to find them."""
+    if source.mentions == "none" and not source.options.entities:
         advice = "Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
         if FORMATS[source.format].rows:
             advice += ", or name the columns with --columns subject=A,object=B"
@@ -59,8 +66,19 @@ def detect(path: str, options: ReadOptions, *, labelled: bool, by_model: bool = 
 def identify(path: str, options: ReadOptions, *, labelled: bool) -> Source:
     """Look at a file. The result's `labelled` says whether labels were asked for and are there."""
     source, head = read_head(Source(path=path, options=options), any_bytes=True)
+    return identified(source, head, labelled=labelled)
+
+
+def identified(source: Source, head: Head, *, labelled: bool) -> Source:
+    """Fill in a source's format and layout from its head."""
+    options = source.options
     if options.format:
         require_choice("format", options.format.lower(), FORMATS)
+    parser = parser_for(head)
+    if parser not in ("pdf", "docx"):  # which no --format could read as text
+        parser = options.format.lower() or parser
+    if parser in PARSERS:
+        return replace(source, format=parser, mentions="none", is_one_document=True)
     known = next((name for name, one in FORMATS.items() if one.is_file and one.is_file(head)), "")
     if not known:
         head.require_text()
@@ -75,7 +93,7 @@ def identify(path: str, options: ReadOptions, *, labelled: bool) -> Source:
         name = "tsv" if dialect.delimiter == "\t" else "csv"
         source = replace(source, dialect=dialect, format=name)
     elif source.format == "text":
-        source = replace(source, mentions="none", is_one_document=_is_one_document(source, head))
+        source = _inspect_text(replace(source, mentions="none"), head)
     elif FORMATS[source.format].untagged:
         source = replace(source, mentions="none")
     elif source.format == "semeval" and labelled:
@@ -84,18 +102,20 @@ def identify(path: str, options: ReadOptions, *, labelled: bool) -> Source:
     return _inspect_table(source, labelled) if FORMATS[source.format].rows else source
 
 
-def _is_one_document(source: Source, head: Head) -> bool:
-    """Tell an article or a book, which is short or has blank lines, from a list of lines."""
+def _inspect_text(source: Source, head: Head) -> Source:
+    """Tell an article or a book, which is short, wrapped or has blank lines, from a list."""
     if source.options.document_unit != "auto":
-        return source.options.document_unit == "file"
-    if len(head.filled_lines) > _ARTICLE_LINES and not re.search(
-        r"\n\s*\n", "\n".join(head.lines).strip()
-    ):
-        return False
-    if len(head.data) < HEAD_BYTES:
-        return True
+        return replace(source, is_one_document=source.options.document_unit == "file")
+    is_wrapped, lines = False, head.filled_lines
+    if len(lines) > _ARTICLE_LINES or not source.is_small:
+        numbers = [at for at, line in enumerate(head.lines) if line.strip()]
+        is_wrapped = wrapping_width(numbers, lines) > 0
+        has_gaps = numbers[-1] - numbers[0] >= len(numbers)
+        if len(lines) > _ARTICLE_LINES and not (is_wrapped or has_gaps):
+            return source
     with source.opened() as file:
-        return len(file.read(_BOOK_BYTES + 1)) <= _BOOK_BYTES
+        is_book = len(file.read(_BOOK_BYTES + 1)) <= _BOOK_BYTES
+    return replace(source, is_one_document=is_book, is_wrapped=is_wrapped and not is_book)
 
 
 def _guess(source: Source, head: Head) -> str:

@@ -10,12 +10,14 @@ import pyarrow as pa
 from relext_core.reading import annotation_tools, data_sets, text_files
 from relext_core.reading.cells import Rows
 from relext_core.reading.delimited import delimited_rows
+from relext_core.reading.document_files import PARSERS, batch_from, rejected
 from relext_core.reading.head import Head
 from relext_core.reading.json_files import Parsed, json_records, json_rows
 from relext_core.reading.parquet_files import parquet_rows
 from relext_core.reading.records import Convert, Record, read_records
 from relext_core.reading.source import LINE_END, Source
 from relext_core.reading.tables import read_table
+from relext_core.reading.warc import read_warc
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Format:
     untagged: bool = False  # whether it gives documents, whose entities must be found
     boundary: re.Pattern[bytes] | None = None  # ends where a record is sure to start
     rows: Callable[[Source], Iterator[Rows]] | None = None  # of a table
+    parsed: bool = False  # whether reading is so slow that a build keeps the result
     json: bool = False
     is_record: Callable[[Record], Any] | None = None  # knows a JSON layout by one record
     label_field: str = ""  # that a JSON layout's labelled records have
@@ -84,6 +87,10 @@ FORMATS = {
         untagged=True,
         boundary=text_files.WIKI_BOUNDARY,
     ),
+    **{name: Format(one.read, untagged=True, parsed=True) for name, one in PARSERS.items()},
+    "warc": Format(
+        read_warc, lambda head: re.match(rb"WARC/\d", head.data), untagged=True, parsed=True
+    ),
     "csv": _table(delimited_rows),
     "tsv": _table(delimited_rows),
     "parquet": _table(parquet_rows, is_file=lambda head: re.match(rb"PAR1[^ -~]", head.data)),
@@ -116,8 +123,17 @@ FORMATS = {
 }
 
 
+def read(source: Source) -> Iterator[pa.RecordBatch]:
+    """Yield a source's batches. A file that is rejected or skipped is one row of DOCUMENTS."""
+    if source.skipped:
+        return iter([batch_from([{"line": 0, "passages": [], "skipped": source.skipped}])])
+    if source.problem:
+        return iter([batch_from([rejected(source.problem)])])
+    return FORMATS[source.format].read(source)
+
+
 def boundary_of(source: Source) -> re.Pattern[bytes] | None:
     """Return what ends where a shard may start, or None if the file cannot be split."""
-    if source.compression or source.is_one_document:
+    if source.compression or source.is_one_document or source.is_wrapped:
         return None
     return LINE_END if source.one_a_line else FORMATS[source.format].boundary

@@ -1,9 +1,10 @@
 """A source is read here as blocks of whole records, and a block as lines."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from relext_core.text import strings
 
 BLOCK_BYTES = 4 << 20
 LONGEST_RECORD = 64 << 20
+LINE_BITS = 40  # where files are merged, the bits of a line above these number its file
 LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 NO_BOUNDARY = re.compile(rb"(?!)")
 BOM = b"\xef\xbb\xbf"
@@ -48,7 +50,13 @@ class Source:
     dialect: Dialect | None = None  # CSV and TSV
     mentions: str = ""  # how a table gives them: tags, names, list or none
     one_a_line: bool = False  # JSON
-    is_one_document: bool = False  # plain text
+    is_one_document: bool = False
+    is_wrapped: bool = False  # plain text that is too long to be one document
+    is_small: bool = False
+    content: bytes | None = field(default=None, repr=False)  # of a small file, so it is read once
+    problem: str = ""  # why all of it is rejected
+    skipped: str = ""  # its type, if that is not read
+    merged: tuple[str, ...] = ()  # the names of some small files that are read as one
     start: int = 0
     end: int | None = None
     first_line: int = 1
@@ -61,7 +69,21 @@ class Source:
 
     def opened(self) -> AbstractContextManager[BinaryIO]:
         """Open the whole file, decompressed."""
+        if self.content is not None:
+            return io.BytesIO(self.content)
         return storage.unpacking(self.path, self.compression, self.on_open)
+
+    def locate(self, lines: pa.Array) -> tuple[pa.Array, pa.Array]:
+        """Return the name of the file that each line is in, and its number there."""
+        if not self.merged:
+            return pa.repeat(self.name, len(lines)), lines
+        names = pa.array(self.merged, pa.string()).take(pc.shift_right(lines, LINE_BITS))
+        return names, own_lines(lines)
+
+
+def own_lines(lines: pa.Array) -> pa.Array:
+    """Return lines as their own files number them."""
+    return lines if lines.null_count == len(lines) else pc.bit_wise_and(lines, (1 << LINE_BITS) - 1)
 
 
 class Block(NamedTuple):

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from relext_core.reading.documents import documents_of
+from relext_core.reading.parsing.document import title_of
+from relext_core.reading.parsing.wrapping import unwrapped
 from relext_core.reading.sentences import sentences_of, with_labels
 from relext_core.reading.source import LINE_END, NO_BOUNDARY, Lines, Source, blocks, lines_of
 from relext_core.reading.tags import TAG, have_tags, strip_tags
 
 SEMEVAL_RECORD = r'^ *\d+(?:\t *| +")'
 SEMEVAL_BOUNDARY = re.compile(rb"[\r\n](?=\d+[\t ])")
+_SENTENCE_END = re.compile(rb"(?:[a-z]{4}[.!?]|\n)\r?\n")
 WIKI_BOUNDARY = re.compile(rb"\n(?=<doc )")
 
 
@@ -25,10 +29,33 @@ def tagged_sentences(lines: Lines, labels: list[list[str] | None] | None = None)
     return sentences if labels is None else with_labels(sentences, labels, found.numbers)
 
 
+def _unwrapped(lines: Lines) -> tuple[Lines, list[str]]:
+    """Return paragraphs in place of lines. A line with a problem stays alone."""
+    rows = list(zip(lines.numbers.tolist(), lines.texts.to_pylist(), strict=True))
+    problems = {rows[at][0]: problem for at, problem in lines.problems.items()}
+    sound = [row for row in rows if row[0] not in problems]
+    paragraphs = [*unwrapped(*zip(*sound, strict=True))] if sound else []
+    rows = sorted(paragraphs + [row for row in rows if row[0] in problems], key=itemgetter(0))
+    numbers, texts = map(list, zip(*rows, strict=True))
+    problems = {at: problems[number] for at, number in enumerate(numbers) if number in problems}
+    return Lines(np.array(numbers), pa.array(texts, pa.string()), problems), texts
+
+
+def _prose(lines: Lines, source: Source) -> pa.RecordBatch:
+    """Return untagged lines as one document, or as one for each line or paragraph."""
+    if not (source.is_one_document or source.is_wrapped):
+        return documents_of(lines)
+    lines, texts = _unwrapped(lines)
+    if source.is_wrapped:  # a table's cells share their line, and so their document
+        return documents_of(lines, np.flatnonzero(np.diff(lines.numbers, prepend=0)))
+    return documents_of(lines, np.zeros(1, int), title=pa.array([title_of(texts)], pa.string()))
+
+
 def read_lines(source: Source) -> Iterator[pa.RecordBatch]:
     """Read lines by their tags. Where entities can be found, lines without tags are documents."""
     is_mixed = (source.options.entities or source.format == "text") and not source.options.format
-    for block in blocks(source, NO_BOUNDARY if source.is_one_document else LINE_END):
+    boundary = _SENTENCE_END if source.is_wrapped else LINE_END
+    for block in blocks(source, NO_BOUNDARY if source.is_one_document else boundary):
         lines = lines_of(block)
         tagged = (
             have_tags(lines.texts)
@@ -36,8 +63,7 @@ def read_lines(source: Source) -> Iterator[pa.RecordBatch]:
             else np.full(len(lines.texts), source.format == "tagged")
         )
         if not tagged.all():
-            firsts = np.zeros(1, int) if source.is_one_document else None
-            yield documents_of(lines.select(~tagged), firsts)
+            yield _prose(lines.select(~tagged) if tagged.any() else lines, source)
         if tagged.any():
             yield tagged_sentences(lines if tagged.all() else lines.select(tagged))
 

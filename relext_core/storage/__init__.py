@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
-from relext_core.errors import RelextError
+from relext_core.errors import DamagedError, RelextError
 from relext_core.storage.backends import (
     SHARED,
     Backend,
@@ -110,11 +110,9 @@ def read_bytes(path: str) -> bytes:
         return file.read()
 
 
-def compression_of(path: str) -> str | None:
+def compression_of(start: bytes) -> str | None:
     """Return ".gz", ".bz2", ".zst" or None, judging by a file's first bytes."""
-    with reading(path) as file:
-        start = file.read(10)
-    if start.startswith(b"BZh") and start[4:] not in (b"1AY&SY", b"\x17rE8P\x90"):
+    if start.startswith(b"BZh") and start[4:10] not in (b"1AY&SY", b"\x17rE8P\x90"):
         return None
     return next((kind for magic, kind in _COMPRESSED.items() if start.startswith(magic)), None)
 
@@ -140,7 +138,7 @@ def unpacking(
             with codec.open(raw) as stream:
                 yield stream
         except damage as error:
-            raise RelextError(f"{shown(path)} is damaged or cut short: {error}.") from error
+            raise DamagedError(f"{shown(path)} is damaged or cut short: {error}.") from error
 
 
 @contextmanager

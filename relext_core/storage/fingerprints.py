@@ -16,7 +16,8 @@ from relext_core.storage.inputs import input_files
 # Raise a stage's revision when a change to its code changes what the same inputs give.
 REVISIONS = {
     "training": 2,
-    "reading": 1,
+    "parsing": 1,
+    "reading": 2,
     "tagging": 2,
     "resolving": 2,
     "classifying": 2,

@@ -1,44 +1,28 @@
-"""A text is known to be English by its function words."""
+"""A text is known to be English by its function words, or in doubt by a language identifier."""
 
+import re
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
 
 from relext_core.text.words import split_words
 
 ENGLISH = "en"
-FUNCTION_WORDS = frozenset(
-    [
-        "the",
-        "of",
-        "and",
-        "to",
-        "for",
-        "with",
-        "by",
-        "from",
-        "at",
-        "that",
-        "this",
-        "it",
-        "he",
-        "she",
-        "they",
-        "his",
-        "her",
-        "its",
-        "their",
-        "has",
-        "had",
-        "have",
-        "were",
-        "are",
-        "been",
-        "which",
-        "who",
-        "not",
-    ]
-)
+_OWN = "the and with from that this she they his its their have were which who"
+_RARELY_SHARED = "of to for by at it he her has had are been not"  # with Danish, Dutch or Czech
+FUNCTION_WORDS = frozenset(f"{_OWN} {_RARELY_SHARED}".split())
 _SHARED = frozenset(["a", "an", "in", "is", "was", "on", "as"])  # with German, Dutch and others
 _LEAST_OWN, _LEAST_SHARE, _SAMPLE = 0.025, 0.12, 2000
+
+_WORD = re.compile(r"[^\W\d_]+")
+_CLEARLY_ENGLISH = 0.13  # of a sentence's words, names aside
+_LEAST_ODDS = 15  # in nats, that a sentence is foreign, where its document is not
+_loading = threading.Lock()
 
 
 def language_of(texts: pa.Array) -> str:
@@ -50,3 +34,41 @@ def language_of(texts: pa.Array) -> str:
         words
     )
     return ENGLISH if is_english else ""
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
+
+
+def _odds_against_english(sentence: str) -> float:
+    """Return the log odds of the likeliest language, by the words that are not names."""
+    words = [word for word in _WORD.findall(sentence[:500]) if not word[0].isupper()]
+    telling = [word for word in words if word not in _SHARED and word not in FUNCTION_WORDS]
+    if len(telling) < 2 and all(map(str.isascii, telling)):
+        return 0
+    with _loading:
+        identifier = _identifier()
+    ranking = identifier.rank(" ".join(words))
+    return ranking[0][1] - dict(ranking)[ENGLISH]
+
+
+def are_foreign(sentences: pa.Array, documents: ndarray) -> ndarray:
+    """Return which sentences are not English. In a foreign document, less evidence will do."""
+
+    def count(pattern: str) -> ndarray:
+        return pc.count_substring_regex(sentences, pattern).to_numpy()
+
+    own, shared = (count(rf" (?:{'|'.join(one.split())}) ") for one in (_OWN, _RARELY_SHARED))
+    words = count(r"(?:^| )[^\p{Lu}\PL]") + count(r"\p{Lo}{2}")
+    odds, is_doubtful = np.zeros(len(sentences)), own + shared / 2 < _CLEARLY_ENGLISH * words
+    odds[is_doubtful] = list(map(_odds_against_english, sentences.filter(is_doubtful).to_pylist()))
+    is_foreign = odds >= _LEAST_ODDS
+    if is_foreign.any():
+        is_among = (np.bincount(documents, words * (2 * is_foreign - 1)) > 0)[documents]
+        rest = is_among & ~is_doubtful
+        odds[rest] = list(map(_odds_against_english, sentences.filter(rest).to_pylist()))
+        is_foreign |= is_among & ((odds > 0) | (words < 2))
+    return is_foreign

@@ -144,7 +144,9 @@ def _gensim_models(purpose: str) -> Any:
 
 def _read_word2vec(path: str) -> tuple[list[str], ndarray]:
     models = _gensim_models("A file of vectors")
-    with storage.unpacking(path, storage.compression_of(path)) as file:
+    with storage.reading(path) as file:
+        compression = storage.compression_of(file.read(10))
+    with storage.unpacking(path, compression) as file:
         first, second = file.readline(1 << 16), file.readline(1 << 16)
     has_header = re.fullmatch(rb"\d+ \d+\s*", first) is not None
     binary = has_header and not re.fullmatch(rb"\S+( [-+.\deE]+)+\s*", second)

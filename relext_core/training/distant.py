@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from relext_core.errors import RelextError
 from relext_core.mentions.dataset import Dataset
-from relext_core.mentions.tally import Batch, Tally, require_sound_rows
+from relext_core.mentions.tally import Account, Batch
 from relext_core.reading.labels import parse_label
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
 from relext_core.text import strings
@@ -117,21 +117,21 @@ def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.R
 def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: int) -> Dataset:
     """Return the pairs that match a fact, and a sample of the others as unrelated."""
     matcher, most = Matcher(facts), MOST_POSITIVES * NEGATIVES_A_POSITIVE
-    kept, rejects, tally, positives, bar = [], [], Tally(), 0, 2**64 - 1
-    first_reject = ""
+    kept, rejects, account, positives, bar = [], [], Account(), 0, 2**64 - 1
     for batch in batches:
         pairs = matcher.label(batch.pairs)
         kept.append(_kept(pairs, _luck(pairs, seed) < bar))
-        if tally.rows_rejected < 100:
+        if account.tally.rows_rejected < 100:
             rejects.append(batch.rejects)
-        tally, first_reject = tally + batch.tally, first_reject or batch.first_reject
+        account += Account.of(batch)
         positives += int((~_is_negative(pairs)).sum())
         if positives >= MOST_POSITIVES:
             break
         if sum(map(len, kept)) > 2 * most:
             pairs, lower = _sample(kept, most, seed)
             kept, bar = [pairs], min(bar, lower)
-    require_sound_rows("the training text", tally, first_reject, alone=True)
+    account.require_sound_rows("the training text", alone=True)
+    tally = account.tally
     if not positives:
         raise RelextError(
             f"None of the text's {tally.pairs:,} pairs matches any of the {len(facts):,} seed "

@@ -6,13 +6,12 @@ import json
 import re
 import zlib
 from collections import Counter
-from itertools import groupby
 
 import pyarrow as pa
 
-from relext_core.mentions.stages import read_pairs
 from relext_core.reading.annotated import Annotated, AnnotatedMention, outermost, read_annotated
 from relext_core.reading.detect import detect
+from relext_core.reading.formats import read
 from relext_core.settings import ReadOptions
 from relext_core.text.splitter import sentence_spans
 
@@ -183,13 +182,23 @@ def wiki80(data):
 
 
 def articles(data, files):
-    """Yield the id of each article in some Wikipedia files, and its sentences by their starts."""
+    """Yield the id of each article in some Wikipedia files, and its sentences by their starts.
+
+    The verdicts point into the sentences of the plain splitter.
+    """
     for number in files:
         path = str(data / f"wikipedia/wiki_{number:02}.gz")
-        for batch in read_pairs(detect(path, ReadOptions(), labelled=False, by_model=True)):
-            rows = batch.untagged.select(["document", "sentence_start", "text"]).to_pylist()
-            for article, own in groupby(rows, lambda row: row["document"]):
-                yield article, {row["sentence_start"]: row["text"] for row in own}
+        for batch in read(detect(path, ReadOptions(), labelled=False, by_model=True)):
+            for row in batch.to_pylist():
+                sentences, start = {}, 0
+                for text in (passage["text"] for passage in row["passages"]):
+                    if text != row["title"] or not row["passages"][1:]:
+                        raw, (_, *spans) = text.encode(), sentence_spans(pa.array([text]))
+                        for first, last in zip(*spans, strict=True):
+                            sentences[start + len(raw[:first].decode())] = raw[first:last].decode()
+                    start += len(text) + 1
+                if sentences:
+                    yield row["document"], sentences
 
 
 def wikipedia(data, files):

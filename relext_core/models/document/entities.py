@@ -15,6 +15,7 @@ from relext_core.mentions.literals import DATE_TYPES
 from relext_core.mentions.naming import DERIVED, are_of, derived, plain_ids
 from relext_core.mentions.territories import territories
 from relext_core.models.document.reader import Found
+from relext_core.reading.parsing.document import tidy
 from relext_core.reading.sentences import Mentions
 from relext_core.schemas import ACRONYMS, batch_of
 from relext_core.text import strings
@@ -137,6 +138,9 @@ def entities_in(found: Found, sentences: pa.RecordBatch, types: Sequence[str]) -
     names = pc.replace_with_mask(
         names, is_date, whole_dates(texts, *(one[heads[is_date]] for one in found[:3]))
     )
+    if (is_typeset := pc.invert(pc.ascii_is_printable(names))).true_count:
+        plain = strings.map_distinct(names.filter(is_typeset), tidy)
+        names = pc.replace_with_mask(names, is_typeset, plain)
     is_early = np.arange(len(owners)) - np.searchsorted(owners, owners) < _EARLY
     is_early &= np.asarray(sentences["title"].is_valid())[found.sentences]
     early = np.unique(entities[is_early & np.asarray(ids.is_null())[entities]])

@@ -1,0 +1,70 @@
+"""Small files are merged into one batch, since a batch costs as much as hundreds of sentences."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relext_core import schemas
+from relext_core.reading.documents import Passages
+from relext_core.reading.source import LINE_BITS, Source
+from relext_core.threads import in_order
+
+type Read = Callable[[Source], Iterable[pa.RecordBatch]]
+
+_BATCH_BYTES = 1 << 20
+
+
+def _is_mergeable(source: Source, batches: list[pa.RecordBatch]) -> bool:
+    """A table with a bad row stays apart, so that it is noticed if all its rows are bad."""
+    if len(batches) != 1 or source.labelled:
+        return False
+    if batches[0].schema == schemas.DOCUMENTS:
+        problems = None if source.is_one_document else Passages.of(batches[0]).problems
+    else:
+        problems = batches[0]["problem"]
+    return problems is None or problems.null_count == len(problems)
+
+
+def _merged(held: list[tuple[Source, pa.RecordBatch]]) -> tuple[Source, list[pa.RecordBatch]]:
+    sources, batches = zip(*held, strict=True)
+    if len(held) == 1:
+        return sources[0], list(batches)
+    batch = pa.concat_batches(batches)
+    bases = np.repeat(np.arange(len(held)) << LINE_BITS, list(map(len, batches)))
+    columns = {"line": pc.add(batch["line"], bases)}
+    if batch.schema == schemas.DOCUMENTS:
+        owners, lines, *rest = Passages.of(batch)
+        values = pa.StructArray.from_arrays(
+            [pc.add(lines, bases[owners]), *rest], fields=list(schemas.PASSAGE)
+        )
+        columns["passages"] = pa.ListArray.from_arrays(batch["passages"].offsets, values)
+    source = replace(sources[0], merged=tuple(source.name for source in sources))
+    return source, [schemas.replace(batch, **columns)]
+
+
+def read_merged(
+    sources: Iterable[Source], read: Read, threads: int = 1
+) -> Iterator[tuple[Source, Iterable[pa.RecordBatch]]]:
+    """Yield each source with its batches, in order. `Source.locate` tells merged files apart."""
+
+    def load(source: Source) -> tuple[Source, list[pa.RecordBatch] | None]:
+        is_whole = source.end is None and (source.is_small or source.is_one_document)
+        return source, list(read(source)) if is_whole else None
+
+    held: list[tuple[Source, pa.RecordBatch]] = []
+    size = 0
+    for source, batches in in_order(load, sources, threads):
+        batch = batches[0] if batches and _is_mergeable(source, batches) else None
+        if held and (batch is None or batch.schema != held[0][1].schema or size >= _BATCH_BYTES):
+            yield _merged(held)
+            held, size = [], 0
+        if batch is None:
+            yield source, read(source) if batches is None else batches
+        else:
+            held.append((source, batch))
+            size += batch.get_total_buffer_size()
+    if held:
+        yield _merged(held)

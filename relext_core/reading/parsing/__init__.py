@@ -1,0 +1,1 @@
+"""PDF, DOCX, HTML and Markdown become paragraphs here, in processes that import little else."""
