@@ -2,17 +2,14 @@
 
 import csv
 import io
-import re
 from typing import Any, BinaryIO
 
 import pyoxigraph as ox
 
+from kb.query.spreadsheets import safe_cell
 from relext_core.text.namespaces import USUAL
 
 FORMATS = ("table", "json", "tsv", "csv")
-# A spreadsheet that is set to another separator starts a cell after these, even between quotes.
-_OTHER_SEPARATOR = re.compile(r"([;\t\r\n])")
-_FORMULA = re.compile(r"""[\s"]*[=+\-@＝＋－＠]""")
 _PARSERS: dict[str, Any] = {
     USUAL["xsd"] + "integer": int,
     USUAL["xsd"] + "boolean": lambda text: text in ("true", "1"),
@@ -35,10 +32,7 @@ def _cell(term: Any) -> Any:
     value = plain_value(term)
     if isinstance(value, float):  # which would lose digits
         return term.value
-    if not isinstance(value, str):
-        return value
-    parts = (f"'{part}" if _FORMULA.match(part) else part for part in _OTHER_SEPARATOR.split(value))
-    return ("'" if value.startswith(("\t", "\r")) else "") + "".join(parts)
+    return safe_cell(value) if isinstance(value, str) else value
 
 
 def write_result(result: Any, format: str, out: BinaryIO) -> None:
