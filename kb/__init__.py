@@ -6,13 +6,13 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kb.query.reader import KnowledgeBase
+    from kb.export.exportable import KnowledgeBase
 
 __all__ = ["open"]
 
 
 def open(path: str | os.PathLike[str]) -> KnowledgeBase:
     """Open the build that is published in a folder, local or remote."""
-    from kb.query.reader import KnowledgeBase
+    from kb.export.exportable import KnowledgeBase
 
     return KnowledgeBase(os.fspath(path))

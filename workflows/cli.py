@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 import workflows
+from kb.export.settings import ExportOptions
 from kb.server.settings import ServeOptions
 from relext_core import RelextError, console
 from relext_core.progress import Reporter
@@ -43,7 +44,8 @@ def _parameter(option: Field[Any]) -> inspect.Parameter:
     if not option.kw_only:
         declared = typer.Argument(metavar=option.name.upper(), help=about)
     kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(option.name, kind, default=declared, annotation=type_of(option))
+    values = list[str] if default == () else type_of(option)  # such a flag can be repeated
+    return inspect.Parameter(option.name, kind, default=declared, annotation=values)
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -204,6 +206,21 @@ def query(
         print_solutions(result, prefixes.prefixes(base.manifest.base_iri))
     else:
         results.write_result(result, format, console.output())
+
+
+@command
+def export(folder: BaseFolder, options: ExportOptions) -> None:
+    """Write the facts for Neo4j, Gephi, networkx, GraphRAG or a spreadsheet."""
+    from kb.export.exportable import KnowledgeBase
+    from relext_core import storage
+    from relext_core.progress import counted
+
+    done = KnowledgeBase(folder, console.Terminal()).export(**asdict(options))
+    facts, nodes = counted(done.facts, "fact"), counted(done.nodes, "node")
+    console.say(f"Wrote {facts} and their {nodes} to {storage.shown(options.out)}.")
+    if done.command:
+        console.say("Stop Neo4j, and import them into an empty database with:")
+        print(done.command)
 
 
 @command

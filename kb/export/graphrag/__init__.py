@@ -1,0 +1,1 @@
+"""GraphRAG's tables of entities, relationships and text units are made here."""
