@@ -84,7 +84,7 @@ def write(graph: Graph, paths: Sequence[str]) -> None:
 
 def import_command(folder: str) -> str:
     """Return the shell command that imports an export. A remote one must be downloaded first."""
-    paths, start = list(FILES), ""
+    paths, start = [f"./{name}" for name in FILES], ""  # Neo4j refuses a name with no folder
     if storage.is_local(folder):
         folder = storage.absolute(folder)
         if re.fullmatch(r"[\w/.-]+", folder):
