@@ -11,7 +11,10 @@ BEAM := 2.77.0
 FLINK := 2.1.3
 CLUSTER := .venv/flink-$(FLINK)-beam-$(BEAM)
 
-.PHONY: kb test test-flink lint word2vec
+NEO4J := 2026.08.1
+DATABASE := .venv/neo4j-$(NEO4J)
+
+.PHONY: kb test test-flink test-neo4j lint word2vec
 
 kb: .venv/installed
 	$(BIN)/luigi --module workflows BuildKB
@@ -22,6 +25,9 @@ test: .venv/installed-dev .venv/installed-gensim
 
 test-flink: .venv/installed-dev .venv/installed-gensim $(CLUSTER)/installed
 	RELEXT_FLINK=$(CLUSTER) $(BIN)/pytest tests/pipelines/test_flink.py
+
+test-neo4j: .venv/installed-dev $(DATABASE)/installed
+	RELEXT_NEO4J=$(DATABASE) $(BIN)/pytest tests/kb/export/test_neo4j.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -59,4 +65,8 @@ $(CLUSTER)/installed: tests/pipelines/pom.xml pipelines/worker/requirements.txt 
 	$(CLUSTER)/driver/bin/pip install --quiet apache-beam==$(BEAM) luigi boto3 \
 	  --requirement pipelines/worker/requirements.txt
 	$(CLUSTER)/driver/bin/pip install --quiet --no-deps --editable . filelock platformdirs
+	touch $@
+
+$(DATABASE)/installed: tests/kb/export/pom.xml $(VENV)
+	mvn --quiet --batch-mode --file $< package -Dneo4j=$(NEO4J) -Dlib=$(abspath $(DATABASE))/lib
 	touch $@
