@@ -34,5 +34,5 @@ def write(graph: Graph, paths: Sequence[str]) -> None:
             paths, (ENTITIES, RELATIONSHIPS, TEXT_UNITS), streams, strict=True
         ):
             writer = files.enter_context(parquet_writer(path, schema.with_metadata({_MARK: b""})))
-            for batch in filter(len, batches):
+            for batch in batches:
                 writer.write_batch(batch)

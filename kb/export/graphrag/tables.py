@@ -178,6 +178,8 @@ class Tables:
             rows = np.searchsorted(self._unit_keys, batch["sentence_hash"].to_numpy())
             is_first = self._firsts[rows] == np.arange(seen, seen + len(rows))
             seen += len(rows)
+            if not is_first.any():
+                continue
             batch, rows = batch.filter(is_first), rows[is_first]
             lines = pc.coalesce(batch["document_line"], batch["line"]).cast(_TEXT)
             sizes = pc.binary_length(batch["sentence"]).to_numpy().astype(np.int64)

@@ -46,9 +46,9 @@ def _are_taken(titles: pa.Array, order: ndarray) -> ndarray:
 
 
 def distinct_titles(names: pa.Array, ids: pa.Array, degrees: ndarray) -> pa.Array:
-    """Return titles. The best connected namesake keeps the name, and the others add their ids."""
-    titles, order = normalised(names), np.argsort(-degrees, kind="stable")
-    marks = pc.replace_substring_regex(ids, "^name:", "")
+    """Return titles. The namesake with the plainest id or most links keeps the name alone."""
+    titles, marks = normalised(names), pc.replace_substring_regex(ids, "^name:", "")
+    order = np.lexsort([-degrees, np.asarray(pc.not_equal(pc.utf8_upper(marks), titles))])
     while (taken := _are_taken(titles, order)).any():
         longer = strings.join(titles.filter(taken), " (", marks.filter(taken), ")")
         titles = pc.replace_with_mask(titles, pa.array(taken), normalised(longer))

@@ -10,6 +10,7 @@ from support import BIN
 from kb.export.exporting import WRITERS
 from kb.export.relations import chosen_labels
 from kb.export.settings import FORMATS
+from kb.query import reader
 from relext_core import RelextError, storage
 
 LANGUAGES = "languages spoken, written or signed"
@@ -82,6 +83,13 @@ def test_an_export_replaces_an_earlier_one_and_can_be_empty(small, handmade, to,
     assert all(content != first[path] for path, content in files_in(tmp_path).items())
     small.export(to, tmp_path / "out")
     assert files_in(tmp_path) == first
+
+
+@every_format
+def test_filters_may_empty_whole_batches(awkward, to, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_BATCH_ROWS", 1)
+    done = awkward.export(to, tmp_path / "out", relation="on")
+    assert (done.facts, done.nodes) == (5, 6)
 
 
 @every_format

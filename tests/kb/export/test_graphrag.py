@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kb.export import ordering
+from kb.query import reader
 
 IDS = "list<element: string>"
 SHARED = [("id", "string"), ("human_readable_id", "int64")]
@@ -60,7 +61,9 @@ def test_the_tables_hold_every_fact(base, tmp_path, monkeypatch, bits):
         assert any(texts[unit] in one["description"] for unit in one["text_unit_ids"])
 
 
-def test_text_units_are_the_counted_sentences_of_the_chosen_facts(handmade, tmp_path):
+@pytest.mark.parametrize("rows", [1, 100])
+def test_text_units_are_the_counted_sentences(handmade, tmp_path, monkeypatch, rows):
+    monkeypatch.setattr(reader, "_BATCH_ROWS", rows)
     facts = [("a", "spouse", "b"), ("a", "knows", "b"), ("c", "knows", "d", {"confidence": 0.6})]
     evidence = [
         ("b", "spouse", "a", {"sentence": "Turned."}),
@@ -76,7 +79,7 @@ def test_text_units_are_the_counted_sentences_of_the_chosen_facts(handmade, tmp_
     assert relationship["weight"] == 1.8
 
 
-def test_the_best_connected_namesake_keeps_the_title(handmade, tmp_path):
+def test_a_namesake_adds_its_id_to_the_title(handmade, tmp_path):
     named = {"subject": "London"}
     facts = [("name:london ontario", "in", "Canada", named), ("name:london", "in", "UK", named)]
     facts += [("name:london", "had_mayor", "Ken", named | {"past": True})]
