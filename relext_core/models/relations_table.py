@@ -15,7 +15,7 @@ from relext_core.reading.lookup_tables import read_lookup_table
 from relext_core.text.entity_types import standard_type
 from relext_core.text.namespaces import USUAL
 
-_COLUMNS = vocabulary(
+COLUMNS = vocabulary(
     relation="label rel name relation_label relation_name",
     property="pid iri uri id predicate property_id property_iri wikidata wikidata_id",
     subject_type="subject_types subject domain head_type",
@@ -23,7 +23,7 @@ _COLUMNS = vocabulary(
     symmetric="symmetry is_symmetric symmetrical",
     single="functional single_valued single_value one_value unique is_single",
 )
-_ORDER = "relation", "property", "subject_type", "object_type", "symmetric", "single"
+ORDER = "relation", "property", "subject_type", "object_type", "symmetric", "single"
 _YES, _NO = (
     ("yes", "y", "true", "1", "x", "symmetric", "single"),
     ("", "no", "n", "false", "0", "-"),
@@ -48,8 +48,8 @@ def _types(cell: str) -> tuple[str, ...]:
     return tuple(sorted(set(names) - {"*", "ANY"}))
 
 
-def _relation(row: dict[str, str], known: Relation, where: str) -> Relation:
-    """An empty cell leaves what is known of the relation as it is."""
+def relation_of(row: dict[str, str], known: Relation, where: str) -> Relation:
+    """Return a relation with a row's rules. An empty cell leaves what is known as it is."""
     try:
         iri = row["property"] and _iri(row["property"])
     except ValueError:
@@ -82,12 +82,12 @@ def read_relations(path: str, labels: Relations, reporter: Reporter) -> Relation
     found: dict[str, Relation] = {}
     unknown, known = [], {one.label: one for one in labels.each}
     for cells in (
-        read_lookup_table(path, _COLUMNS, _ORDER, required=1, bare=2).to_pylist() if path else []
+        read_lookup_table(path, COLUMNS, ORDER, required=1, bare=2).to_pylist() if path else []
     ):
         row = {column: text or "" for column, text in cells.items()}
         label = spelling.get(relation_key(parse_label(row["relation"]).relation or ""))
         where = f'{name}, relation "{row["relation"]}"'
-        relation = _relation(row, known.get(label or "", Relation("", "")), where)
+        relation = relation_of(row, known.get(label or "", Relation("", "")), where)
         if not label:
             unknown.append(row["relation"])
         elif found.setdefault(label, relation) != relation:
@@ -98,7 +98,7 @@ def read_relations(path: str, labels: Relations, reporter: Reporter) -> Relation
         one == known[one.label] == Relation(one.label, one.label) for one in found.values()
     ):
         raise RelextError(
-            f"{name} says nothing of its relations. Name its columns: {', '.join(_ORDER)}."
+            f"{name} says nothing of its relations. Name its columns: {', '.join(ORDER)}."
         )
     if unknown:
         reporter.remark(f"The model has none of these relations of {name}: {listed(unknown)}.")

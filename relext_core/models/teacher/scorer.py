@@ -31,7 +31,7 @@ _ATTENTION = "eager"  # on sentences, several times as fast as the fused kernel 
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Silence Transformers, which reports each head that an encoder leaves unused."""
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
@@ -59,7 +59,7 @@ def _require_whole(encoder: Any, tokeniser: Any, missing_weights: Iterable[str])
 def pretrained(name: str) -> tuple[Any, str]:
     """Return an encoder, and its tokeniser as JSON. None of the model's own code runs."""
     try:
-        with _quietly():
+        with quietly():
             folder = model_folder(name, _FILES, _OPTIONAL_FILES)
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
             places = getattr(config, "max_position_embeddings", LONGEST_WINDOW)
@@ -109,7 +109,7 @@ class TeacherScorer:
             Marker(orjson.dumps(description["tokenizer"]).decode()),
             card.types,
         )
-        with _quietly(), torch.random.fork_rng([]):
+        with quietly(), torch.random.fork_rng([]):
             config = AutoConfig.for_model(**description["config"])
             encoder = AutoModel.from_config(
                 config, attn_implementation=_ATTENTION, dtype=torch.float32

@@ -64,6 +64,8 @@ def _stops(row: list[Run], neighbours: list[list[Run]]) -> list[float]:
         widest = max(widest, min(2.5 * usual, height * _WIDEST))
     stops = []
     odd = min(widest, max(1.8 * usual, 0.45 * height))
+    if odd < max(gaps, default=0) and _is_prose(row):
+        odd = widest
     for at in (at for at, gap in enumerate(gaps) if gap > odd):
         lefts = (one.left for other in neighbours if other is not row for one in other[1:])
         if row[at].text[-1] in ".,;:!?" and len(row) > _FEW_WORDS:

@@ -123,7 +123,16 @@ def _cells(texts: Sequence[str]) -> dict[int, list[str]]:
         if (cells := list(filter(None, _CELL_GAP.split(text.strip(" |\t")))))[1:]
         and not BULLET.fullmatch(cells[0] + " ")
     }
-    return {at: cells for at, cells in rows.items() if at - 1 in rows or at + 1 in rows}
+
+    def is_like(at: int, other: int) -> bool:
+        """Spaces alone part cells only where the last ones line up, and end no sentence."""
+        if other not in rows or re.search(r"\t| \| ", texts[at].strip()):
+            return other in rows
+        starts = {texts[one].rindex(rows[one][-1]) for one in (at, other)}
+        is_aligned = len(starts) == 1 or len(texts[at].rstrip()) == len(texts[other].rstrip())
+        return is_aligned and not ends_a_sentence(rows[at][-1]) and len(rows[at]) == len(rows[other])
+
+    return {at: cells for at, cells in rows.items() if is_like(at, at - 1) or is_like(at, at + 1)}
 
 
 def unwrapped(numbers: Sequence[int], texts: Sequence[str]) -> Iterator[tuple[int, str]]:
