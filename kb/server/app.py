@@ -11,7 +11,10 @@ from flask import Flask, Response, g, render_template, request
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from kb.server.pages import PAGE_FACTS, pages
+from kb.server.lookup.index import ORDERS
+from kb.server.pages import documents, entities, facts, overview, query
+from kb.server.pages.arguments import link_here
+from kb.server.pages.statements import REASONS
 from kb.server.protocol import protocol
 from kb.server.settings import ServeOptions
 from kb.server.snapshots import Snapshots
@@ -23,11 +26,21 @@ from relext_core.progress import Reporter
 _MOST_BYTES = 1 << 20  # of a request
 _LOOPBACK = "localhost", "127.0.0.1", "::1"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
+_REPLACED = "A newer build has replaced this one, and is loading. This page will try again."
+_PLAINER: dict[int | None, str] = {
+    404: "There is no page at this address.",
+    413: "That is too long. A request may have 1 MB.",
+}
+
+
+def _is_stock(error: HTTPException) -> bool:
+    return error.description == type(error).description
 
 
 def _host_name(host: str) -> str | None:
@@ -41,9 +54,17 @@ def create_app(snapshots: Snapshots, name: str, options: ServeOptions) -> Flask:
     """Return the Flask app, which refuses unknown hosts and other sites' requests."""
     app = Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=_MOST_BYTES, MAX_FORM_MEMORY_SIZE=_MOST_BYTES)
-    app.jinja_env.globals.update(base_name=name, snapshots=snapshots, page_size=PAGE_FACTS)
+    app.jinja_env.globals.update(
+        base_name=name,
+        snapshots=snapshots,
+        link_here=link_here,
+        cite=lambda row: g.snapshot.documents.cite(row),
+        ORDERS=ORDERS,
+        REASONS=REASONS,
+    )
     app.jinja_env.filters["number"] = "{:,}".format
-    app.register_blueprint(pages)
+    for module in (overview, entities, facts, documents, query):
+        app.register_blueprint(module.pages)
     app.register_blueprint(protocol)
     named = (_host_name(host.strip()) for host in options.allow_hosts.split(","))
     hosts = {*_LOOPBACK, options.host.lower(), *named} - {None, "0.0.0.0", "::"}
@@ -70,10 +91,16 @@ def create_app(snapshots: Snapshots, name: str, options: ServeOptions) -> Flask:
 
     def explain(error: HTTPException | RelextError) -> tuple[str, int] | HTTPException:
         if not isinstance(error, HTTPException):
+            # A bucket has no leases, so a later build can remove the files of the one served.
+            if snapshots.current(look_now=True) is not g.snapshot or snapshots.is_changing:
+                return render_template("problem.html", message=_REPLACED, retries=True), 503
             return render_template("problem.html", message=str(error)), 500
         if request.path == "/sparql":
             return error
-        return render_template("problem.html", message=error.description), error.code or 500
+        message = (
+            _PLAINER.get(error.code, error.description) if _is_stock(error) else error.description
+        )
+        return render_template("problem.html", message=message), error.code or 500
 
     app.register_error_handler(HTTPException, explain)
     app.register_error_handler(RelextError, explain)
@@ -91,6 +118,7 @@ def run_server(folder: str, options: ServeOptions, reporter: Reporter) -> None:
             port=options.port,
             threads=MOST_WAITING + 4,
             max_request_body_size=_MOST_BYTES,
+            channel_request_lookahead=1,  # or it would not notice that a client has gone
         )
     except (OSError, ValueError) as error:
         raise RelextError(

@@ -2,7 +2,9 @@
 
 import pyarrow as pa
 
-from kb.rdf.terms import entity_terms, local_names, relation_terms
+from kb.rdf.terms import relation_terms
+from kb.server.lookup.ids import entity_term
+from kb.server.lookup.index import Selection
 from kb.server.snapshots import Snapshot
 
 _FACTS = """SELECT ?subject ?relation ?object ?confidence ?sentence WHERE {
@@ -13,24 +15,18 @@ _FACTS = """SELECT ?subject ?relation ?object ?confidence ?sentence WHERE {
 _RELATION = """SELECT ?object (COUNT(*) AS ?subjects) WHERE {
   ?subject %s ?object .
 } GROUP BY ?object ORDER BY DESC(?subjects) LIMIT 20"""
-_ENTITY = """SELECT ?subject ?relation ?object ?confidence WHERE {
+_ENTITY = """SELECT ?fact ?confidence ?sentences WHERE {
   { ?fact rdf:subject %s } UNION { ?fact rdf:object %s }
-  ?fact rdf:subject ?subject ; rdf:predicate ?relation ; rdf:object ?object ;
-        kb:confidence ?confidence .
+  ?fact kb:confidence ?confidence ; kb:support ?sentences .
 } LIMIT 50"""
-_TWO_HOPS = """SELECT ?first ?between ?relation ?last WHERE {
-  ?first %s ?between .
-  { ?between ?relation ?last } UNION { ?last ?relation ?between }
-  ?relation a rdf:Property .
-  FILTER(?first != ?last)
+# The plain graph has a symmetric fact both ways round, so this reads the statements.
+_TWO_HOPS = """SELECT ?first ?between ?subject ?relation ?object WHERE {
+  { SELECT ?first ?between WHERE {
+      ?step rdf:predicate %s ; rdf:subject ?first ; rdf:object ?between .
+  } LIMIT 20 }
+  ?fact ?side ?between ; rdf:subject ?subject ; rdf:predicate ?relation ; rdf:object ?object .
+  FILTER(?subject != ?first && ?object != ?first)
 } LIMIT 20"""
-
-
-def entity_term(snapshot: Snapshot, entity: str) -> str:
-    """Return an entity's SPARQL term, as this build's format writes it."""
-    if snapshot.manifest.format_version == 1:  # every id was below ent:
-        return "ent:" + local_names(pa.array([entity]))[0].as_py()
-    return entity_terms(pa.array([entity]))[0].as_py()
 
 
 def examples(snapshot: Snapshot) -> dict[str, str]:
@@ -40,9 +36,11 @@ def examples(snapshot: Snapshot) -> dict[str, str]:
         return {"Everything": "SELECT * WHERE { ?subject ?predicate ?object }"}
     label = max(manifest.relations, key=manifest.relations.__getitem__)
     relation = relation_terms(pa.array([label]), manifest.properties)[0].as_py()
-    surest = snapshot.index.facts_with(label, 0, 1).rows[0]["confidence"]
+    surest = snapshot.index.page(snapshot.index.select(Selection(relation=label)), 0, 1)[0][
+        "confidence"
+    ]
     entity = snapshot.index.most_mentioned(1)[0]
-    term = entity_term(snapshot, entity["id"])
+    term = entity_term(manifest, entity["id"])
     return {
         "Sure facts and their sentences": _FACTS % min(0.9, int(surest * 10) / 10),
         f"The most frequent objects of {label}": _RELATION % relation,

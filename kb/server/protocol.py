@@ -6,6 +6,36 @@ from kb.server.answering import GRAPH_TYPES, SOLUTION_TYPES, Answer, Question
 
 protocol = Blueprint("protocol", __name__)
 _FORM, _DIRECT = "application/x-www-form-urlencoded", "application/sparql-query"
+_COUNTING_SECONDS = 5.0
+# The media types that each `format` stands for, and the ending of such a file.
+_FORMATS = {
+    "csv": ["text/csv"],
+    "tsv": ["text/tab-separated-values"],
+    "json": ["application/sparql-results+json", "application/ld+json"],
+    "xml": ["application/sparql-results+xml", "application/rdf+xml"],
+    "ttl": ["text/turtle"],
+    "nt": ["application/n-triples"],
+}
+
+
+def ask(sparql: str, accepted: list[str] | None) -> Answer:
+    """Return a query's answer. It is stopped if the client of this request goes away."""
+    workers = g.snapshot.workers
+    question = Question(sparql, accepted, min(_COUNTING_SECONDS, workers.seconds / 3))
+    return workers.ask(question, request.environ.get("waitress.client_disconnected", lambda: False))
+
+
+def _in_format(sparql: str, kind: str) -> Answer:
+    if kind not in _FORMATS:
+        return Answer(400, f"“format” must be one of: {', '.join(_FORMATS)}.")
+    return ask(sparql, _FORMATS[kind])
+
+
+def download(sparql: str, kind: str) -> Response:
+    """Return a query's whole result as a file to save, or a message with an error status."""
+    status, body, media_type = _in_format(sparql, kind)
+    headers = {"Content-Disposition": f"attachment; filename=result.{kind}"}
+    return Response(body, status, headers if status == 200 else {}, media_type)
 
 
 def _accepted() -> list[str]:
@@ -40,7 +70,10 @@ def _answer() -> Answer:
             return Answer(400, "The query is not UTF-8.")
     if len(queries) != 1:
         return Answer(400, "Send one query, as in /sparql?query=ASK{}. To type one, open /query.")
-    return g.snapshot.workers.ask(Question(queries[0], _accepted()))
+    # Client libraries send formats of their own beside Accept, so an unknown one is no error.
+    if (kind := values.get("format", "")) in _FORMATS:
+        return _in_format(queries[0], kind)
+    return ask(queries[0], _accepted())
 
 
 @protocol.route("/sparql", methods=["GET", "POST"])

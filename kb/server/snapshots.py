@@ -7,7 +7,10 @@ import weakref
 from kb.build.manifest import read_manifest
 from kb.query.reader import KnowledgeBase
 from kb.query.store import remove_cached_store, require_embeddable
-from kb.server.index import Index
+from kb.server.lookup.documents import Documents
+from kb.server.lookup.evidence import Evidence
+from kb.server.lookup.index import Index
+from kb.server.lookup.rows import StoredTable
 from kb.server.settings import ServeOptions
 from kb.server.workers import Workers
 from relext_core import storage
@@ -25,6 +28,8 @@ class Snapshot:
     def __init__(self, base: KnowledgeBase, options: ServeOptions) -> None:
         require_embeddable(base.manifest)
         self.manifest, self.index, self.workers = base.manifest, Index(base), Workers(base, options)
+        self.evidence, self.documents = Evidence(base), Documents(base)
+        self.rejects = StoredTable(base, "rejects")
 
 
 class Snapshots:
@@ -50,10 +55,14 @@ class Snapshots:
         """Return whether a newer build is being loaded."""
         return self._loading.is_alive() and self._tried != self._current.manifest.fingerprint
 
-    def current(self) -> Snapshot:
+    def current(self, *, look_now: bool = False) -> Snapshot:
         """Return the snapshot to serve, after looking for a newer build if that is due."""
         due = storage.is_local(self._folder) or time.monotonic() > self._looked + _REMOTE_SECONDS
-        if due and not self._loading.is_alive() and self._lock.acquire(blocking=False):
+        if (
+            (due or look_now)
+            and not self._loading.is_alive()
+            and self._lock.acquire(blocking=False)
+        ):
             try:
                 self._look()
             finally:

@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
@@ -17,6 +18,7 @@ from relext_core.progress import Advance, Reporter
 
 WORKERS, MOST_WAITING = 2, 8
 _POLL_SECONDS = 0.02
+_ABANDONED = Answer(499, "The query was stopped, because its client went away.")
 
 
 def _kill(process: BaseProcess) -> None:
@@ -47,13 +49,18 @@ class _Worker:
     def memory(self) -> int:
         return self._usage.memory_info().rss
 
-    def ask(self, question: Question, options: ServeOptions) -> Answer:
-        """Return the answer to a query, and stop the worker if it breaks a limit."""
+    def ask(
+        self, question: Question, options: ServeOptions, is_abandoned: Callable[[], bool]
+    ) -> Answer:
+        """Return the answer to a query. Stop the worker if it breaks a limit, or nobody waits."""
         deadline, most = time.monotonic() + options.query_seconds, options.query_megabytes << 20
         problem = Answer(500, "The query ended its process. It may be nested too deeply.")
         with suppress(EOFError, OSError, psutil.Error):
             self._connection.send(question)
             while not self._connection.poll(_POLL_SECONDS):
+                if is_abandoned():
+                    problem = _ABANDONED
+                    break
                 if time.monotonic() > deadline:
                     limit = f"{options.query_seconds:g} seconds (--query-seconds)"
                 elif self.memory() > most:
@@ -82,6 +89,7 @@ class Workers:
         self._idle: queue.LifoQueue[_Worker | None] = queue.LifoQueue()
         self._waiting = threading.Semaphore(MOST_WAITING)
         self.ready, self.percent = threading.Event(), 0
+        self.seconds = options.query_seconds
 
     def load(self, reporter: Reporter) -> None:
         """Start the first process, and wait until it has loaded the store or failed to."""
@@ -98,26 +106,33 @@ class Workers:
             self._idle.put(one)
         self.ready.set()
 
-    def ask(self, question: Question) -> Answer:
+    def ask(self, question: Question, is_abandoned: Callable[[], bool]) -> Answer:
         """Return a free process's answer, or a 503 if none is free in time."""
         # Waiting queries must not take all of the server's threads from the pages.
         if self._waiting.acquire(blocking=False):
             try:
-                with suppress(queue.Empty):
-                    return self._ask(self._idle.get(timeout=self._options.query_seconds), question)
+                deadline = time.monotonic() + self.seconds
+                while time.monotonic() < deadline:
+                    if is_abandoned():
+                        return _ABANDONED
+                    with suppress(queue.Empty):
+                        worker = self._idle.get(timeout=5 * _POLL_SECONDS)
+                        return self._ask(worker, question, is_abandoned)
             finally:
                 self._waiting.release()
         if self.ready.is_set():
             return Answer(503, "The server is busy with other queries. Try again soon.")
         return Answer(503, f"The SPARQL store is loading: {self.percent}%. Try again soon.")
 
-    def _ask(self, worker: _Worker | None, question: Question) -> Answer:
+    def _ask(
+        self, worker: _Worker | None, question: Question, is_abandoned: Callable[[], bool]
+    ) -> Answer:
         try:
             if worker is None or not worker.stop.alive:
                 worker = _Worker(self._base)
                 if (answer := worker.wait_for_store(lambda *_: None)).status != 200:
                     worker.stop()
                     return answer
-            return worker.ask(question, self._options)
+            return worker.ask(question, self._options, is_abandoned)
         finally:
             self._idle.put(worker)
