@@ -16,6 +16,7 @@ import requests
 from speed import BIN
 
 import kb
+from kb.server.lookup.index import ORDERS
 
 
 def time_pages(url, pages):
@@ -26,7 +27,7 @@ def time_pages(url, pages):
             requests.get(url + path, values).raise_for_status()
             times.append(1000 * (time.perf_counter() - start))
         print(
-            f"  {path:10} median {statistics.median(times):4.0f} ms, slowest {max(times):4.0f} ms"
+            f"  {path:12} median {statistics.median(times):4.0f} ms, slowest {max(times):4.0f} ms"
         )
 
 
@@ -41,14 +42,21 @@ def pages_of(base):
         "e",
         "no such name",
     ]
-    return {
+    documents = base.table("documents", ["source", "line"])
+    texts = documents.take(chance.choices(range(len(documents)), k=10)) if documents else documents
+    relation = max(base.manifest.relations, key=base.manifest.relations.get)
+    pages = {
         "/search": [{"q": word} for word in words],
         "/entity": [{"id": one["id"]} for one in some],
+        "/neighbours": [{"id": one["id"]} for one in some],
+        "/relation": [{"name": relation, "order": order} for order in ORDERS],
+        "/document": texts.to_pylist(),
         "/fact": [
             {"subject": one["subject_id"], "relation": one["relation"], "object": one["object_id"]}
             for one in facts.take(chance.choices(range(len(facts)), k=10)).to_pylist()
         ],
     }
+    return {path: arguments for path, arguments in pages.items() if arguments}
 
 
 def main(folder):

@@ -1,10 +1,10 @@
 """Refuse a query that is malformed, or would read anything but the knowledge base."""
 
 import re
-import textwrap
 
 import pyoxigraph as ox
 
+from kb.query.faults import explanation
 from kb.rdf.prefixes import prefixes
 from relext_core.errors import RelextError
 
@@ -24,23 +24,4 @@ def check_query(sparql: str, base_iri: str) -> None:
         misspelled = re.sub("(?i)(?<=servi)c(?=e)|(?<=fr)o(?=m)", "q", sparql)
         ox.Store().query(misspelled, prefixes=known)
     except (SyntaxError, RuntimeError, ValueError) as error:
-        raise RelextError(_explanation(sparql, known, error)) from None
-
-
-def _explanation(sparql: str, known: dict[str, str], error: Exception) -> str:
-    code = re.sub(r"""<[^<>\s]*>|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*""", " ", sparql)
-    if found := re.search(rf"(?i)(?<![\w?$:-])({'|'.join(REFUSALS)})(?![\w-])", code):
-        return REFUSALS[found[1].casefold()]
-    declared = known.keys() | {"_", *re.findall(r"(?i)prefix\s*([\w.-]*):", code)}
-    for prefix in re.findall(r"(?<![\w:%-])([\w-]*):", code):
-        if prefix not in declared:
-            return f"The query uses the prefix {prefix}: without declaring it."
-    problem = "The query is not a valid SELECT, ASK, CONSTRUCT or DESCRIBE"
-    if code.count("{") != code.count("}"):
-        return f"{problem}: it has {code.count('{')} of {{ and {code.count('}')} of }}."
-    # The parser's list of what it expected is of its grammar's insides, so show the place.
-    if (found := re.match(r"error at (\d+):(\d+)", str(error))) and sparql.strip():
-        line, column = map(int, found.groups())
-        near = "".join(sparql.split("\n")[line - 1 : line])[max(column - 40, 0) : column + 20]
-        return f"{problem}. The fault is at or before line {line}, column {column}: {near.strip()}"
-    return f"{problem}: {textwrap.shorten(str(error), 160, placeholder=' …')}"
+        raise RelextError(explanation(sparql, known, REFUSALS, error)) from None

@@ -85,6 +85,7 @@ class Index:
         self._by_triple = Keys(_fact_keys(self._sides["subject"], relations, self._sides["object"]))
         self._confidences = facts["confidence"].to_numpy()
         self._ranks: dict[str, ndarray] = {}
+        pa.default_memory_pool().release_unused()  # reading took twice what stays
 
     def search(self, text: str) -> ndarray:
         """Return the rows of the entities with such a name. Of equals, the most mentioned lead."""

@@ -1,17 +1,19 @@
 """An id that was derived from a name can change with the corpus. This finds what became of it."""
 
 import re
+from itertools import islice, product
 from typing import NamedTuple
+
+import pyarrow as pa
 
 from kb.server.lookup.evidence import Evidence
 from kb.server.lookup.ids import countries_of
-from kb.server.lookup.index import Index, Selection, Triple
+from kb.server.lookup.index import Index, Triple
 from relext_core.mentions.identity import TYPE_PREFIX
 
 _OWN_TO_A_DOCUMENT = re.compile(r" #[0-9a-f]{10}$")
 _QUALIFIER_WORDS = 4  # that tell a namesake apart, at most
-_MOST_PAIRED = 40  # successors of each side that are tried together
-_MOST_READ = 4  # and pairs whose evidence is read
+_MOST_READ = 4  # successors of each side whose pairs' evidence is read
 
 
 class Successors(NamedTuple):
@@ -39,7 +41,7 @@ def successors_of(entity: str, index: Index, evidence: Evidence) -> Successors:
     )
     for name in filter(str.strip, dict.fromkeys([whole, *shorter])):
         # An id is in lower case, but "Dr" and "AG" are known by their capitals.
-        found = evidence.bearers([name, name.title()])
+        found = evidence.bearers.of([name, name.title()])
         by_rule = index.entities([prefix[0] + name, *([] if found else countries_of(name))])
         found |= {one: about["name"] for one, about in by_rule.items()}
         if found:
@@ -49,25 +51,22 @@ def successors_of(entity: str, index: Index, evidence: Evidence) -> Successors:
     return Successors(whole, {}, False)
 
 
-def later_triples(triple: Triple, index: Index, evidence: Evidence) -> list[Triple]:
-    """Return the triples that state the same under today's ids: kept facts, or else any."""
-    subjects, objects = (
-        [one, *successors_of(one, index, evidence).names]
-        for one in (triple.subject_id, triple.object_id)
-    )
-    subjects.sort(key=lambda one: not len(index.select(Selection(entity=one))))
-    objects.sort(key=lambda one: not len(index.select(Selection(entity=one))))
-    triples = [
-        Triple(one, triple.relation, other)
-        for one in subjects[:_MOST_PAIRED]
-        for other in objects[:_MOST_PAIRED]
-    ]
-    if kept := [Triple.of(fact) for fact in index.facts(triples) if fact]:
-        return list(dict.fromkeys(kept))
-    stated = []
-    for subject in subjects[:_MOST_READ]:
-        for other in objects[:_MOST_READ]:
-            found = evidence.of_pair(subject, other).select(list(Triple._fields)).to_pylist()
-            if (one := Triple(subject, triple.relation, other)) in map(Triple.of, found):
-                stated.append(one)
-    return stated
+def later_triples(triple: Triple, index: Index, evidence: Evidence) -> dict[Triple, bool]:
+    """Return the triples that state the same under today's ids, and whether each is sure to.
+
+    They are kept facts, or if there are none, any that the evidence has.
+    """
+    sides = []
+    for old in (triple.subject_id, triple.object_id):
+        later = successors_of(old, index, evidence)
+        sides.append({old: True} | dict.fromkeys(later.names, later.is_whole_name))
+    subjects, objects = sides
+    triples = [Triple(one, triple.relation, other) for one in subjects for other in objects]
+    found = [one for one, fact in zip(triples, index.facts(triples), strict=True) if fact]
+    if not found:
+        for subject, other in product(islice(subjects, _MOST_READ), islice(objects, _MOST_READ)):
+            stated = pa.table(evidence.of_pair(subject, other)).group_by(list(Triple._fields))
+            one = Triple(subject, triple.relation, other)
+            if one._asdict() in stated.aggregate([]).to_pylist():
+                found.append(one)
+    return {one: subjects[one.subject_id] and objects[one.object_id] for one in found}

@@ -19,7 +19,7 @@ from kb.server.pages.statements import statements_of
 
 pages = Blueprint("entities", __name__)
 _LONGEST_SEARCH = 500
-_MOST_NEIGHBOURS, _MOST_SUCCESSORS, _MOST_UNKEPT_ROWS = 500, 100, 5000
+_MOST_NEIGHBOURS, _MOST_UNKEPT_ROWS = 500, 5000
 _DRAWN = "subject", "subject_id", "relation", "object", "object_id", "confidence"
 
 
@@ -86,7 +86,7 @@ def _without_facts(wanted: str) -> Response | tuple[str, int]:
     later = successors_of(wanted, index, evidence)
     if later.is_whole_name and len(later.names) == 1 and not statements:
         return redirect(url_for(".entity", id=next(iter(later.names)), was=wanted))
-    ids = list(later.names)[:_MOST_SUCCESSORS]
+    ids = list(later.names)
     kept = index.entities(ids)
     bare = {"types": [], "other_names": [], "mentions": 0}
     successors = [kept.get(one) or {"id": one, "name": later.names[one], **bare} for one in ids]

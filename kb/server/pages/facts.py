@@ -113,14 +113,14 @@ def fact() -> str | Response | tuple[str, int]:
 def _without_evidence(triple: Triple, support: Support) -> Response | tuple[str, int]:
     """Show what became of a fact that no sentence states under these ids."""
     later = later_triples(triple, g.snapshot.index, g.snapshot.evidence)
-    if len(later) == 1 and later[0] != triple:
-        changed = [one for one in triple[::2] if one not in later[0][::2]]
-        return redirect(fact_url(later[0], was=changed))
+    if list(later.values()) == [True] and triple not in later:
+        (only,) = later
+        return redirect(fact_url(only, was=[one for one in triple[::2] if one not in only[::2]]))
     body = render_template(
         "former_fact.html",
         triple=triple,
         later=later,
-        facts=_kept(later),
+        facts=_kept(list(later)),
         others=_kept(support.other_triples),
         entities=g.snapshot.index.entities(triple[::2]),
     )

@@ -8,7 +8,7 @@ export const flattened = (node) => [node, ...node.children.flatMap(flattened)];
 
 /** Fans the tree out to both sides of its root, and returns the size that it takes. */
 export function fan(root, room) {
-  const [row, width] = [38, 176];
+  const [row, width] = [38, room > 960 ? 208 : 176];
   const gap = Math.max(130, Math.min(205, (room - 3 * width - 2 * MARGIN) / 2));
   const leaves = (node) => node.children.reduce((sum, one) => sum + leaves(one), 0) || 1;
   const place = (nodes, side, depth, top) => {
