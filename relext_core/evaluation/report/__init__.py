@@ -1,89 +1,77 @@
 """Write an evaluation as one self-contained HTML page."""
 
-from collections import Counter
-from itertools import zip_longest
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.evaluation.evaluator import SLICES, Evaluation, predicted_answers
-from relext_core.mentions.dataset import true_answers
-from relext_core.models.model import Model, sides_of
-from relext_core.models.outcomes import curve_of, curve_table, reliability
-from relext_core.text.highlight import highlighted
+from relext_core.evaluation.evaluator import SLICES, Evaluation
+from relext_core.evaluation.report import mistakes
+from relext_core.mentions.dataset import Dataset
+from relext_core.models.model import Model
+from relext_core.models.outcomes import Outcomes, curve_of, curve_table, reliability, threshold_for
 
 PAGE = "index.html"
 _SIGNATURE = b'<meta name="generator" content="relext">'
-_MISTAKES, _MATRIX_RELATIONS, _CURVE_POINTS = 50, 30, 300
-_NONE, _REST = "(none)", "(others)"
+_CURVE_POINTS = 300
+_PRECISIONS = 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99
 
 
-class Mistake(NamedTuple):
-    """A mistake is a wrong answer as the report shows it, with its highlighted sentence."""
+class Inputs(NamedTuple):
+    """These say what was evaluated and how, for the head of the page."""
 
-    line: int
-    stretches: list[tuple[str, str]]
-    predicted: str
-    confidence: float
-    truth: list[str]
+    model: str  # its name or folder
+    data: Dataset
+    options: Sequence[Any] = ()  # dataclasses of options
 
 
-def _confusions(result: Evaluation, model: Model) -> tuple[list[str], Counter[tuple[str, str]]]:
-    """Return the most frequent relations, and counts by (true, predicted)."""
-    relations = result.scores.relations
-    shown = sorted(sorted(relations, key=lambda name: -relations[name].support)[:_MATRIX_RELATIONS])
-    counts = Counter[tuple[str, str]]()
-    for truth, guess in zip(
-        true_answers(result.pairs, model.relations),
-        predicted_answers(result.decisions, model.relations),
-        strict=True,
-    ):
-        missed, wrong = (
-            sorted(name for name, _ in each) for each in (truth - guess, guess - truth)
-        )
-        cells = [(name, name) for name, _ in truth & guess]
-        # The right relation the wrong way round has a column of its own.
-        cells += [(name, "") for name in missed if name in wrong]
-        rest = [name for name in missed if name not in wrong], [n for n in wrong if n not in missed]
-        cells += zip_longest(*rest, fillvalue=_NONE)
-        for cell in cells or [(_NONE, _NONE)]:
-            one, other = (name if name in (*shown, _NONE, "") else _REST for name in cell)
-            counts[one, other] += 1
-    used = {name for cell in counts for name in cell}
-    return [*shown, *(name for name in (_REST, _NONE) if name in used)], counts
+class Target(NamedTuple):
+    """A target is a precision, with the lowest thresholds that reach it."""
+
+    precision: float
+    threshold: float
+    recall: float
+    predicted: int
+    safe: tuple[float, float] | None  # the threshold and recall that allow for chance
 
 
-def _mistakes(result: Evaluation, model: Model) -> list[Mistake]:
-    wrong = np.flatnonzero(~result.outcomes.right)
-    worst = wrong[np.argsort(-result.decisions.confidences[wrong], kind="stable")[:_MISTAKES]]
-    decisions = result.decisions.take(worst)
-    pairs = result.pairs.take(decisions.pairs)
-    subjects, objects = sides_of(result.pairs, decisions)
-    mistakes = []
-    for at, (pair, truth) in enumerate(
-        zip(pairs.to_pylist(), true_answers(pairs, model.relations), strict=True)
-    ):
-        names = [side.names[at].as_py() for side in (subjects, objects)]
-        relation, reverse = decisions.relations[at], decisions.e2_is_subject[at]
-
-        def statement(name: str, turned: bool, names: list[str] = names) -> str:
-            return f"{names[turned]} → {name} → {names[not turned]}"
-
-        spans = [(side.starts[at], side.ends[at]) for side in (subjects, objects)]
-        mistakes.append(
-            Mistake(
-                pair["line"],
-                highlighted(pair["text"], *spans),
-                statement(model.relations[relation], False) if relation >= 0 else "none",
-                decisions.confidences[at],
-                [statement(name, bool(side != reverse)) for name, side in sorted(truth)]
-                or ["none"],
+def _targets(outcomes: Outcomes) -> Iterator[Target]:
+    curve = curve_of(outcomes)
+    for precision in _PRECISIONS:
+        if len(enough := np.flatnonzero(curve.precision >= precision)):
+            try:
+                safe = threshold_for(precision, outcomes)
+            except RelextError:  # too few answers to promise it
+                safe = None
+            at = enough[-1]
+            yield Target(
+                precision, curve.thresholds[at], curve.recall[at], curve.predicted[at], safe
             )
-        )
-    return mistakes
+
+
+def _flags(options: Sequence[Any]) -> Iterator[str]:
+    """Yield the options that are not at their defaults, as the command takes them."""
+    for settings in options:
+        for one in fields(settings):
+            if (value := getattr(settings, one.name)) != one.default:
+                flag = "--" + one.name.replace("_", "-")
+                shown = "…" if one.metadata.get("secret") else storage.shown(str(value))
+                yield flag if value is True else f"{flag} {shown}"
+
+
+def _head(inputs: Inputs) -> dict[str, list[str]]:
+    data = inputs.data
+    return {
+        "Model": [storage.shown(inputs.model)],
+        "Files": [f"{source.name} (read as {source.format})" for source in data.sources],
+        "Options": [" ".join(_flags(inputs.options)) or "The defaults"],
+        "Read": [f"{data.tally.rows_read:,} rows, with {data.tally.pairs:,} pairs"],
+        "Left out": data.remarks() or ["Nothing"],
+    }
 
 
 def require_report_folder(folder: str) -> None:
@@ -108,22 +96,33 @@ def write_page(template: str, folder: str, **values: object) -> str:
     return path
 
 
-def write_report(result: Evaluation, model: Model, title: str, folder: str) -> str:
+def write_report(
+    result: Evaluation, model: Model, title: str, folder: str, inputs: Inputs | None = None
+) -> str:
     """Write an evaluation's page into a folder, and return its path."""
     curve = curve_of(result.outcomes)
     step = len(curve.recall) // _CURVE_POINTS + 1
-    labels, confusions = _confusions(result, model)
+    confusions = mistakes.confusions_of(result, model)
+    relations = mistakes.worst_first(result, confusions)
+    labels, matrix = mistakes.matrix_of(relations, confusions)
+    columns = [*labels, mistakes.TURNED]
     return write_page(
         "evaluation/report/report.html",
         folder,
         slices=result.slices,
         title=title,
+        head=_head(inputs) if inputs else {},
         result=result,
+        relations=relations,
         curve=list(zip(curve.recall[::-step], curve.precision[::-step], strict=True)),
         thresholds=curve_table(result.outcomes),
+        targets=list(_targets(result.outcomes)),
         reliability=list(zip(*reliability(result.outcomes), strict=True)),
         labels=labels,
-        confusions=confusions,
-        totals={row: sum(confusions[row, column] for column in [*labels, ""]) for row in labels},
-        mistakes=_mistakes(result, model),
+        columns=columns,
+        matrix=matrix,
+        totals={row: sum(matrix[row, column] for column in columns) for row in labels},
+        mistakes=mistakes.surest_mistakes(result, model),
+        KINDS=mistakes.KINDS,
+        REST=mistakes.REST,
     )
