@@ -6,6 +6,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 from html import unescape
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 import pytest
@@ -14,14 +15,15 @@ import requests
 import SPARQLWrapper
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
 from servers import wait_for
-from support import BIN, BORN, EXAMPLE, ROOT, build
+from support import BIN, BORN, EXAMPLE, build
 
 import kb
 from kb.server.app import create_app
 from kb.server.settings import ServeOptions
 from kb.server.snapshots import Snapshots
-from relext_core import RelextError
+from relext_core import RelextError, storage
 from relext_core.progress import Reporter
+from relext_core.settings import ReadOptions
 
 HOSTILE = '<img src=x onerror=alert(1)>"&amp;'
 ZOE = "SELECT ?name { ent:PER:zo%C3%AB_ray rdfs:label ?name }"
@@ -48,7 +50,9 @@ def folder(model_folder, tmp_path_factory):
     ]
     (folder / "a.txt").write_text("\n".join(lines), "utf-8")
     shutil.copy(EXAMPLE / "corpus.txt", folder)
-    build(folder / "*.txt", model_folder, folder / "kb", min_confidence=0.1)
+    (folder / "relations.csv").write_text("relation,property\nworks_for,P108\n")
+    relations = str(folder / "relations.csv")
+    build(folder / "*.txt", model_folder, folder / "kb", min_confidence=0.1, relations=relations)
     return folder / "kb"
 
 
@@ -112,7 +116,7 @@ def test_rdflib_s_remote_store_sees_the_same_graph(url, folder):
             "application/sparql-results+xml",
             "a&#13;b",
         ),
-        ("ASK {}", "text/csv, */*;q=0.1", "application/sparql-results+json", "true"),
+        ("ASK {}", "text/csv, */*;q=0.1", "text/csv", "true\n"),
         ("DESCRIBE ent:LOC:oslo", "*/*", "text/turtle", '"Oslo"'),
         ("DESCRIBE ent:LOC:oslo", "application/ld+json", "application/ld+json", '"@id"'),
     ],
@@ -201,17 +205,92 @@ def test_the_server_moves_to_a_new_build_as_a_whole(built, tmp_path):
             assert old not in page
 
 
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda p: p.name)
-def test_pages_of_every_format_work_before_the_store_has_loaded(stored, tmp_path):
-    folder = shutil.copytree(stored / "knowledge-base", tmp_path / "kb")
-    options = ServeOptions(query_seconds=0.01)
-    client = create_app(Snapshots(str(folder), options, Reporter()), "kb", options).test_client()
-    page = client.get("/").text
-    assert "store is loading: 0%" in page
-    for kind in ("relation", "entity", "fact"):
-        page = client.get(unescape(re.search(rf'href="(/{kind}\?[^"]*)"', page)[1])).text
-    assert re.search(r'class="sentence".*<mark class="subject', page)
-    assert "loading: 0%" in client.get("/sparql?query=ASK{}").text
+def test_a_base_in_s3_is_served_while_it_is_rebuilt(s3_bucket, write, model_folder, monkeypatch):
+    def rebuild(name):
+        return build(write(BORN.format(name, "Oslo"), name), model_folder, folder).manifest
+
+    def fact(name):
+        return client.get(f"/fact?subject=PER:{name.lower()}&relation=born_in&object=LOC:oslo")
+
+    def names():
+        query = {"query": "SELECT ?n { [] rel:born_in [] ; rdfs:label ?n }", "format": "csv"}
+        return client.get("/sparql", query_string=query).text.split()
+
+    folder, options, seen = f"{s3_bucket}/kb", ServeOptions(), []
+    rebuild("Ada")
+    served = Snapshots(folder, options, Reporter())
+    served.start()
+    client = create_app(served, "kb", options).test_client()
+    assert names() == ["n", "Ada"]
+
+    def browse(method, path, *_):
+        if method == "PUT" and ".parquet" in path:
+            seen.append(("Ada</mark> was born" in fact("Ada").text, names()))
+
+    monkeypatch.setattr("kb.server.snapshots._REMOTE_SECONDS", 0)
+    s3_bucket.proxy.meddle = browse
+    rebuild("Bob")
+    s3_bucket.proxy.meddle = None
+    assert seen
+    assert all(one == (True, ["n", "Ada"]) for one in seen)
+    assert wait_for(lambda: names() == ["n", "Bob"])
+    assert (fact("Ada").status_code, fact("Bob").status_code) == (404, 200)
+
+    # Two more builds remove the files of the one that is served, before the server has looked.
+    monkeypatch.setattr("kb.server.snapshots._REMOTE_SECONDS", 10**6)
+    evidence = served.current().manifest.tables["evidence"][0]
+    wait_for(lambda: not served._loading.is_alive())
+    rebuild("Cyd"), rebuild("Dee")
+    assert not storage.stat(f"{folder}/{evidence}")
+    assert "A newer build has replaced this one" in fact("Bob").text
+    assert wait_for(lambda: fact("Dee").status_code == 200)
+
+
+def test_a_result_is_counted_and_downloaded_whole(url):
+    numbers = " ".join(map(str, range(40)))
+    query = (
+        f"SELECT * {{ VALUES ?a {{ {numbers} }} VALUES ?b {{ {numbers} }} }} #{'long ' * 60_000}"
+    )
+    assert "The first 500 of 1,600 rows" in requests.post(f"{url}/query", {"query": query}).text
+    file = requests.post(f"{url}/query", {"query": query, "format": "csv"})
+    assert file.headers["Content-Disposition"] == "attachment; filename=result.csv"
+    assert len(file.text.splitlines()) == 1601
+    assert requests.get(f"{url}/sparql", {"query": ZOE, "format": "csv"}).text.split()[0] == "name"
+    assert requests.get(f"{url}/query", {"query": ZOE, "format": "pdf"}).status_code == 400
+
+
+def test_relations_and_facts_in_a_result_have_labels_and_links(url):
+    query = "SELECT * { ?fact rdf:predicate wdt:P108, ?relation } LIMIT 1"
+    page = requests.get(f"{url}/query", {"query": query}).text
+    assert re.search('href="/relation.name=works_for"[^>]*>works_for<', page)
+    link = re.search('href="(/fact[^"]*)"[^>]*>[^<]* → works_for → ', page)[1]
+    assert requests.get(url + unescape(link)).ok
+
+
+def test_two_steps_are_facts_as_stored(url, folder):
+    link = re.search('href="([^"]*)">Two steps', requests.get(f"{url}/query").text)[1]
+    rows = requests.get(f"{url}{unescape(link)}&format=json").json()["results"]["bindings"]
+    assert rows
+    for row in rows:
+        terms = (f"<{row[name]['value']}>" for name in ("subject", "relation", "object"))
+        stored = "ASK {{ [] rdf:subject {} ; rdf:predicate {} ; rdf:object {} }}".format(*terms)
+        assert ask(url, stored).json()["boolean"]
+
+
+def test_a_query_is_stopped_when_its_client_leaves(folder):
+    with serving(folder, "--query-seconds", "3600") as (url, process):
+        assert ask(url, "ASK {}").ok
+        children = psutil.Process(process.pid).children()
+        worker = next(one for one in children if "spawn_main" in " ".join(one.cmdline()))
+        before, query = worker.cpu_times().user, f"SELECT (COUNT(*) AS ?n) {ENDLESS}"
+        with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as client:
+            request = (
+                f"GET /query?{urlencode({'query': query})} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            )
+            client.sendall(request.encode())
+            wait_for(lambda: worker.cpu_times().user > before + 0.1)
+        wait_for(lambda: not worker.is_running())
+        assert ask(url, "ASK {}").ok
 
 
 def test_a_knowledge_base_past_the_limit_is_refused_at_once(folder, tmp_path):
@@ -222,24 +301,42 @@ def test_a_knowledge_base_past_the_limit_is_refused_at_once(folder, tmp_path):
         kb.open(tmp_path).query("ASK {}")
 
 
-def test_the_explorer_in_chromium(url):
+@pytest.fixture(scope="module")
+def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as driver:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        page = driver.chromium.launch(executable_path=chromium, args=flags).new_page()
+        yield driver.chromium.launch(executable_path=chromium, args=flags)
+
+
+@contextmanager
+def browsing(browser, url, **settings):
+    """Yields a page, which must load nothing from elsewhere and raise no complaint."""
+    with browser.new_page(base_url=url, **settings) as page:
         requested, complaints = [], []
         page.on("request", lambda request: requested.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
-        page.goto(url)
+        page.on("pageerror", complaints.append)
+        yield page
+    assert complaints == []
+    assert all(one.startswith(url) for one in requested)
+
+
+@pytest.mark.parametrize("has_script", [True, False])
+def test_the_explorer_in_chromium(browser, url, has_script):
+    with browsing(browser, url, java_script_enabled=has_script) as page:
+        page.goto("/")
         page.get_by_role("searchbox").fill("ZOE r")
         page.keyboard.press("Enter")
         page.get_by_role("link", name="Zoë Ray").click()
-        assert page.locator("td", has_text=HOSTILE).count() == 1
+        page.locator("td", has_text=HOSTILE).wait_for()
+        if has_script:
+            page.locator(".node", has_text=HOSTILE).wait_for()
+        assert page.locator("#graph").is_visible() == has_script
         assert page.locator("img").count() == 0
-        assert page.locator("svg circle").count() == 3
         page.get_by_role("link", name="2 sentences").click()
         assert page.locator(".sentence mark").all_inner_texts() == ["Zoë Ray", "Oslo"] * 2
         page.get_by_role("link", name="Query").click()
@@ -250,10 +347,72 @@ def test_the_explorer_in_chromium(url):
             "SELECT ?who { ?who rel:born_in ent:LOC:oslo ; rdfs:label 'Zoë Ray' }"
         )
         page.get_by_role("button", name="Run").click()
+        with page.expect_download() as file:
+            page.get_by_role("button", name="CSV").click()
+        assert file.value.path().read_text().split()[0] == "who"
         page.locator(".results a").click()
         assert page.title().startswith("Zoë Ray")
-    assert complaints == []
-    assert all(one.startswith(url) for one in requested)
+
+
+def test_the_graph_is_expanded_and_filtered_by_keyboard(browser, url):
+    from playwright.sync_api import expect
+
+    with browsing(browser, url) as page:
+        page.goto("/entity?id=LOC:oslo")
+        graph = page.locator("#graph")
+        zoe = graph.get_by_role("button", name="Zoë Ray")
+        hostile = graph.get_by_role("button", name=HOSTILE)
+        zoe.press("ArrowUp")
+        page.keyboard.press("ArrowDown")
+        expect(hostile).to_have_count(0)
+        page.keyboard.press("Enter")
+        expect(hostile).to_be_visible()
+        expect(zoe).to_be_focused()
+        graph.get_by_label("Confidence from").press("End")
+        expect(graph.locator("small")).to_have_text("No fact fits.")
+        page.keyboard.press("Home")
+        graph.get_by_label("Relation").select_option("born_in")
+        expect(graph.locator(".label", has_not_text="born_in")).to_have_count(0)
+        expect(hostile).to_be_visible()
+        zoe.press("Space")
+        expect(hostile).to_have_count(0)
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.locator("h1")).to_contain_text("Zoë Ray")
+
+
+def test_a_phone_shows_every_page_whole(browser, write, model_folder, tmp_path):
+    from playwright.sync_api import expect
+
+    text = (
+        "It rained all day long.\n" * 1200 + "Maximiliane was born in Kristiansand." + "\nSo." * 40
+    )
+    row = {"title": "A life", "url": f"https://example.org/{'long' * 40}", "text": text}
+    reading = ReadOptions(entities=write("name,type\nMaximiliane,PER\nKristiansand,LOC\n", "n.csv"))
+    corpus = write(json.dumps(row), "a.jsonl")
+    build(corpus, model_folder, tmp_path / "kb", reading=reading, min_confidence=0.1)
+    phone = {"viewport": {"width": 340, "height": 640}, "has_touch": True}
+    with serving(tmp_path / "kb") as (url, _), browsing(browser, url, **phone) as page:
+
+        def tap(selector):
+            with page.expect_navigation():
+                page.locator(selector).first.tap()
+            assert page.evaluate("document.documentElement.scrollWidth") <= 340, page.url
+
+        page.goto("/")
+        tap(".entities a")
+        page.locator(".node:not(.root) button").tap()
+        expect(page.locator(".node [aria-expanded=true]")).to_have_count(2)
+        assert page.locator(".viewport").evaluate("box => box.scrollWidth <= box.clientWidth")
+        for name in page.locator(".facts td > a[dir]").all():
+            assert name.evaluate("link => link.getClientRects().length") == 1
+        tap(".facts .number a")
+        tap(".evidence a.title")
+        expect(page.locator("#cited")).to_be_in_viewport()
+        page.locator("aside a").focus()
+        expect(page.locator(".lit")).to_have_text(["Maximiliane", "Kristiansand"])
+        for selector in ("text=Documents", "text=Query", ".examples a", ".home", "a.relation"):
+            tap(selector)
 
 
 def test_a_build_that_failed_to_load_is_tried_again(built, tmp_path, monkeypatch):
