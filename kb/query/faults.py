@@ -114,6 +114,8 @@ def explanation(
     sparql: str, known: Iterable[str], refusals: dict[str, str], error: Exception
 ) -> str:
     """Return why the parser refused a query. `refusals` has a message for each forbidden word."""
+    if not sparql.strip():
+        return "The query is empty."
     try:
         code = _code_of(sparql)
         if found := re.search(rf"(?i)(?<![\w?$:-])({'|'.join(refusals)})(?![\w-])", code):
@@ -126,7 +128,7 @@ def explanation(
             _check_grouping(code, select, ends)
     except _Fault as fault:
         return f"{fault.cause}\nIt is at {_place(sparql, fault.at)}"
-    if (found := re.match(r"error at (\d+):(\d+)", str(error))) and sparql.strip():
+    if found := re.match(r"error at (\d+):(\d+)", str(error)):
         line, column = map(int, found.groups())
         at = sum(len(one) + 1 for one in sparql.split("\n")[: line - 1]) + column - 1
         return f"{_INVALID}. The fault is at or before {_place(sparql, min(at, len(sparql)))}"

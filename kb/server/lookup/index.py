@@ -107,7 +107,7 @@ class Index:
         """Return those of these ids that stand in a kept fact, dates and numbers included."""
         rows = self.entity_rows(ids)
         found = {one["id"]: one for one in self.entities_at(rows[rows >= 0])}
-        for at in np.flatnonzero((rows < 0) & are_literals(pa.array(ids, pa.string()))):
+        for at in np.flatnonzero((rows < 0) & are_literals(pa.array(ids, pa.string()))).tolist():
             if count := len(self.select(Selection(entity=ids[at]))):
                 kind, _, value = ids[at].partition(":")
                 about = {"name": value, "other_names": [], "types": [kind], "mentions": count}

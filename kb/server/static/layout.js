@@ -8,15 +8,15 @@ export const flattened = (node) => [node, ...node.children.flatMap(flattened)];
 
 /** Fans the tree out to both sides of its root, and returns the size that it takes. */
 export function fan(root, room) {
-  const [row, width] = [38, room > 960 ? 208 : 176];
+  const [row, width] = [38, room > 960 ? 200 : 176];
   const gap = Math.max(130, Math.min(205, (room - 3 * width - 2 * MARGIN) / 2));
   const leaves = (node) => node.children.reduce((sum, one) => sum + leaves(one), 0) || 1;
   const place = (nodes, side, depth, top) => {
     for (const node of nodes) {
       const height = row * leaves(node);
       Object.assign(node, { side, width, x: side * depth * (width + gap), y: top + height / 2 });
-      const x = side > 0 ? node.x - gap + 40 : node.x + width + 12;
-      node.label = { x, y: node.y - 18, width: gap - 52, align: side > 0 ? "right" : "left" };
+      const x = side > 0 ? node.x - gap + 34 : node.x + width + 12;
+      node.label = { x, y: node.y - 18, width: gap - 46, align: side > 0 ? "right" : "left" };
       place(node.children, side, depth + 1, top);
       top += height;
     }
