@@ -22,6 +22,8 @@ _ORIGIN = [
 _TIME = [("date", pa.string()), ("past", pa.bool_())]  # its document's date
 _COUNTING = [("counted", pa.bool_()), ("reason", pa.string())]  # why it is not
 
+_VERDICT = ("verdict", pa.string())  # a person's, on the fact
+
 # A sentence in which two entities were seen together, and no relation.
 UNRELATED = pa.schema(
     [("first_key", pa.uint64()), ("second_key", pa.uint64()), ("sentence_hash", pa.uint64())]
@@ -48,6 +50,7 @@ EVIDENCE = pa.schema(
         *_TIME,
         *_COUNTING,
         *CITATION,
+        _VERDICT,
     ]
 )
 
@@ -57,7 +60,9 @@ DOCUMENT_TEXTS = pa.schema(
 )
 
 # Names, types and origin are those of the fact's best sentence, whose text stays in the evidence.
-FACTS = pa.schema([*_STATEMENT, ("support", pa.int64()), *_ORIGIN, *_TIME, *PLACE, *CITATION])
+FACTS = pa.schema(
+    [*_STATEMENT, ("support", pa.int64()), *_ORIGIN, *_TIME, *PLACE, *CITATION, _VERDICT]
+)
 
 # What one row of evidence says of a name, or what some documents of a shard take an acronym for.
 PROFILES = pa.schema(
@@ -96,6 +101,17 @@ ENTITIES = pa.schema(
     ]
 )
 
+# The rows of --judgements that stand, with the ids that they came to, or why they changed nothing.
+JUDGEMENTS = pa.schema(
+    [
+        *[(name, pa.string()) for name in ("subject", "relation", "object", "verdict")],
+        *[
+            (name, pa.string())
+            for name in ("subject_id", "object_id", "document", "sample", "problem")
+        ],
+    ]
+)
+
 # What a build publishes.
 TABLES = {
     "facts": FACTS,
@@ -103,4 +119,5 @@ TABLES = {
     "evidence": EVIDENCE,
     "documents": DOCUMENT_TEXTS,
     "rejects": REJECTS,
+    "judgements": JUDGEMENTS,
 }

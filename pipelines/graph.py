@@ -13,10 +13,12 @@ from pipelines.flink import Flink
 from pipelines.runners import Runner
 from pipelines.settings import RunOptions
 from pipelines.transforms import (
+    ApplyJudgements,
     ApplyLinks,
     ClassifyShards,
     CountBuckets,
     DescribeEntities,
+    FindJudged,
     FuseFacts,
     LinkNames,
     MergeAliases,
@@ -44,15 +46,22 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
             | PlanShards(build, threads)
             | ClassifyShards(build, threads)
             | MergeAliases(build, threads)
-            | ProfileNames(build, threads)
         )
+        if build.judgements and any(one.single for one in build.relations.each):
+            found = beam.pvalue.AsList(classified | "FindWrong" >> FindJudged(build, threads))
+            classified |= "DropWrong" >> ApplyJudgements(build, threads, found, early=True)
+        classified |= ProfileNames(build, threads)
         bits = beam.pvalue.AsSingleton(classified | CountBuckets())
         linked = classified | LinkNames(build, threads, bits)
         classified |= ApplyLinks(build, threads, beam.pvalue.AsList(linked))
+        judged = []
+        if build.judgements:
+            judged.append(classified | FindJudged(build, threads))
+            classified |= ApplyJudgements(build, threads, beam.pvalue.AsList(judged[0]))
         fused = classified | FuseFacts(build, threads, bits)
         described = fused | DescribeEntities(build, threads, bits)
         # Side inputs, because Flink's runner loses a branch of a Flatten of these.
-        parts = map(beam.pvalue.AsList, (classified, linked, fused, described))
+        parts = map(beam.pvalue.AsList, (classified, linked, fused, described, *judged))
         _ = pipeline | "Build" >> beam.Create([build]) | beam.Map(draft_manifest, *parts)
 
     with not_interactive():

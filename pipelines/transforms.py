@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kb.build import describing, fusing, linking, shards
+from kb.build import describing, fusing, judging, linking, shards
 from kb.build.classifying import classify_shard
 from kb.build.merging import merge_aliases
 from kb.build.records import Classified
@@ -167,6 +167,25 @@ class ApplyLinks(_Step):
 
     def expand(self, profiled: Any) -> Any:
         return profiled | MapOnThreads(linking.link_shard, self.threads, self.linked, self.build)
+
+
+class FindJudged(_Step):
+    """Find the entities of each shard that --judgements may speak of."""
+
+    def expand(self, classified: Any) -> Any:
+        return classified | MapOnThreads(judging.find_bearers, self.threads, self.build)
+
+
+@dataclass(eq=False)
+class ApplyJudgements(_Step):
+    """Apply the verdicts to each shard's evidence; if `early`, only those of wrong facts."""
+
+    bearers: Any  # a side input
+    early: bool = False
+
+    def expand(self, classified: Any) -> Any:
+        arguments = self.bearers, self.build, self.early
+        return classified | MapOnThreads(judging.judge_shard, self.threads, *arguments)
 
 
 class FuseFacts(_Shuffle):

@@ -173,6 +173,7 @@ class Recipe:
 
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 _FINE_TUNING = Schedule(
     epochs=5,
     most_examples=80_000,
@@ -257,6 +258,17 @@ class TrainOptions:
     seed_facts: str = option(
         "", "Known facts (CSV or RDF) that label the text, in place of labels."
     )
+    describe: str = option("", "A table of relations and their patterns, in place of labels.")
+    labeller: str = option(
+        ENTAILMENT, "What reads the patterns: an entailment model, or an OpenAI-compatible URL."
+    )
+    labeller_model: str = option("", "The model to ask at that URL, if it serves several.")
+    questions: int = option(12_000, "The most questions for the labeller. More text is sampled.")
+    max_requests: int = option(
+        1500, "The most requests to send to that URL in one run.", significant=False
+    )
+    judgements: str = option("", "A table of your verdicts on facts and entities.")
+    start_from: str = option("", "A model to teach the labels and verdicts to, keeping the rest.")
     calibrate_on: str = _calibrate_on()
     context: int = option(
         0, "Word pieces to read on each side of a pair, 2 to 16. By default the teacher decides."
@@ -269,6 +281,23 @@ class TrainOptions:
             raise RelextError("--context must be from 2 to 16.")
         if not 0 <= self.seed < 2**32:
             raise RelextError("--seed must be between 0 and 4294967295.")
+        if self.questions < 1 or self.max_requests < 0:
+            raise RelextError("--questions must be at least 1, and --max-requests at least 0.")
+        if self.asks_a_server and re.match(r"[^/]*//[^/]*@|.*\?", self.labeller):
+            raise RelextError(
+                "--labeller takes no password or query in its URL. Put a key in "
+                "RELEXT_LABELLER_KEY."
+            )
+
+    @property
+    def asks_a_server(self) -> bool:
+        """Return whether the labeller is behind a URL."""
+        return self.labeller.lower().startswith(("http://", "https://"))
+
+    @property
+    def adapts(self) -> bool:
+        """Return whether a model that is there already is taught, and no new one trained."""
+        return bool(self.describe or self.start_from)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from relext_core.request import takes
 from workflows.settings import BuildRequest
 
 if TYPE_CHECKING:
-    from kb.query.reader import KnowledgeBase
+    from kb.export.exportable import KnowledgeBase
     from workflows.papers import ReproducePapers
     from workflows.tasks import BuildKB, LabelPairs, TrainModel, TrainTeacher
 

@@ -37,8 +37,11 @@ class BuildJob:
         self.request, self.reporter = request, request.reporter
         self.corpus = storage.unshared(str(request.corpus)) or str(EXAMPLE / "corpus.txt")
         self.out = storage.unshared(str(request.out))
-        if request.model and (request.train or request.seed_facts):
-            raise RelextError("Pass --model, or else --train or --seed-facts, not both.")
+        if request.model and request.trains:
+            raise RelextError(
+                "Pass --model, or else --train, --describe or --seed-facts, not both. To teach a "
+                "model more, name it with --start-from."
+            )
         # The GPU of --train-on is not this machine's.
         device = "auto" if request.train_on and request.device != "cpu" else request.device
         self.inputs = plan.Inputs(
@@ -48,6 +51,7 @@ class BuildJob:
             options=request.part(BuildOptions),
             using=replace(request.part(ModelOptions), device=device),
             sample_reading=request.reading("train"),
+            judgements=request.judgements,
         )
 
     @cached_property
@@ -64,7 +68,7 @@ class BuildJob:
     def _given_model(self) -> str:
         """Return --model, or the ready model if that is the default. Else one must be trained."""
         request = self.request
-        if request.model or request.train or request.seed_facts or request.entities:
+        if request.model or request.trains or request.entities:
             return str(request.model)
         paths = [file.path for file in self._files]
         sources = map(
@@ -78,7 +82,7 @@ class BuildJob:
     def _training(self) -> TrainRequest:
         """Return the training that the options ask for, before its folder is chosen."""
         request, data, reading = self.request, self.request.train, self.request.reading("train")
-        if not data and request.seed_facts:
+        if not data and request.trains:
             data, reading = self.corpus, self.inputs.reading
         elif not data:
             data, reading = EXAMPLE / "train.tsv", ReadOptions()
@@ -86,6 +90,7 @@ class BuildJob:
         return replace(
             TrainRequest(data, out=self.out, corpus=self.corpus, **shared),
             calibrate_on="",  # the build calibrates, so that another sample trains nothing again
+            judgements=request.judgements if request.adapts else "",
             format="",
             columns="",
             train_format=reading.format,

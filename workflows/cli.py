@@ -122,7 +122,7 @@ def evaluate(
     from relext_core import storage
     from relext_core.evaluation.end_to_end import end_to_end
     from relext_core.evaluation.evaluator import evaluate
-    from relext_core.evaluation.report import require_report_folder, write_report
+    from relext_core.evaluation.report import Inputs, require_report_folder, write_report
     from relext_core.evaluation.tuning import card_of, open_model
     from relext_core.mentions.dataset import read_dataset
     from relext_core.models.card import locate
@@ -140,7 +140,8 @@ def evaluate(
     result = evaluate(loaded, data)
     if report:
         title = f"{storage.shown(model)} on {storage.shown(file)}"
-        console.say(f"Wrote {storage.shown(write_report(result, loaded, title, report))}")
+        page = write_report(result, loaded, title, report, Inputs(model, data, [using, reading]))
+        console.say(f"Wrote {storage.shown(page)}")
     texts = data.annotated(loaded.relations) if loaded.card.document else []
     raw = end_to_end(loaded.raw_text.reader, texts, loaded.relations) if texts else None
     if as_json:

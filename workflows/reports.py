@@ -36,12 +36,17 @@ def up_to_date(out: str) -> str:
 def defaults_used(request: BuildRequest, model: str, *, is_kept: bool) -> Iterator[str]:
     """Yield a remark for each thing that a build used, or ignored, without being told to."""
     if is_kept:
-        yield "Kept the model that learnt from the corpus as it was. To train again: --retrain"
+        sources = (
+            "the corpus and the verdicts as they were"
+            if request.judgements and request.adapts
+            else "the corpus as it was"
+        )
+        yield f"Kept the model that learnt from {sources}. To train again: --retrain"
     if request.model and request.train_on:
         yield "--train-on is for training, so --model ignores it."
     if model and not request.model:
         yield f"The corpus is raw text, so the model was {model}. For your own: --train or --model."
-    if not (request.train or request.seed_facts or model):
+    if not (request.trains or model):
         yield "The model was trained on the bundled example. For your own: --train or --model."
     if not request.corpus:
         yield "The corpus was the bundled example. For your own: --corpus."

@@ -16,3 +16,8 @@ class BuildRequest(Request, BuildOptions, ModelOptions, RunOptions):
     model: Location = option("", "A model's folder, or general or wikidata, in place of --train.")
     train: Location = option("", "Labelled sentences to train a model on.")
     out: Location = option("out", "The knowledge base's folder.")
+
+    @property
+    def trains(self) -> bool:
+        """Return whether the options give anything to train a model on."""
+        return bool(self.train or self.seed_facts or self.adapts)

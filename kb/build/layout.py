@@ -38,8 +38,8 @@ _OURS = {
     ),
     BUILDS: re.compile(
         r"(manifest|corpus|parsed)\.json|\.readers"
-        r"|(facts|entities|evidence|rejects|documents)/part-\d+\.parquet"
-        r"|(graph|statements)/(description|(facts|entities)-\d+)\.ttl\.gz"
+        r"|(facts|entities|evidence|rejects|documents|judgements)/part-\d+\.parquet"
+        r"|(graph|statements)/(description|(facts|entities|judgements)-\d+)\.ttl\.gz"
         rf"|store/(\.lock|oxigraph-[^/]+/.*)|{_SCRATCH}"
     ),
 }

@@ -146,7 +146,7 @@ def link_shard(shard: Classified, linked: list[Linked], build: Build) -> Classif
     for column in links.columns:
         keys = strings.hashes(column.cast(pa.string()), keys)
     digest = hashlib.sha256(np.sort(keys)).hexdigest()
-    folder = layout.in_shard(of_stage("linking", shard.folder, shard.steps, digest, typed))
+    folder = layout.in_shard(of_stage("linking", shard.evidence, shard.steps, digest, typed))
     record = finished(folder, shard.order, build)
     progress.advance(
         build, progress.LINKING, shard.size / max(2 * build.stored_bytes, 1), skipped=bool(record)

@@ -21,9 +21,10 @@ from relext_core.models.card import (
     parser_of,
     read_card,
 )
-from relext_core.models.kinds import KINDS
+from relext_core.models.kinds import ANSWERS, KINDS
 from relext_core.progress import Reporter
 from relext_core.reading.corpus import has_documents
+from relext_core.reading.judgements import read_judgements
 from relext_core.settings import LABELLED_READING, ModelOptions, ReadOptions
 from relext_core.storage.fingerprints import (
     REVISIONS,
@@ -49,6 +50,7 @@ class Inputs:
     options: BuildOptions
     using: ModelOptions
     sample_reading: ReadOptions  # for --calibrate-on
+    judgements: str = ""
 
 
 def plan_build(
@@ -82,6 +84,8 @@ def plan_build(
     stages = _stages(inputs.reading, classifier)
     versions = [by_version(file) for file in files]
     own_table = (path := own_relations_table(model)) and by_content(path)
+    judgements = tuple(read_judgements(inputs.judgements)) if inputs.judgements else ()
+    facts = of_options(options), using.precision, own_table, list(map(list, judgements))
     return Build(
         out=storage.absolute(inputs.out),
         model=storage.absolute(model),
@@ -92,9 +96,8 @@ def plan_build(
         sample_reading=inputs.sample_reading,
         model_fingerprint=stored,
         stages=stages,
-        fingerprint=of_stage(
-            "fusing", versions, stages.classifying, of_options(options), using.precision, own_table
-        ),
+        fingerprint=of_stage("fusing", versions, stages.classifying, facts),
+        judgements=judgements,
         aliases_fingerprint=fingerprint(of_location(options.aliases)),
         training=training,
         arithmetic=arithmetic,
@@ -146,7 +149,7 @@ def check_before_training(inputs: Inputs, training: Training) -> None:
         read_aliases(options.aliases, by_content(options.aliases))
     if using.escalate and not training.recipe.teaching:
         raise RelextError("--escalate needs a teacher. Pass --preset standard or best.")
-    if not training.options.seed_facts:
+    if not (training.options.seed_facts or training.options.adapts):
         classes = classes_of(merge_repeats(training.dataset().pairs))
         _require_none_class(classes.has_none, options)
         relations = read_relations(options.relations, classes.relations, Reporter())
@@ -157,13 +160,15 @@ def check_before_training(inputs: Inputs, training: Training) -> None:
 def model_of(training: Training, inputs: Inputs) -> tuple[str, str]:
     """Return the folder for the model that a build trains, and the `Build.training` to record.
 
-    A change to the corpus alone keeps the last build's model, unless --retrain is given.
+    A change to the corpus or the verdicts alone keeps the last model, unless --retrain is given.
     """
     key, last = replace(training, growing=inputs.corpus).fingerprint, published(inputs.out)
     if key != training.fingerprint and not inputs.options.retrain and last and last.training == key:
         folder = storage.join(inputs.out, layout.model_folder(last.model_folder or ""))
         if storage.stat(storage.join(folder, CARD)):
-            return folder, key
+            card = read_card(folder)[0]  # a labeller's own answers hold for their text alone
+            if card.kind != ANSWERS or card.origin.text == training.text_fingerprint:
+                return folder, key
     return training.folder_among(storage.join(inputs.out, layout.MODELS)), key
 
 

@@ -34,6 +34,7 @@ class Classified:
     parsed: str | None = None
     parsed_files: list[str] = field(default_factory=list)  # their fingerprints
     profiles: list[PartitionedFile] = field(default_factory=list)
+    judged: list[int] = field(default_factory=list)  # the judgements that matched, by position
     steps: list[str] = field(default_factory=list)  # the folders of what was made of it since
 
     @property

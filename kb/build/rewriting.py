@@ -16,11 +16,13 @@ from relext_core.storage.fingerprints import fingerprint
 type Hashed = tuple[pa.RecordBatch, ndarray]
 
 
-def batches_of(files: list[PartitionedFile], build: Build) -> Iterator[pa.RecordBatch]:
+def batches_of(
+    files: list[PartitionedFile], build: Build, columns: list[str] | None = None
+) -> Iterator[pa.RecordBatch]:
     """Yield the rows of a shard's files."""
     for file in files:
         with parquet_reader(build.path(file.path)) as parquet:
-            yield from parquet.iter_batches(16384, use_threads=False)
+            yield from parquet.iter_batches(16384, columns=columns, use_threads=False)
 
 
 def with_pair_hashes(evidence: pa.RecordBatch) -> Hashed:

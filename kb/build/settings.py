@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kb.shuffle.partitions import Workspace
     from relext_core.models.model import Tuning
     from relext_core.models.relations import Relations
+    from relext_core.reading.judgements import Judgement
 
 SHARD_BYTES = 64 << 20
 
@@ -32,7 +33,7 @@ class BuildOptions:
     )
     retrain: bool = option(
         False,
-        "Train again if the model learns from the corpus, and that changed.",
+        "Train again if the model learns from the corpus or from verdicts, and they changed.",
         significant=False,
     )
 
@@ -82,6 +83,7 @@ class Build:
     shard_bytes: int = SHARD_BYTES
     # What `using` and --relations come to, once the build starts.
     tuning: Tuning | None = None
+    judgements: tuple[Judgement, ...] = ()  # as they stood when it was planned
     copy_fingerprint: str = ""  # of `model`, if that is a copy made for remote workers
     training: str = ""  # the fingerprint of the model's training, apart from the corpus's content
     arithmetic: str = ""  # a teacher's, which every worker must use

@@ -9,6 +9,7 @@ from itertools import groupby
 from kb.build import layout
 from kb.build.describing import Described
 from kb.build.fusing import Fused
+from kb.build.judging import Found, record_judgements
 from kb.build.linking import Linked
 from kb.build.manifest import Manifest, write_manifest
 from kb.build.parsing import write_parse_index
@@ -60,6 +61,7 @@ def draft_manifest(
     linked: list[Linked],
     fused: list[Fused],
     described: list[Described],
+    bearers: Found = (),
 ) -> None:
     """Write the build's description and its own manifest, which publishing then copies."""
     shards = sorted(shards, key=lambda shard: shard.order)
@@ -71,12 +73,14 @@ def draft_manifest(
     if not account.tally.rows_read:
         raise RelextError("The corpus is empty: its files hold no rows.")
     evidence = [file for shard in shards for file in shard.evidence]
+    judged = record_judgements(shards, bearers, build)
     tables = {
         "facts": [part.table for part in fused],
         "entities": [part.table for part in described],
         "evidence": [file.path for file in evidence],
         "documents": [shard.documents for shard in shards if shard.documents],
         "rejects": [shard.rejects for shard in shards if shard.rejects],
+        "judgements": judged.tables,
     }
     for name, schema in TABLES.items():
         if not tables[name]:  # readers still need the columns
@@ -103,6 +107,7 @@ def draft_manifest(
         "facts_of_wrong_types": sum(bucket.wrong_types for bucket in fused),
         "facts_ruled_out": sum(bucket.ruled_out for bucket in fused),
         "entities": entities,
+        "judgements_applied": judged.applied,
         "acronyms_merged": sum(bucket.merged for bucket in linked),
         "names_split": sum(bucket.split for bucket in linked),
     }
@@ -119,7 +124,8 @@ def draft_manifest(
         + account.remarks()
         + unknown_types_remarks(unknown)
         + _crowded_remarks(described)
-        + _linking_remarks(counts),
+        + _linking_remarks(counts)
+        + judged.remarks,
         tables=tables,
         shards=[shard.folder for shard in shards],
         steps=[folder for shard in shards for folder in shard.steps],
@@ -131,7 +137,11 @@ def draft_manifest(
         model_folder=_model_folder(build),
         training=build.training,
         rdf=sorted(
-            [description, *(p for one in (fused, described) for part in one for p in part.rdf)]
+            [
+                description,
+                *judged.rdf,
+                *(p for one in (fused, described) for part in one for p in part.rdf),
+            ]
         ),
     )
     write_parse_index(shards, build)

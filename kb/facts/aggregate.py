@@ -54,6 +54,8 @@ def as_stated(evidence: pa.RecordBatch, relations: Relations) -> pa.RecordBatch:
         }
         evidence = schemas.replace(evidence, **names)
     evidence, usable = apply_relations(evidence, relations)
+    if evidence["verdict"].null_count < len(evidence):
+        usable |= np.asarray(evidence["verdict"].is_valid())  # whatever its types
     if evidence["counted"].false_count:
         usable &= np.asarray(evidence["counted"].fill_null(True))
     directed = strings.hashes(evidence["subject_id"], evidence["pair_hash"].to_numpy())

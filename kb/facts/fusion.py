@@ -13,6 +13,7 @@ from kb.schemas import FACTS
 from kb.shuffle.grouping import Groups, group
 from relext_core.models.card import Classes
 from relext_core.models.evidence import WRONG_TYPES
+from relext_core.reading.judgements import RIGHT
 from relext_core.schemas import batch_of
 from relext_core.text import strings
 
@@ -56,6 +57,10 @@ def fuse(aggregated: Aggregated, classes: Classes, min_confidence: float) -> Fus
     evidence, (facts, best, sums) = aggregated.evidence, aggregates_of(aggregated, classes)
     fused, typed = fused_confidence(sums), sums.support > 0
     fused = np.where(sums.best <= classes.guess, np.minimum(fused, sums.best), fused)
+    is_right = np.zeros(len(best), bool)
+    if evidence["verdict"].null_count < len(evidence):
+        is_right = np.asarray(pc.equal(evidence["verdict"].take(best), RIGHT).fill_null(False))
+    fused, typed = np.where(is_right, 1.0, fused), typed | is_right
     reasons = evidence["reason"].take(best[~typed])
     wrong_types = pc.equal(reasons.fill_null(WRONG_TYPES), WRONG_TYPES).true_count
     passed = (fused >= min_confidence) & typed
@@ -67,10 +72,12 @@ def fuse(aggregated: Aggregated, classes: Classes, min_confidence: float) -> Fus
         for n in FACTS.names
         if n not in ("confidence", "support")
     }
+    supports = evidence["mentions"].to_numpy() > 0
+    supports[best[is_right]] = True  # so that its entities are there
     return Fusion(
         batch_of(FACTS, **shared, confidence=fused[kept], support=sums.support[kept]),
         best[kept],
-        np.flatnonzero(passed[facts.of_row] & (evidence["mentions"].to_numpy() > 0)),
+        np.flatnonzero(passed[facts.of_row] & supports),
         int(typed.sum()) - len(kept),
         wrong_types,
         len(reasons) - wrong_types,

@@ -90,6 +90,10 @@ class KnowledgeBase:
         """Return the input rows that could not be used, each with the reason."""
         return self.table("rejects")
 
+    def judgements(self) -> pa.Table:
+        """Return the verdicts of --judgements, each with any reason why it changed nothing."""
+        return self.table("judgements")
+
     def _empty_graph(self) -> rdflib.Graph:
         from kb.query.local_graph import LocalGraph
 

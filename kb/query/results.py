@@ -30,7 +30,7 @@ def plain_value(term: Any) -> Any:
 def _cell(term: Any) -> Any:
     """Return a term for CSV. An apostrophe leads text that a spreadsheet would run as a formula."""
     value = plain_value(term)
-    if isinstance(value, float):  # which would lose digits
+    if isinstance(value, float | bool):  # which would lose digits, or gain a capital
         return term.value
     return safe_cell(value) if isinstance(value, str) else value
 

@@ -16,6 +16,7 @@ _TERMS = {
     "sentence": (XSD.string, "The sentence that states the fact most surely."),
     "source": (XSD.string, "The file of that sentence."),
     "line": (XSD.integer, "The line of that sentence."),
+    "verdict": (XSD.string, "What a person said of the fact: right or wrong."),
     "page": (XSD.integer, "The page on which that sentence starts."),
     "start": (XSD.integer, "How many characters of its document's text come before that sentence."),
     "end": (XSD.integer, "How many characters of that text come before the sentence's end."),

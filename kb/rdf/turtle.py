@@ -20,7 +20,7 @@ _BYTES = 16 << 20
 _PLACES = {"page": "page", "start": "sentence_start", "end": "sentence_end"}
 
 
-def _hashed(keys: pa.Array) -> pa.Array:
+def hashed(keys: pa.Array) -> pa.Array:
     """Return 96 bits of each key's hash, so that a fact or a document keeps its IRI."""
     halves = np.stack([strings.hashes(keys, seed) for seed in (1, 2)], axis=1).astype("<u8")
     digits = halves.view(np.uint8)[:, :12].tobytes().hex().encode()
@@ -39,7 +39,8 @@ def gzipped(path: str) -> Iterator[Callable[[bytes | memoryview], object]]:
 
 
 @contextmanager
-def _turtle(path: str, base: str) -> Iterator[Callable[[pa.Array], object]]:
+def turtle_file(path: str, base: str) -> Iterator[Callable[[pa.Array], object]]:
+    """Yield a function that writes lines to a gzipped Turtle file, after its prefixes."""
     with gzipped(path) as write:
         write(
             "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in prefixes(base).items()).encode()
@@ -72,7 +73,7 @@ def _citations(facts: pa.RecordBatch, write: Callable[[pa.Array], object]) -> li
     parts = facts["source"], marks[0].cast("string"), marks[1], marks[2]
     keys = pc.binary_join_element_wise(*parts, "\n", null_handling="replace")
     is_cited = pc.coalesce(*parts[1:]).is_valid()
-    terms = strings.join("doc:", _hashed(keys))
+    terms = strings.join("doc:", hashed(keys))
     firsts = np.flatnonzero(is_cited)
     firsts = firsts[np.unique(strings.hashes(keys)[firsts], return_index=True)[1]]
     cited = facts.take(firsts)
@@ -99,7 +100,7 @@ def write_facts(
 ) -> None:
     """Write triples and statements. `facts` also needs its best `sentence`, dictionary-encoded."""
     symmetric, properties = pa.array(relations.symmetric, pa.string()), relations.properties
-    with _turtle(graph_path, base) as graph, _turtle(statements_path, base) as statements:
+    with turtle_file(graph_path, base) as graph, turtle_file(statements_path, base) as statements:
         for some in _in_slices(facts):
             subjects, objects = entity_terms(some["subject_id"]), object_terms(some["object_id"])
             predicates = relation_terms(some["relation"], properties)
@@ -111,7 +112,7 @@ def write_facts(
                 )
                 graph(strings.join(objects, " ", predicates, " ", subjects, " .\n").filter(turned))
             rows = strings.join(
-                *("fact:", _hashed(triples), " a rdf:Statement;rdf:subject ", subjects),
+                *("fact:", hashed(triples), " a rdf:Statement;rdf:subject ", subjects),
                 *(";rdf:predicate ", predicates, ";rdf:object ", objects),
                 *(";kb:confidence ", confidence_text(some["confidence"])),
                 *(";kb:support ", some["support"].cast("string")),
@@ -121,6 +122,7 @@ def write_facts(
                 _optional("kb:document", some["document"]),
                 _optional("dcterms:date", some["date"]),
                 pc.if_else(some["past"], ";kb:past true", "") if some["past"].true_count else "",
+                _optional("kb:verdict", some["verdict"]),
                 *_citations(some, statements),
                 " .\n",
             )
@@ -129,7 +131,7 @@ def write_facts(
 
 def write_entities(entities: pa.RecordBatch, path: str, *, base: str) -> None:
     """Write each entity's label, other names and types."""
-    with _turtle(path, base) as write:
+    with turtle_file(path, base) as write:
         for some in _in_slices(entities):
             names = entity_terms(some["id"])
             write(strings.join(names, ' rdfs:label "', strings.escaped(some["name"]), '" .\n'))

@@ -14,7 +14,7 @@ from relext_core.settings import Shape
 from relext_core.storage.fingerprints import fingerprint, of_location
 from relext_core.storage.versioned import read_versioned
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 CARD = "model.json"
 WEIGHTS, OUTCOMES = "weights.safetensors", "held_out.safetensors"
 RELATIONS = "relations.tsv"  # if a model has one, --relations adds to it
@@ -57,6 +57,7 @@ class Origin:
     teacher: str = ""
     of_names: bool | None = None  # whether most mentions were names, and not common nouns
     soft_labels: int = 0  # pairs that the teacher scored
+    text: str = ""  # the fingerprint of the text that a labeller read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,7 @@ class DocumentPart:
     bias: float = 0.0  # and this is added
     # If it checks that facts are stated: the weights of both log odds, of two sentences, and of 1.
     stated: tuple[float, ...] = ()
+    within_sentences: bool = False  # whether it pairs only these, and so never guesses
     held_out_f1: float | None = None
 
 

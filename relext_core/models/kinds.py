@@ -26,7 +26,7 @@ class Kind:
     keeps_answers: bool = False  # whether calibration must leave its likeliest class the answer
 
 
-MIXCNN, ENCODER, _TORCH = "mixcnn", "encoder", "torch>=2.16"
+MIXCNN, ENCODER, ANSWERS, _TORCH = "mixcnn", "encoder", "answers", "torch>=2.16"
 KINDS = {
     MIXCNN: Kind(
         description="vocabulary.json", scorer="relext_core.models.mixcnn.folded:FoldedScorer"
@@ -36,6 +36,11 @@ KINDS = {
         scorer="relext_core.models.teacher.scorer:TeacherScorer",
         libraries=(_TORCH, "transformers>=5.27"),
         has_arithmetic=True,
+    ),
+    ANSWERS: Kind(
+        description="descriptions.json",
+        scorer="relext_core.training.labelling.answered:AnswerScorer",
+        libraries=("platformdirs>=4.16", "requests>=2.34"),
     ),
     "paper": Kind(
         description="paper.json",

@@ -55,13 +55,18 @@ def _no_pieces() -> Vocabulary:
     return Vocabulary([], character_table())
 
 
+def type_numbers(given: pa.Array, types: tuple[str, ...]) -> np.ndarray:
+    """Return the number of the closest of these types for each given one, or else -1."""
+    closest = strings.map_distinct(given, lambda name: closest_type(name, types))
+    return pc.index_in(closest, pa.array(types)).fill_null(-1).to_numpy().astype(np.int64)
+
+
 def _given(sentences: pa.RecordBatch, types: tuple[str, ...]) -> Given:
     """Return the sentences' own mentions, with their types among these."""
     mentions = Mentions.of(sentences["mentions"])
     assert mentions.types is not None and mentions.ids is not None  # noqa: PT018
-    closest = strings.map_distinct(mentions.types, lambda name: closest_type(name, types))
-    numbers = pc.index_in(closest, pa.array(types)), mentions.ids.dictionary_encode().indices
-    columns = *mentions[1:3], *(one.fill_null(-1).to_numpy() for one in numbers)
+    entities = mentions.ids.dictionary_encode().indices.fill_null(-1).to_numpy()
+    columns = *mentions[1:3], type_numbers(mentions.types, types), entities
     return Given(mentions.rows, *(one.astype(np.int64) for one in columns))
 
 
@@ -139,5 +144,9 @@ class RawText:
 def reader_of(stored: Stored) -> DocumentReader:
     """Return the reader of a model that has a document part."""
     assert stored.card.document
-    vocabulary = Vocabulary(orjson.loads(stored.description), stored.arrays["characters"])
-    return DocumentReader.of(stored.card.document, stored.arrays, vocabulary)
+    return DocumentReader.of(stored.card.document, stored.arrays, vocabulary_of(stored))
+
+
+def vocabulary_of(stored: Stored) -> Vocabulary:
+    """Return a MixCNN's word pieces."""
+    return Vocabulary(orjson.loads(stored.description), stored.arrays["characters"])

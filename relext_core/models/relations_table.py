@@ -1,5 +1,7 @@
 """The --relations table gives each relation's property, entity types and other rules."""
 
+import csv
+import io
 import re
 from dataclasses import replace
 
@@ -115,3 +117,15 @@ def read_relations(path: str, labels: Relations, reporter: Reporter) -> Relation
             )
         found[label] = replace(relation, fact_label=first.label)
     return replace(labels, each=tuple(found.get(one.label, one) for one in labels.each))
+
+
+def table_of(relations: Relations) -> bytes:
+    """Return the table that gives these relations their rules, or nothing if they have none."""
+    writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n")
+    writer.writerow(ORDER)
+    for one in (ruled := [one for one in relations.each if one != Relation(one.label, one.label)]):
+        types = ("|".join(some) for some in (one.subject_types, one.object_types))
+        writer.writerow(
+            [one.label, one.property, *types, "yes" * one.symmetric, "yes" * one.single]
+        )
+    return text.getvalue().encode() if ruled else b""

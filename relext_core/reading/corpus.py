@@ -1,6 +1,7 @@
 """A corpus's files are sorted here into those to read, those to skip and those to reject."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -59,12 +60,21 @@ def triage(
     return skipped if is_named and suffix in _NO_PROSE and source.format == "text" else source
 
 
+def _luck(path: str) -> int:
+    return zlib.crc32(storage.shown(path).rpartition("/")[2].encode())
+
+
 def corpus_sources(
-    pattern: str, options: ReadOptions, *, labelled: bool = False, by_model: bool = False
+    pattern: str,
+    options: ReadOptions,
+    *,
+    labelled: bool = False,
+    by_model: bool = False,
+    shuffled: bool = False,
 ) -> Iterator[Source]:
     """Identify all files that a pattern matches. Only `by_model` may they mark no entities."""
     paths = [file.path for file in input_files(pattern)]
     among_documents = has_documents(paths)
-    for path in paths:
+    for path in sorted(paths, key=_luck) if shuffled else paths:
         source = triage(path, options, among_documents=among_documents, labelled=labelled)
         yield replace(source if by_model else with_entities(source), content=None)

@@ -52,10 +52,12 @@ def rows_follow(lines: list[str], dialect: Dialect) -> bool:
 
 def without_header(lines: list[str], names: tuple[str, ...]) -> Dialect:
     """Return the dialect whose delimiter gives the most lines one cell for each name."""
-    delimiter = max(
-        DELIMITERS if len(names) > 1 else ONE_COLUMN,
-        key=lambda option: sum(len(split_line(line, option)) == len(names) for line in lines[:100]),
-    )
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        widths = [len(split_line(line, delimiter)) for line in lines[:100]]
+        return widths.count(len(names)), sum(width > 1 for width in widths)
+
+    delimiter = max(DELIMITERS if len(names) > 1 else ONE_COLUMN, key=fit)
     return Dialect(delimiter=delimiter, names=names, header_line=0)
 
 
@@ -114,7 +116,8 @@ def _tidy(numbers: list[int], records: list[list[str]], dialect: Dialect) -> Row
                 continue
             if len(record) > width and not "".join(record[width:]).strip():
                 record = record[:width]
-            if not any(header[len(record) :]):  # the header ends in a separator
+            # The header may end in a separator.
+            if not any(header[len(record) : dialect.required]):
                 record = record + [""] * (width - len(record))
             if len(record) != width:
                 problems[len(kept)] = (

@@ -14,7 +14,13 @@ from relext_core.text import strings
 
 
 def read_lookup_table(
-    path: str, known: Vocabulary, order: tuple[str, ...], required: int, bare: int = 0
+    path: str,
+    known: Vocabulary,
+    order: tuple[str, ...],
+    required: int,
+    bare: int = 0,
+    *,
+    may_be_empty: bool = False,
 ) -> pa.RecordBatch:
     """Read CSV or TSV into the columns `order`, of which the first `required` must be filled.
 
@@ -23,6 +29,8 @@ def read_lookup_table(
     source, head = read_head(Source(path=path))
     needed = set(order[:required])
     lines = head.filled_lines
+    if may_be_empty and not lines:
+        return pa.record_batch(dict.fromkeys(order, pa.array([], pa.string())))
 
     def is_header(cells: list[str]) -> bool:
         roles = roles_of(cells, known).keys()
@@ -48,8 +56,9 @@ def read_lookup_table(
                 f"Rename the right one to {role}."
             )
     chosen = {role: roles.get(role, [])[:1] for role in order}
+    last = max(dialect.names.index(chosen[role][0]) for role in needed) + 1
     batches = []
-    for rows in delimited.delimited_rows(replace(source, dialect=dialect)):
+    for rows in delimited.delimited_rows(replace(source, dialect=replace(dialect, required=last))):
         columns = {role: strings.blank_to_null(rows.texts(chosen[role])) for role in order}
         for role in order[:required]:
             rows.flag(
@@ -58,6 +67,8 @@ def read_lookup_table(
         for row, problem in sorted(rows.problems.items()):
             raise RelextError(f"{source.name}, line {rows.lines[row]}: {problem}.")
         batches.append(pa.record_batch(columns))
-    if not sum(map(len, batches)):
+    if may_be_empty and not batches:
+        return pa.record_batch(dict.fromkeys(order, pa.array([], pa.string())))
+    if not (may_be_empty or any(len(batch) for batch in batches)):
         raise RelextError(f"{source.name} has no rows.")
     return pa.concat_batches(batches)

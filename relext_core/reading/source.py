@@ -36,6 +36,7 @@ class Dialect:
     names: tuple[str, ...]
     header_line: int  # 0 for a file with no header
     spaced: bool = False  # a space follows each delimiter
+    required: int | None = None  # cells, if a row that is typed by hand may stop after them
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,13 +16,15 @@ from relext_core.storage.inputs import input_files
 # Raise a stage's revision when a change to its code changes what the same inputs give.
 REVISIONS = {
     "training": 2,
+    "adapting": 1,
     "parsing": 1,
     "reading": 2,
     "tagging": 2,
     "resolving": 2,
     "classifying": 2,
     "linking": 1,
-    "fusing": 2,
+    "judging": 1,
+    "fusing": 3,
 }
 FINGERPRINT = re.compile("[0-9a-f]{20}")
 

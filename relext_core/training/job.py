@@ -4,13 +4,21 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.models.card import TEACHER, UNFINISHED, holds_model
+from relext_core.models.card import (
+    TEACHER,
+    UNFINISHED,
+    holds_model,
+    locate,
+    model_fingerprint,
+    own_relations_table,
+)
 from relext_core.models.kinds import KINDS, MIXCNN
-from relext_core.request import TrainRequest
+from relext_core.request import TrainRequest, flag_of
 from relext_core.settings import (
     LABELLED_READING,
     MINILM,
@@ -64,6 +72,15 @@ class Training:
         if options.variant and not KINDS[self.kind].variant:
             choices = " or ".join(name for name in kinds if KINDS[name].variant)
             raise RelextError(f"--variant needs --preset {choices}.")
+        if options.adapts:
+            plain = TrainOptions()
+            names = "preset", "vectors", "teacher", "transfer", "context", "calibrate_on"
+            if given := [flag_of(n) for n in names if getattr(options, n) != getattr(plain, n)]:
+                raise RelextError(f"--describe and --start-from take no {' or '.join(given)}.")
+            if options.seed_facts and not options.describe:
+                raise RelextError("With --start-from, --seed-facts needs --describe.")
+            if not (options.describe or options.judgements or self.has_examples):
+                raise RelextError("--start-from needs --judgements, --describe or labelled data.")
         if options.context and self.kind != MIXCNN:
             raise RelextError("--context needs --preset quick, standard or best.")
 
@@ -84,6 +101,60 @@ class Training:
     def kind(self) -> str:
         """Return the kind of model that is trained."""
         return self.options.preset if self.options.preset in KINDS else MIXCNN
+
+    @cached_property
+    def has_examples(self) -> bool:
+        """Return whether `data` is labelled, and not just the text to learn from."""
+        from relext_core.reading.corpus import corpus_sources
+
+        if self.corpus:
+            return self.corpus != self.data
+        return any(
+            one.labelled
+            for one in islice(
+                corpus_sources(self.data, self.reading, labelled=True, by_model=True), 20
+            )
+        )
+
+    @property
+    def text(self) -> str:
+        """Return the text that a labeller reads, and in which verdicts are looked for."""
+        return self.corpus or self.data
+
+    @property
+    def text_reading(self) -> ReadOptions:
+        """Return how that text is read."""
+        return self.corpus_reading if self.corpus else self.reading
+
+    @cached_property
+    def text_fingerprint(self) -> str:
+        """Return a hash of that text, and of how it is read."""
+        return fingerprints.fingerprint(
+            self._text(self.text), fingerprints.of_options(self.text_reading)
+        )
+
+    def _adapted_fingerprint(self) -> str:
+        options, located = self.options, fingerprints.of_location
+        start = options.start_from and locate(options.start_from)
+        labeller = options.labeller if options.asks_a_server else located(options.labeller)
+        described = located(options.describe), labeller, options.labeller_model, options.questions
+        # Verdicts come all the time. A build learns from the new ones only when it is asked to.
+        verdicts = (
+            options.judgements and not self.growing and fingerprints.by_content(options.judgements)
+        )
+        return fingerprints.of_stage(
+            "adapting",
+            self.text_fingerprint,
+            self.has_examples
+            and (
+                fingerprints.by_content(self.data),
+                fingerprints.of_options(self.reading, LABELLED_READING),
+            ),
+            options.describe and (described, located(options.seed_facts)),
+            start and (model_fingerprint(start), located(own_relations_table(start))),
+            verdicts or None,
+            options.seed,
+        )
 
     def _text(self, pattern: str) -> object:
         is_growing = self.growing and storage.absolute(pattern) == storage.absolute(self.growing)
@@ -109,6 +180,8 @@ class Training:
         Another encoder's vectors tell of another language or field, so it is the teacher too.
         """
         recipe, options = PRESETS.get(self.preset, OTHER_KINDS), self.options
+        if options.adapts:
+            return OTHER_KINDS
         if options.context:
             recipe = recipe.with_context(options.context)
         encoder = options.teacher
@@ -128,7 +201,7 @@ class Training:
         distant = self.options.seed_facts
         only = () if distant else LABELLED_READING
         data = self._text(self.data) if distant else fingerprints.by_content(self.data)
-        facts = distant and fingerprints.of_location(distant)
+        facts = distant and (fingerprints.of_location(distant), fingerprints.REVISIONS["adapting"])
         split = self.options.seed, self.recipe.held_out
         return fingerprints.of_stage(
             "training", data, fingerprints.of_options(self.reading, only), facts, split
@@ -163,6 +236,8 @@ class Training:
     @cached_property
     def fingerprint(self) -> str:
         """Hash the inputs as they first were, so that an edit meanwhile cannot mix two runs."""
+        if self.options.adapts:
+            return self._adapted_fingerprint()
         sample = self.options.calibrate_on and fingerprints.by_content(self.options.calibrate_on)
         recipe = self.method or replace(self.recipe, teaching=None)
         parser = getattr(self.method, "parser", "")
@@ -216,11 +291,11 @@ class Training:
     def dataset(self) -> Dataset:
         """Read the labelled pairs, or label the text's pairs by --seed-facts."""
         from relext_core.mentions.dataset import read_dataset
-        from relext_core.mentions.stages import corpus_pairs
+        from relext_core.training.corpus_sample import sentence_pairs
         from relext_core.training.distant import label_by_facts
         from relext_core.training.seed_facts import read_seed_facts
 
         if not self.options.seed_facts:
             return read_dataset(self.data, self.reading)
         facts = read_seed_facts(self.options.seed_facts)
-        return label_by_facts(corpus_pairs(self.data, self.reading), facts, self.options.seed)
+        return label_by_facts(sentence_pairs(self.data, self.reading), facts, self.options.seed)

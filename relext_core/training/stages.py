@@ -159,6 +159,11 @@ def make_soft_labels(job: Training, folder: str, reporter: Reporter) -> None:
 
 def make_model(job: Training, folder: str, reporter: Reporter) -> None:
     """Train, calibrate and save the model with its teacher, then remove the unfinished work."""
+    if job.options.adapts:
+        from relext_core.training.adapting.adapt import adapt
+
+        adapt(job, folder, reporter)
+        return
     examples, vectors, sample, texts = inputs_of(job, folder, reporter)
     from relext_core.models.stored import copy, save
     from relext_core.training.document_part import add_document_part
@@ -275,6 +280,8 @@ def run_training(request: TrainRequest, last: str = "TrainModel", *, again: bool
     if not again and is_trained(request, last):
         return
     job = Training.of(request)
+    if request.judgements and not request.adapts:
+        raise RelextError("Training on --judgements needs --start-from MODEL or --describe.")
     if not request.train_on or is_remote():
         run_stages(job, str(request.out), request.reporter, last)
     elif is_trained(request, last):  # Luigi would do nothing there, after the wait for a GPU

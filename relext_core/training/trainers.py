@@ -196,7 +196,7 @@ def mixcnn_trainer(setup: Setup) -> Trainer:
                 hold_out=hold_out,
                 extra=extra,
             )
-        arrays = _arrays(network, windows) | {"characters": vectors.vocabulary.characters}
+        arrays = arrays_of_mixcnn(network, windows) | {"characters": vectors.vocabulary.characters}
         return Stored(card, arrays, orjson.dumps(vectors.vocabulary.pieces))
 
     return trained
@@ -223,7 +223,7 @@ def _sample(windows: Windows, count: int) -> Windows:
     )
 
 
-def _arrays(network: MixCNN, windows: Windows) -> dict[str, ndarray]:
+def arrays_of_mixcnn(network: MixCNN, windows: Windows) -> dict[str, ndarray]:
     """Return the weights, and the ranges that folding needs."""
     arrays = network.arrays()
     arrays["feature_steps"] = feature_steps(arrays)

@@ -26,7 +26,8 @@ _LEAST_WORDED, _USUAL_WORDING = 3, 0.025
 _MOSTLY_DATES = 0.8
 
 
-def _types(types: pa.Array) -> tuple[str, ...]:
+def types_of(types: pa.Array) -> tuple[str, ...]:
+    """Return the types that are not rare, or none if too few mentions have one."""
     counts = strings.counts(types)
     usual = sorted(name for name, count in counts.items() if count > _RARE_TYPES * counts.total())
     return tuple(usual) if counts.total() >= _LEAST_TYPED else ()
@@ -48,8 +49,8 @@ def with_usages(card: Card, examples: Examples) -> Card:
         is_usual = counts >= max(min(_LEAST_WORDED, len(own) / 4), _USUAL_WORDING * len(own), 1)
         usages.append(
             Usage(
-                subject_types=_types(subjects.take(own)),
-                object_types=_types(objects.take(own)),
+                subject_types=types_of(subjects.take(own)),
+                object_types=types_of(objects.take(own)),
                 modalities=tuple(
                     one for one, kept in zip(MODALITIES, is_usual, strict=True) if kept
                 ),

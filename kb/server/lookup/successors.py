@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from kb.rdf.spellings import countries_of
 from kb.server.lookup.evidence import Evidence
-from kb.server.lookup.ids import countries_of
 from kb.server.lookup.index import Index, Triple
 from relext_core.mentions.identity import TYPE_PREFIX
 

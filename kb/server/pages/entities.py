@@ -4,13 +4,8 @@ import numpy as np
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from kb.server.lookup.ids import (
-    countries_of,
-    entity_term,
-    relations_by_iri,
-    spellings_of,
-    whole_iri,
-)
+from kb.rdf.spellings import countries_of, spellings_of, whole_iri
+from kb.server.lookup.ids import entity_term, relations_by_iri
 from kb.server.lookup.index import Selection
 from kb.server.lookup.rows import Row
 from kb.server.lookup.successors import successors_of

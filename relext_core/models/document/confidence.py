@@ -36,6 +36,8 @@ def confidences_of(
     holds = chances_of(features_of(holding), (part.scale, part.bias))
     if part.stated:
         stated = chances_of(features_of(holding, stating, is_far), part.stated)
+        if part.within_sentences:
+            return stated.round(4)
         stated = np.minimum(stated, np.maximum(holds, _MOST_STATED))
         holds = np.where(stated >= _LEAST_STATED, stated, np.maximum(holds, stated).clip(max=GUESS))
     return holds.round(4)

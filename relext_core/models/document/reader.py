@@ -136,7 +136,13 @@ class DocumentReader:
                     section = self._with_anaphors(some, own, states)
                     mentions.append(section.spans.moved(start))
                     if relate and len(section.spans.starts) > 1:
-                        first, second, *rest = pairs_in(self.do, section, self.allowed, self.least)
+                        first, second, *rest = pairs_in(
+                            self.do,
+                            section,
+                            self.allowed,
+                            self.least,
+                            within_sentences=self.part.within_sentences,
+                        )
                         pairs.append(Pairs(first + count, second + count, *rest))
                     count += len(section.spans.starts)
         spans, found = _joined(Spans, mentions), _joined(Pairs, pairs)

@@ -54,10 +54,18 @@ def _are_echoes(spans: Spans, sentences: ndarray) -> ndarray:
     return are_echoes
 
 
-def pairs_in(do: Operations, section: Section, allowed: ndarray, least: float) -> Pairs:
+def pairs_in(
+    do: Operations,
+    section: Section,
+    allowed: ndarray,
+    least: float,
+    *,
+    within_sentences: bool = False,
+) -> Pairs:
     """Return the facts with more than the `least` log odds, then the couples that have none."""
     words, spans = section.words, section.spans
-    layout, sentences = layout_of(words, spans), words.sentences[spans.starts]
+    layout = layout_of(words, spans, within_sentences=within_sentences)
+    sentences = words.sentences[spans.starts]
     couples, types = layout.couples, spans.types[layout.slot_mentions]
     pairing = steps.pairing_of(do, section.states, section.mentions, layout)
     pooled = pairing.pooled(do, couples, types.shape[1])

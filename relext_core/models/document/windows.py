@@ -101,7 +101,7 @@ def _members(firsts: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     return np.where(steps == 0, firsts[members], members), windows, steps >= carried[windows]
 
 
-def layout_of(words: Words, spans: Spans) -> Layout:
+def layout_of(words: Words, spans: Spans, *, within_sentences: bool = False) -> Layout:
     """Pair the mentions of some documents. There must be at least one."""
     cast, documents = cast_of(words, spans), words.documents[spans.starts]
     count, sentences = len(documents), words.sentences[spans.starts]
@@ -114,6 +114,8 @@ def layout_of(words: Words, spans: Spans) -> Layout:
     second = np.repeat(np.arange(len(members)), earlier)
     first = second - 1 - counting(earlier)
     apart = places[first] != places[second]
+    if within_sentences:
+        apart &= sentences[members[first]] == sentences[members[second]]
     first, second = first[apart], second[apart]
     base, size = first_slots[windows[first]], sizes[windows[first]]
     slots = (

@@ -130,7 +130,9 @@ def _cells(texts: Sequence[str]) -> dict[int, list[str]]:
             return other in rows
         starts = {texts[one].rindex(rows[one][-1]) for one in (at, other)}
         is_aligned = len(starts) == 1 or len(texts[at].rstrip()) == len(texts[other].rstrip())
-        return is_aligned and not ends_a_sentence(rows[at][-1]) and len(rows[at]) == len(rows[other])
+        return (
+            is_aligned and not ends_a_sentence(rows[at][-1]) and len(rows[at]) == len(rows[other])
+        )
 
     return {at: cells for at, cells in rows.items() if is_like(at, at - 1) or is_like(at, at + 1)}
 

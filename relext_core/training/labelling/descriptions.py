@@ -1,7 +1,5 @@
 """The --describe table gives each relation a pattern such as "{subject} bought {object}"."""
 
-import csv
-import io
 import re
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +7,7 @@ from typing import NamedTuple
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.models.relations import Relation, Relations
-from relext_core.models.relations_table import COLUMNS, ORDER, relation_of
+from relext_core.models.relations_table import COLUMNS, relation_of
 from relext_core.reading.columns import vocabulary
 from relext_core.reading.labels import parse_label, relation_key
 from relext_core.reading.lookup_tables import read_lookup_table
@@ -26,16 +24,6 @@ class Descriptions(NamedTuple):
 
     relations: Relations
     patterns: tuple[tuple[str, ...], ...]
-
-    def table(self) -> bytes:
-        """Return the rules as a --relations table, or nothing if there are none."""
-        writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n")
-        ruled = [one for one in self.relations.each if one != Relation(one.label, one.label)]
-        writer.writerow(ORDER)
-        for one in ruled:
-            types = ("|".join(some) for some in (one.subject_types, one.object_types))
-            writer.writerow([one.label, one.property, *types, "yes" * one.symmetric, "yes" * one.single])
-        return text.getvalue().encode() if ruled else b""
 
 
 def _wordings(cell: str, where: str) -> list[str]:

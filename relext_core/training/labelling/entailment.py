@@ -13,16 +13,30 @@ from relext_core.training.labelling.questions import Claim
 
 _FILES = "config.json", "model.safetensors", "tokenizer_config.json"
 _OPTIONAL_FILES = "tokenizer.json", "vocab.*", "merges.txt", "*.model", "*tokens*.json"
-_LONGEST = 128  # tokens
-_BATCH = {"cpu": 48, "cuda": 512}
+_LONGEST, _FARTHEST = 128, 64  # tokens
+# Much that is only likely passes for entailed. These were chosen on KnowledgeNet's training set.
+_BAR, _SCALE = 3.0, 0.9
+_BATCH = {"cpu": 16, "cuda": 512}
+
+
+def shorten_distances(network: Any) -> None:
+    """Drop DeBERTa's vectors for distances that a sentence hardly has: a third of its work."""
+    import torch
+
+    if getattr(network.config, "position_buckets", 0) >= 2 * _FARTHEST:
+        encoder, middle = network.base_model.encoder, network.config.position_buckets
+        near = encoder.rel_embeddings.weight[middle - _FARTHEST : middle + _FARTHEST]
+        encoder.rel_embeddings = torch.nn.Embedding.from_pretrained(near.detach())
+        for layer in encoder.layer:
+            layer.attention.self.pos_ebd_size = _FARTHEST
 
 
 class Entailment:
-    """This labeller gives the log odds that a text entails a hypothesis."""
+    """This labeller gives the log odds that a text states a hypothesis."""
 
     def __init__(self, name: str, device: str) -> None:
         self._name, self._device = name, device
-        self.identity = fingerprint(of_location(name), _LONGEST)
+        self.identity = fingerprint(of_location(name), _LONGEST, _BAR, _SCALE)
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any, int]:
@@ -47,6 +61,7 @@ class Entailment:
         entails = [at for at, label in labels if label.lower().startswith("entail")]
         if len(entails) != 1:
             raise RelextError(f"{self._name} is no entailment model: it has no such label.")
+        shorten_distances(network)
         return tokeniser, network.eval().to(device_named(self._device)), entails[0]
 
     def answers(self, claims: Sequence[Claim]) -> Iterator[dict[int, float]]:
@@ -69,7 +84,8 @@ class Entailment:
             with torch.inference_mode(), torch.autocast(device.type, kind, kind != torch.float32):
                 logits = network(**batch[1]).logits.float()
             others = torch.cat([logits[:, :entails], logits[:, entails + 1 :]], 1).logsumexp(1)
-            return dict(zip(batch[0], (logits[:, entails] - others).tolist(), strict=True))
+            scores = (logits[:, entails] - others - _BAR) * _SCALE
+            return dict(zip(batch[0], scores.tolist(), strict=True))
 
         # Such small products gain more from a batch on each core than from sharing each batch.
         threads, before = cores() if device.type == "cpu" else 1, torch.get_num_threads()

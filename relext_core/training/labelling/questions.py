@@ -14,7 +14,8 @@ from relext_core.text.entity_types import fits
 from relext_core.text.windows import e2_comes_first
 from relext_core.training.labelling.descriptions import PLACEHOLDER
 
-_BEFORE, _BETWEEN, _AFTER = 14, 44, 10  # words of a long sentence that are shown
+NO, _WEAKER = -30.0, -2.0  # log odds
+_BEFORE, _BETWEEN, _AFTER = 12, 36, 6  # words of a long sentence that are shown
 _NOMINATIVE = {"his": "he", "him": "he", "her": "she", "its": "it", "their": "they", "them": "they"}
 
 
@@ -74,7 +75,9 @@ def questions_of(pairs: pa.RecordBatch, relations: Relations) -> Questions:
 
 def parts_of(pairs: pa.RecordBatch) -> list[tuple[str, ...]]:
     """Return each pair's text before its mentions, the first, between, the second, and after."""
-    columns = (pairs[f"{side}_{end}"].to_pylist() for side in ("e1", "e2") for end in ("start", "end"))
+    columns = (
+        pairs[f"{side}_{end}"].to_pylist() for side in ("e1", "e2") for end in ("start", "end")
+    )
     parts = []
     for text, *ends in zip(pairs["text"].to_pylist(), *columns, strict=True):
         data, ((a, b), (c, d)) = text.encode(), sorted([ends[:2], ends[2:]])
@@ -99,3 +102,15 @@ def claim_of(parts: tuple[str, ...], later_is_subject: bool, pattern: str) -> Cl
         names["object"] = _NOMINATIVE.get(target.lower(), target)
     hypothesis = PLACEHOLDER.sub(lambda found: names[found[1]], pattern).rstrip(".")
     return Claim(_shown(*parts), f"{hypothesis[0].upper()}{hypothesis[1:]}.")
+
+
+def scores_of(questions: Questions, answers: ndarray, pairs: int, relations: Relations) -> ndarray:
+    """Return a score for each pair and class but "none". What is no question scores NO.
+
+    A labeller often grants a relation both ways round, so the weaker way is taken for a no.
+    """
+    scores = np.full((pairs, len(relations), 2), NO, np.float32)
+    scores.reshape(pairs, 2 * len(relations))[questions.pairs, questions.classes - 1] = answers
+    lead = np.nan_to_num(scores[:, :, ::-1] - scores)
+    scores = np.where((lead > 0) & (scores > _WEAKER), _WEAKER, scores)
+    return scores.reshape(pairs, 2 * len(relations))

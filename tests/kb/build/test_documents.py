@@ -43,6 +43,7 @@ def test_an_article_has_its_id_title_and_url(documents):
     assert second | {"source": ""} == {
         "source": "", "line": 6, "document": "8", "title": '"Zoë" 8',
         "url": "https://example.org/?a=8&b", "date": None, "text": f"Zoë\nIt rained 😀. {SENTENCE}",
+        "page_starts": None,
     }  # fmt: skip
 
 
@@ -51,7 +52,7 @@ def test_a_row_is_a_document(documents, kind):
     row = {"id": "a", "Headline": "News", "link": "u", "published": "2020-01-02", "body": f"Hé.\n\n{SENTENCE}"}  # fmt: skip
     pq.write_table(pa.Table.from_pylist([row]), stored := pa.BufferOutputStream())
     (found,) = documents(json.dumps(row) if kind == "jsonl" else stored.getvalue().to_pybytes())
-    assert list(found.values())[2:] == list(row.values())
+    assert list(found.values())[2:] == [*row.values(), None]
 
 
 @pytest.mark.parametrize(

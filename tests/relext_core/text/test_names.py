@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import read
 
-from kb.server.index import Index
+from kb.server.lookup.index import Index
 from relext_core.text.spelling import normal_names, plain, plain_text
 
 VARIANTS = [
@@ -52,7 +52,8 @@ def test_the_kernel_writes_what_python_does(texts):
 def test_search_finds_a_name_however_it_is_written(built):
     base = built(['<e1 type="PER">Zoë O’Neil</e1> was born in <e2 type="LOC">Oslo</e2>.'])
     for text in ("o'neil", "ZOE\u00a0O‘Ne\u00adil"):
-        assert [row["id"] for row in Index(base).search(text, 5)] == ["PER:zoë o'neil"]
+        index = Index(base)
+        assert [row["id"] for row in index.entities_at(index.search(text))] == ["PER:zoë o'neil"]
 
 
 def test_placeholders_are_no_ids_and_an_id_of_strangers_is_reported(built):

@@ -1,0 +1,94 @@
+"""A judgement is a person's verdict on a fact or on two entities. A table holds them."""
+
+import re
+from typing import NamedTuple
+
+from relext_core import storage
+from relext_core.errors import RelextError
+from relext_core.reading.columns import vocabulary
+from relext_core.reading.labels import relation_key
+from relext_core.reading.lookup_tables import read_lookup_table
+
+RIGHT, WRONG, WITHDRAWN = "right", "wrong", "withdrawn"
+SAME_AS, DIFFERENT_FROM = "same as", "different from"
+RANDOM = "random"  # the `sample` of a fact that was drawn by chance from those that a build kept
+MOST_JUDGEMENTS = 1_000_000
+
+COLUMNS = vocabulary(
+    subject="head subj subject_name",
+    relation="label predicate rel property",
+    object="tail obj object_name",
+    verdict="judgement judgment correct",
+    subject_id="head_id",
+    object_id="tail_id",
+    document="doc doc_id document_id",
+    sentence="",
+    sample="",
+)
+_VERDICTS = (
+    dict.fromkeys([RIGHT, "correct", "true", "yes", "y", "1"], RIGHT)
+    | dict.fromkeys([WRONG, "incorrect", "false", "no", "n", "0"], WRONG)
+    | {WITHDRAWN: WITHDRAWN}
+)
+_OF_ENTITIES = {relation_key(one): one for one in (SAME_AS, DIFFERENT_FROM)}
+# An apostrophe keeps a spreadsheet from running a cell as a formula.
+_GUARD = re.compile(r"""(?:^|(?<=[;\t\r\n]))'(?=[\s"]*[=+\-@＝＋－＠])""")
+
+
+class Judgement(NamedTuple):
+    """This is a row of the table. `subject` and `object` are names or ids."""
+
+    subject: str
+    relation: str
+    object: str
+    verdict: str
+    subject_id: str = ""
+    object_id: str = ""
+    document: str = ""  # an id or a file, to which "different from" is limited
+    sentence: str = ""  # that was judged, with the subject tagged as e1 and the object as e2
+    sample: str = ""
+
+    @property
+    def is_of_entities(self) -> bool:
+        """Return whether this judges two entities, and not a fact."""
+        return self.relation in (SAME_AS, DIFFERENT_FROM)
+
+    @property
+    def merges(self) -> bool:
+        """Return whether this says that two entities are one."""
+        return self.is_of_entities and (self.relation == SAME_AS) == (self.verdict == RIGHT)
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """Return what is equal for two verdicts of which the later replaces the earlier."""
+        sides = self.subject_id or self.subject, self.object_id or self.object
+        if self.is_of_entities:
+            return *sorted(sides), "", self.document
+        return *sides, relation_key(self.relation)
+
+
+def read_judgements(path: str) -> list[Judgement]:
+    """Return the verdicts that stand, in order: of each fact the last, unless that is withdrawn."""
+    table = read_lookup_table(path, COLUMNS, Judgement._fields, 3, bare=4, may_be_empty=True)
+    name, standing = storage.shown(path), dict[tuple[str, ...], Judgement]()
+    if len(table) > MOST_JUDGEMENTS:
+        raise RelextError(f"{name} has more verdicts than the limit of {MOST_JUDGEMENTS:,}.")
+    if len(table) and table["verdict"].null_count == len(table):
+        raise RelextError(f"{name} has no verdict. Add a column verdict, with right or wrong.")
+    for cells in zip(*table.to_pydict().values(), strict=True):
+        one = Judgement(*(_GUARD.sub("", cell or "") for cell in cells))
+        if not one.verdict:  # not judged yet, in a list of facts
+            continue
+        if not (verdict := _VERDICTS.get(one.verdict.lower())):
+            raise RelextError(
+                f'{name}, "{one.subject}, {one.relation}, {one.object}": the verdict must be '
+                f'right or wrong, not "{one.verdict}".'
+            )
+        relation = _OF_ENTITIES.get(relation_key(one.relation.removeprefix("owl:")), one.relation)
+        one = one._replace(relation=relation, verdict=verdict)
+        earlier = standing.pop(one.key, one)
+        if verdict != WITHDRAWN:
+            standing[one.key] = one._replace(
+                sentence=one.sentence or earlier.sentence, sample=one.sample or earlier.sample
+            )
+    return list(standing.values())

@@ -1,0 +1,1 @@
+"""A model that is there already learns from descriptions, examples and verdicts here."""

@@ -1,0 +1,115 @@
+"""Verdicts on facts become labels: on their own sentences, or on those that a model finds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relext_core.mentions.keys import name_keys
+from relext_core.mentions.pairing import form_pairs
+from relext_core.models.decisions import Decisions
+from relext_core.models.evidence import by_role
+from relext_core.models.model import sides_of
+from relext_core.models.relations import Relations
+from relext_core.reading.judgements import RIGHT, Judgement
+from relext_core.reading.labels import relation_key
+from relext_core.reading.source import Lines
+from relext_core.reading.tags import TAG
+from relext_core.reading.text_files import tagged_sentences
+from relext_core.text.windows import e2_comes_first
+from relext_core.training.adapting.labels import UNKNOWN, Labels, both_ways
+
+_SENTENCES_A_FACT = 3  # of a wrong one; of a right one, only the surest need be right too
+
+type Found = tuple[pa.RecordBatch, Decisions]
+
+
+class VerdictLabels:
+    """This makes labels of the verdicts on a model's relations."""
+
+    def __init__(self, judgements: Sequence[Judgement], relations: Relations) -> None:
+        self._relations = relations
+        self._numbers = {
+            relation_key(n): relations.index(one) for n, one in relations.names.items()
+        }
+        self.verdicts = [one for one in judgements if relation_key(one.relation) in self._numbers]
+        self.used: Counter[int] = Counter()  # sentences, by the verdict's position
+
+    def _labels(self, pairs: pa.RecordBatch, numbers: list[int], e2_is_subject: object) -> Labels:
+        targets = np.full((len(pairs), 2 * len(self._relations)), UNKNOWN)
+        for row, (at, is_later) in enumerate(
+            zip(numbers, e2_comes_first(pairs) != e2_is_subject, strict=True)
+        ):
+            one = self.verdicts[at]
+            targets[row, 2 * self._numbers[relation_key(one.relation)] + is_later] = (
+                one.verdict == RIGHT
+            )
+        return Labels.of(pairs, both_ways(targets, self._relations))
+
+    def of_sentences(self) -> Iterator[Labels]:
+        """Yield the labels of the verdicts that hold their tagged sentences."""
+        if rows := [at for at, one in enumerate(self.verdicts) if TAG.search(one.sentence)]:
+            texts = pa.array([self.verdicts[at].sentence for at in rows])
+            for batch in form_pairs(tagged_sentences(Lines(np.array(rows), texts, {})), ""):
+                self.used.update(numbers := batch.pairs["line"].to_pylist())
+                yield self._labels(batch.pairs, numbers, False)
+
+    def _matches(
+        self,
+        pairs: pa.RecordBatch,
+        decisions: Decisions,
+        wanted: dict[tuple[str, int, str], list[int]],
+    ) -> Iterator[tuple[int, int]]:
+        names = (
+            name_keys(pc.coalesce(own, side.names)).to_pylist()
+            for own, side in zip(
+                by_role(pairs, decisions, "name"), sides_of(pairs, decisions), strict=True
+            )
+        )
+        ids = (one.to_pylist() for one in by_role(pairs, decisions, "id"))
+        for row, (relation, *known) in enumerate(
+            zip(decisions.relations.tolist(), *names, *ids, strict=True)
+        ):
+            keys = {(subject, relation, target) for subject in known[::2] for target in known[1::2]}
+            yield from ((row, at) for at in {at for key in keys for at in wanted.get(key, ())})
+
+    def of_text(self, found: Iterable[Found]) -> Iterator[Labels]:
+        """Yield the labels of the other verdicts, on the sentences where the model finds them."""
+        rest, wanted = (
+            [at for at in range(len(self.verdicts)) if not self.used[at]],
+            defaultdict(list),
+        )
+        for at in rest:
+            one = self.verdicts[at]
+            keys, relation = (
+                name_keys(pa.array(one[:3:2])).to_pylist(),
+                self._numbers[relation_key(one.relation)],
+            )
+            for subject in (keys[0], one.subject_id or one.subject):
+                for target in (keys[1], one.object_id or one.object):
+                    wanted[subject, relation, target].append(at)
+                    if self._relations.each[relation].symmetric:
+                        wanted[target, relation, subject].append(at)
+        for pairs, decisions in found if rest else ():
+            is_near = np.asarray(pairs["later_sentence_start"].is_null())[decisions.pairs]
+            decisions = decisions.take(
+                is_near & np.isin(decisions.relations, [key[1] for key in wanted])
+            )
+            decisions, chosen = (
+                decisions.take(np.argsort(-decisions.confidences, kind="stable")),
+                {},
+            )
+            for row, at in self._matches(pairs, decisions, wanted):
+                is_sure = self.verdicts[at].verdict != RIGHT or not self.used[at]
+                if is_sure and self.used[at] < _SENTENCES_A_FACT:
+                    self.used[at] += 1
+                    chosen[row] = at
+            if chosen:
+                some = decisions.take(np.array(list(chosen)))
+                yield self._labels(
+                    pairs.take(some.pairs), list(chosen.values()), some.e2_is_subject
+                )
+            if all(self.used[at] for at in rest):
+                return
