@@ -7,14 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from relext_core import storage
-from relext_core.errors import ColumnsError, RelextError
+from relext_core.errors import RelextError
 from relext_core.mentions.stages import read_pairs
 from relext_core.mentions.tally import Tally, describe_reject
+from relext_core.progress import counted, listed
 from relext_core.reading.annotated import Annotated, read_annotated
 from relext_core.reading.detect import sources_of
 from relext_core.reading.label_meanings import meanings_of
 from relext_core.reading.labels import Label, relation_key
 from relext_core.reading.source import Source
+from relext_core.reading.unread_labels import labels_error
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
 from relext_core.settings import ReadOptions
 from relext_core.text import strings
@@ -52,25 +54,31 @@ class Dataset:
         """Describe what was left out, and which labels were guessed at or look wrong."""
         remarks = []
         if len(self.rejects):
-            listed = [describe_reject(reject) for reject in self.rejects[:10].to_pylist()]
+            lines = [describe_reject(reject) for reject in self.rejects[:10].to_pylist()]
             if len(self.rejects) > 10:
-                listed.append("To see each kind of problem, run: relext check FILE")
+                lines.append("To see each kind of problem, run: relext check FILE")
             title = f"Skipped {self.tally.rows_rejected:,} of {self.tally.rows_read:,} rows:"
-            remarks.append("\n  ".join([title, *listed]))
+            remarks.append("\n  ".join([title, *lines]))
         return [*remarks, *self.tally.remarks(), *self.label_remarks]
+
+
+def _labelled_sources(pattern: str, options: ReadOptions) -> tuple[list[Source], list[str]]:
+    """Return the files to read, and a remark on any texts beside brat's that have no .ann file."""
+    sources = sources_of(pattern, options, labelled=True, by_model=True)
+    has_brat, bare = any(source.format == "brat" for source in sources), []
+    for source in (source for source in sources if not source.labelled):
+        if not (has_brat and source.is_one_document) or source.unread:
+            raise labels_error(source)
+        bare.append(source.name)
+    remark = f"Passed over {counted(len(bare), 'file')} with no .ann file: {listed(bare)}."
+    return [source for source in sources if source.labelled], [remark] if bare else []
 
 
 def read_dataset(
     pattern: str, options: ReadOptions, known: Mapping[str, str] | None = None
 ) -> Dataset:
     """Read labelled pairs. `known` gives a model's label for each of its relations' names."""
-    sources = sources_of(pattern, options, labelled=True)
-    for source in sources:
-        if not source.labelled:
-            raise ColumnsError(
-                f"{source.name} (read as {source.format}) has no labels. Add a relation column, "
-                "name yours with --columns label=NAME, or train from known facts with --seed-facts."
-            )
+    sources, passed_over = _labelled_sources(pattern, options)
     kept, tally, name = [], Tally(), storage.shown(pattern)
     for batch in (batch for source in sources for batch in read_pairs(source)):
         kept.append(batch)
@@ -85,7 +93,9 @@ def read_dataset(
     counts = strings.counts(pairs["labels"].flatten().field("relation"))
     has_none = not pairs["labels"].value_lengths().to_numpy().all()
     changed, remarks = meanings_of(counts, has_none, options, known or {})
-    return Dataset(relabelled(pairs, changed), rejects, tally, remarks, sources, changed)
+    return Dataset(
+        relabelled(pairs, changed), rejects, tally, [*passed_over, *remarks], sources, changed
+    )
 
 
 def relabelled(pairs: pa.RecordBatch, changed: Mapping[str, Label]) -> pa.RecordBatch:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from relext_core.reading.formats import FORMATS
-from relext_core.reading.json_files import json_records
 from relext_core.reading.labels import parse_label
 from relext_core.reading.records import BadRecord, Sentence, converted
 from relext_core.reading.source import Source
@@ -89,7 +88,10 @@ def _annotated(sentences: list[Sentence]) -> Annotated:
 def read_annotated(source: Source) -> Iterator[Annotated]:
     """Yield the texts of a file whose format marks every mention. Bad records are passed over."""
     if convert := FORMATS[source.format].annotate:
-        for batch in json_records(source):
-            for record in batch.records:
-                with suppress(BadRecord):  # reading its pairs reports it
-                    yield _annotated(converted(record, convert, source))
+        for batch in FORMATS[source.format].records(source):
+            for row, record in enumerate(batch.records):
+                # brat makes an empty .ann file for a text that nobody has worked on yet.
+                is_untouched = source.format == "brat" and not record.get("annotations", "").strip()
+                if row not in batch.problems and not is_untouched:
+                    with suppress(BadRecord):  # reading its pairs reports it
+                        yield _annotated(converted(record, convert, source))

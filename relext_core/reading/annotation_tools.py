@@ -1,54 +1,25 @@
 """These read doccano, Prodigy and Label Studio exports, whose numbering is never an entity's id."""
 
-from bisect import bisect_right
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
+from relext_core.reading import standoff
 from relext_core.reading.records import (
     BadRecord,
-    Link,
     Mention,
     Record,
     Sentence,
     Span,
     by_characters,
     in_code_points,
-    link,
-    optional,
 )
 from relext_core.text.spelling import same_name
-from relext_core.text.splitter import sentence_spans
 
 
 def _sentences(
     text: str, mentions: dict[Any, Mention], relations: list[tuple[Any, Any, Any]], document: Any
 ) -> list[Sentence]:
-    """Split a document, but never inside a mention. `relations` use the keys of `mentions`."""
-    data = text.encode()
-    _, starts, _ = sentence_spans(pa.array([text], pa.string()))
-    inside = np.zeros(len(data) + 1, bool)
-    for mention in mentions.values():
-        inside[mention.start + 1 : mention.end] = True
-    cuts = [0, *starts[1:][~inside[starts[1:]]].tolist()]
-    sentences = [
-        Sentence(data[start:end].decode(), document=optional(document))
-        for start, end in zip(cuts, [*cuts[1:], len(data)], strict=True)
-    ]
-    places = {}
-    for key, mention in mentions.items():
-        at = bisect_right(cuts, mention.start) - 1
-        places[key] = at, len(sentences[at].mentions)
-        moved = mention._replace(start=mention.start - cuts[at], end=mention.end - cuts[at])
-        sentences[at].mentions.append(moved)
-    for head_key, tail_key, label in relations:
-        (at, head), (other, tail) = (places.get(key, (0, -1)) for key in (head_key, tail_key))
-        checked = link(head, tail, label, len(mentions))
-        if at == other:
-            sentences[at].links.append(Link(head, tail, checked.label))
-        else:
-            sentences[0].far_links.append(((at, head), checked.label, (other, tail)))
+    sentences, places = standoff.split(text, mentions, document)
+    standoff.relate(sentences, places, relations)
     return sentences
 
 

@@ -10,6 +10,7 @@ from relext_core.reading.detect import identified, with_entities
 from relext_core.reading.document_files import PARSERS
 from relext_core.reading.head import read_head, suffix_of
 from relext_core.reading.source import Source
+from relext_core.reading.unread_labels import labels_error
 from relext_core.settings import ReadOptions
 from relext_core.storage.inputs import input_files
 
@@ -67,4 +68,8 @@ def corpus_sources(
     among_documents = has_documents(paths)
     for path in paths:
         source = triage(path, options, among_documents=among_documents, labelled=labelled)
+        # One article of many may just quote some markup.
+        is_data = len(paths) == 1 or not (among_documents or source.format == "text")
+        if labelled and is_data and source.unread and source.mentions == "none":
+            raise labels_error(source)
         yield replace(source if by_model else with_entities(source), content=None)

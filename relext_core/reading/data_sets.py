@@ -54,12 +54,12 @@ def opennre(record: Record, labelled: bool) -> list[Sentence]:
     return _pair(text, mentions, record, labelled)
 
 
-_TREEBANK = dict(zip(["-LRB-", "-RRB-", "-LSB-", "-RSB-", "-LCB-", "-RCB-"], "()[]{}", strict=True))
+TREEBANK = dict(zip(["-LRB-", "-RRB-", "-LSB-", "-RSB-", "-LCB-", "-RCB-"], "()[]{}", strict=True))
 
 
 def tacred(record: Record, labelled: bool) -> list[Sentence]:
     """Convert a TACRED record, whose token ranges include their ends."""
-    tokens = Tokenised([_TREEBANK.get(word, word) for word in _words(record)])
+    tokens = Tokenised([TREEBANK.get(word, word) for word in _words(record)])
     mentions = [
         tokens.mention(
             record[f"{key}_start"], record[f"{key}_end"] + 1, role, type=record.get(f"{key}_type")

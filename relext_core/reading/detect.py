@@ -10,7 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from relext_core.errors import ColumnsError, RelextError
-from relext_core.reading import delimited
+from relext_core.reading import delimited, markers, unread_labels
+from relext_core.reading.cells import Rows
 from relext_core.reading.columns import (
     TABLE,
     chosen_columns,
@@ -24,11 +25,11 @@ from relext_core.reading.formats import FORMATS
 from relext_core.reading.head import Head, read_head
 from relext_core.reading.parsing.wrapping import wrapping_width
 from relext_core.reading.source import Dialect, Source
-from relext_core.reading.tables import how_mentions_come
+from relext_core.reading.tables import Roles, how_mentions_come
 from relext_core.reading.tags import TAG, have_tags
 from relext_core.reading.text_files import SEMEVAL_RECORD, semeval_roles
 from relext_core.settings import ReadOptions, require_choice
-from relext_core.storage.inputs import input_files
+from relext_core.storage.inputs import brat_text, input_files
 
 _ARTICLE_LINES, _BOOK_BYTES = 200, 8 << 20
 _SENTENCE = re.compile(r"\w .*\w[.!?][\"”']?(\s|$)")
@@ -47,12 +48,16 @@ def sources_of(
 def detect(path: str, options: ReadOptions, *, labelled: bool, by_model: bool = False) -> Source:
     """Identify a file, and refuse it if it marks no entities and nothing can find them."""
     source = identify(path, options, labelled=labelled)
+    if labelled and source.mentions == "none" and not (by_model or options.entities):
+        raise unread_labels.labels_error(source)
     return source if by_model else with_entities(source)
 
 
 def with_entities(source: Source) -> Source:
     """Return a source, unless it marks no entities and there is no --entities to find them."""
     if source.mentions == "none" and not source.options.entities:
+        if source.unread:
+            raise unread_labels.labels_error(source)
         advice = "Pass --entities with a file of names or a spaCy model (en_core_web_sm)"
         if FORMATS[source.format].rows:
             advice += ", or name the columns with --columns subject=A,object=B"
@@ -80,26 +85,55 @@ def identified(source: Source, head: Head, *, labelled: bool) -> Source:
     if parser in PARSERS:
         return replace(source, format=parser, mentions="none", is_one_document=True)
     known = next((name for name, one in FORMATS.items() if one.is_file and one.is_file(head)), "")
+    if known == "brat" and options.format.lower() == "text":
+        text = identify(brat_text(source.path), options, labelled=labelled)
+        return replace(text, is_one_document=True)  # a shard's bytes are those of the .ann file
+    if (options.format.lower() or known) in ("brat", "pubtator"):
+        return replace(source, format=options.format.lower() or known, labelled=labelled)
     if not known:
         head.require_text()
     if not head.text.strip():
         return replace(source, format="tagged", labelled=labelled)
-    source = replace(source, format=options.format.lower() or known or _guess(source, head))
+    if not known and options.format.lower() != "text":
+        source, head = _with_markers(source, head)
+    name = options.format.lower() or known or _guess(source, head, labelled)
+    source = replace(source, format=name)
     if not source.format or FORMATS[source.format].json:
         source = inspect_json(source, head, labelled)
     elif source.format in ("csv", "tsv"):
-        dialect = _dialect(source, head, certain=True)
+        dialect = _dialect(source, head, labelled, certain=True)
         assert dialect is not None
         name = "tsv" if dialect.delimiter == "\t" else "csv"
         source = replace(source, dialect=dialect, format=name)
     elif source.format == "text":
-        source = _inspect_text(replace(source, mentions="none"), head)
+        unread = "" if options.format else unread_labels.in_text(head)
+        source = _inspect_text(replace(source, mentions="none", unread=unread), head)
     elif FORMATS[source.format].untagged:
         source = replace(source, mentions="none")
     elif source.format == "semeval" and labelled:
         sentences, labels = semeval_roles(pa.array(head.filled_lines, pa.string()))
         source = replace(source, labelled=bool(2 * labels.sum() >= sentences.sum()))
     return _inspect_table(source, labelled) if FORMATS[source.format].rows else source
+
+
+def _with_markers(source: Source, head: Head) -> tuple[Source, Head]:
+    """Note the style of a file's markers, and show its head as if it had tags."""
+    lines = [line for line in head.lines[:200] if line.strip()]
+    style = markers.style_of(lines)
+    if not style or TAG.search(head.text):
+        return source, head
+    lines = markers.as_tags(pa.array(head.lines, pa.string()), style).to_pylist()
+    return replace(source, markers=style), head._replace(text="\n".join(lines), lines=lines)
+
+
+def _table_markers(sample: Rows, roles: Roles) -> str:
+    """Return the style of the markers in a table's first texts."""
+    texts = sample.texts(roles["text"]).drop_null()[:200]
+    if have_tags(texts).any():
+        return ""
+    style = markers.style_of(texts.to_pylist(), beside_labels="label" in roles)
+    has_metadata = style and "metadata" in sample.columns
+    return markers.with_direction(style, sample.values(["metadata"])[:20] if has_metadata else ())
 
 
 def _inspect_text(source: Source, head: Head) -> Source:
@@ -118,12 +152,12 @@ def _inspect_text(source: Source, head: Head) -> Source:
     return replace(source, is_one_document=is_book, is_wrapped=is_wrapped and not is_book)
 
 
-def _guess(source: Source, head: Head) -> str:
+def _guess(source: Source, head: Head, labelled: bool) -> str:
     """Return the format's name, or "" for JSON, whose format takes a closer look."""
     if looks_like_json(head):
         return ""
     lines = head.filled_lines[:200]
-    if _dialect(source, head, certain=False):
+    if _dialect(source, head, labelled, certain=False):
         return "csv"
     tagged = [line for line in lines if TAG.search(line)]
     records = [n for n in tagged if re.match(SEMEVAL_RECORD + r"[^\t]*\s*$", n)]
@@ -139,7 +173,7 @@ def _named_as_table(source: Source) -> bool:
     return re.search(r"\.[ct]sv(\.gz|\.bz2|\.zst)?$", source.name, re.IGNORECASE) is not None
 
 
-def _is_table(source: Source, head: Head, found: Dialect) -> bool:
+def _is_table(source: Source, head: Head, found: Dialect, labelled: bool) -> bool:
     """Tell a header from a line of prose such as "subject, body", where the name does not."""
     if not delimited.rows_follow(head.lines, found):
         return False
@@ -150,14 +184,15 @@ def _is_table(source: Source, head: Head, found: Dialect) -> bool:
     if is_weak and found.spaced:
         return False
     if any(_SENTENCE.search(line) for line in head.lines[: found.header_line - 1]):
+        advice = "if it is a table" if labelled else "or --format text"
         raise RelextError(
             f"{source.name}, line {found.header_line}: this looks like a table's header, but the "
-            "lines above it look like prose. Pass --format csv or --format text."
+            f"lines above it look like prose. Pass --format csv {advice}."
         )
     return True
 
 
-def _dialect(source: Source, head: Head, *, certain: bool) -> Dialect | None:
+def _dialect(source: Source, head: Head, labelled: bool, *, certain: bool) -> Dialect | None:
     """Find a table's layout. If it is `certain` to be a table, a missing header is an error."""
     columns = source.options.columns
     if names := positional_names(columns):
@@ -177,14 +212,19 @@ def _dialect(source: Source, head: Head, *, certain: bool) -> Dialect | None:
     top = list(takewhile(lambda line: not TAG.search(line), head.lines))  # data is never a title
     for least_roles in (3, 2, 1):
         found = delimited.find_header(top, partial(is_header, least_roles=least_roles))
-        if found and (table or _is_table(source, head, found)):
+        if found and (table or _is_table(source, head, found, labelled)):
             return found
     if not certain and (not chosen_columns(columns) or TAG.search(lines[0])):
         return None
+    advice = "if it is not a table, pass --format tagged"
+    if labelled:  # as plain text, it would lose its labels
+        advice = "labels in another layout must be converted to a format in docs/input.md"
+    elif not TAG.search(head.text):
+        advice = "if it is prose with no labels, pass --format text"
     raise ColumnsError(
         f"{source.name} has no header with a text column. Its first line is: {lines[0][:100]!r}. "
         "Name the column with --columns text=NAME; for a table with no header, list the columns "
-        "in order (--columns text,label); if it is not a table, pass --format tagged or text."
+        f"in order (--columns text,label); {advice}."
     )
 
 
@@ -195,12 +235,17 @@ def _inspect_table(source: Source, labelled: bool) -> Source:
     if sample is None or not sample.columns:
         return replace(source, mentions="tags", labelled=labelled)
     names = list(source.dialect.names if source.dialect else sample.columns)
-    require_clear_roles(source.name, names, source.options.columns, labelled)
     roles = roles_of(names, TABLE, source.options.columns)
+    unread = "" if source.options.columns else unread_labels.in_fields(names)
+    require_clear_roles(source.name, names, source.options.columns, labelled)
+    source = replace(source, markers=_table_markers(sample, roles))
     mentions = how_mentions_come(sample, roles, can_find=bool(source.options.entities))
     if mentions == "list" and 2 * have_tags(sample.texts(roles["text"]).fill_null("")).sum() > len(
         sample.lines
     ):
         mentions = "tags"
-    labelled &= mentions in ("tags", "names") and "label" in roles
-    return replace(source, mentions=mentions, labelled=labelled)
+    if source.markers and mentions != "names":
+        mentions = "tags"
+    has_labels = mentions in ("tags", "names") and "label" in roles
+    unread = "" if has_labels else unread
+    return replace(source, mentions=mentions, labelled=labelled and has_labels, unread=unread)

@@ -7,7 +7,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from relext_core.reading import annotation_tools, data_sets, text_files
+from relext_core.reading import (
+    annotation_tools,
+    brat,
+    data_sets,
+    dygie,
+    klue,
+    pubtator,
+    text_files,
+    triple_lists,
+)
 from relext_core.reading.cells import Rows
 from relext_core.reading.delimited import delimited_rows
 from relext_core.reading.document_files import PARSERS, batch_from, rejected
@@ -34,6 +43,7 @@ class Format:
     is_record: Callable[[Record], Any] | None = None  # knows a JSON layout by one record
     label_field: str = ""  # that a JSON layout's labelled records have
     annotate: Convert | None = None  # if its records are whole texts with all their mentions
+    records: Callable[[Source], Iterator[Parsed]] = json_records  # that `annotate` converts
 
 
 def _table(rows: Callable[[Source], Iterator[Rows]], **more: Any) -> Format:
@@ -56,6 +66,15 @@ def json_layout(
     return replace(
         reader, is_record=is_record, label_field=label_field, annotate=convert if whole else None
     )
+
+
+def _standoff(
+    convert: Convert, records: Callable[[Source], Iterator[Parsed]], **more: Any
+) -> Format:
+    def read(source: Source) -> Iterator[pa.RecordBatch]:
+        return read_records(records(source), convert, source)
+
+    return Format(read, annotate=convert, records=records, **more)
 
 
 def _first(value: Any) -> Record:
@@ -91,10 +110,20 @@ FORMATS = {
     "warc": Format(
         read_warc, lambda head: re.match(rb"WARC/\d", head.data), untagged=True, parsed=True
     ),
+    "brat": _standoff(brat.brat, brat.brat_records, is_file=brat.is_brat),
+    "pubtator": _standoff(
+        pubtator.pubtator,
+        pubtator.pubtator_records,
+        is_file=pubtator.is_pubtator,
+        boundary=pubtator.BOUNDARY,
+    ),
     "csv": _table(delimited_rows),
     "tsv": _table(delimited_rows),
     "parquet": _table(parquet_rows, is_file=lambda head: re.match(rb"PAR1[^ -~]", head.data)),
     "jsonl": _table(json_rows, json=True),
+    "klue": _table(json_rows, json=True, is_record=klue.is_klue),
+    "dygie": json_layout(dygie.dygie, dygie.is_dygie, "relations", whole=True),
+    "triples": json_layout(triple_lists.triple_list, triple_lists.is_triple_list),
     "docred": json_layout(data_sets.docred, lambda r: "vertexSet" in r, "labels", whole=True),
     "tacred": json_layout(
         data_sets.tacred, lambda r: "subj_start" in r and _has_tokens(r), "relation"

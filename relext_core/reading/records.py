@@ -1,4 +1,4 @@
-"""The readers of JSON data sets share these plain objects for a record's sentences."""
+"""The readers of data sets share these plain objects for a record's sentences."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -72,7 +72,8 @@ def _mention(text: str, start: int, end: int, role: str, name: Any, type: Any, i
     )
 
 
-def _cuts_word(text: str, start: int, end: int) -> bool:
+def cuts_word(text: str, start: int, end: int) -> bool:
+    """Return whether a span of code points starts or ends inside a word."""
     edges = (text[max(at - 1, 0) : at + 1] for at in (start, end))
     return any(len(edge) == 2 and all(map(spans.is_word_character, edge)) for edge in edges)
 
@@ -99,7 +100,7 @@ def in_code_points(text: str, given: list[Span], *, usually_utf16: bool) -> list
         if name:
             return 0 if same_name(str(name), words) else 2
         ragged = 0 if words[0].isalnum() and words[-1].isalnum() else 1
-        return ragged + (2 if _cuts_word(text, start, end) else 0)
+        return ragged + (2 if cuts_word(text, start, end) else 0)
 
     ways = [as_units, given] if usually_utf16 else [given, as_units]
     return min(ways, key=lambda way: sum(map(faults, way)))
@@ -118,7 +119,7 @@ def by_characters(
     """Return the mention at character offsets, or raise BadRecord if they do not fit."""
     if not 0 <= start < end <= len(text):
         raise BadRecord(f"the offsets {start} to {end} of {role} are outside the text")
-    if not name and _cuts_word(text, start, end) and max(text[:end]) > "\uffff":
+    if not name and cuts_word(text, start, end) and max(text[:end]) > "\uffff":
         raise BadRecord(spans.cut_word(role, text[start:end]))
     return _mention(text, start, end, role, name, type, id)
 
@@ -159,6 +160,7 @@ Convert = Callable[[dict[str, Any], bool], list[Sentence]]  # a record; whether 
 
 
 def converted(record: dict[str, Any], convert: Convert, source: Source) -> list[Sentence]:
+    """Return a record's sentences, or raise BadRecord with what is wrong with it."""
     try:
         sentences = convert(record, source.labelled)
         for sentence in sentences:
@@ -175,7 +177,7 @@ def converted(record: dict[str, Any], convert: Convert, source: Source) -> list[
 def read_records(
     batches: Iterable[Parsed], convert: Convert, source: Source
 ) -> Iterator[pa.RecordBatch]:
-    """Convert JSON records into SENTENCES batches. A bad record becomes a row with a problem."""
+    """Convert records into SENTENCES batches. A bad record becomes a row with a problem."""
     for numbers, records, problems in batches:
         rows: list[tuple[int, Sentence, str | None]] = []
         for row, (number, record) in enumerate(zip(numbers.tolist(), records, strict=True)):

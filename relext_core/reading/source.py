@@ -49,6 +49,8 @@ class Source:
     compression: str | None = None
     dialect: Dialect | None = None  # CSV and TSV
     mentions: str = ""  # how a table gives them: tags, names, list or none
+    markers: str = ""  # the style of those that stand for tags
+    unread: str = ""  # what seems to be labels, in a layout that is not known
     one_a_line: bool = False  # JSON
     is_one_document: bool = False
     is_wrapped: bool = False  # plain text that is too long to be one document

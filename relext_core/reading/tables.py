@@ -15,6 +15,8 @@ from relext_core.reading.cells import MISSING, NOT_A_NUMBER, Records, Rows, as_l
 from relext_core.reading.columns import ENTITY, METADATA, TABLE, names_a_subject, roles_of
 from relext_core.reading.documents import documents_of
 from relext_core.reading.ids import given_ids
+from relext_core.reading.klue import unnested
+from relext_core.reading.markers import as_tags
 from relext_core.reading.sentences import Mentions, sentences_of, with_labels
 from relext_core.reading.source import Lines, Source
 from relext_core.reading.tags import have_tags, strip_tags
@@ -45,8 +47,9 @@ def how_mentions_come(sample: Rows, roles: Roles, *, can_find: bool) -> str:
 
 def read_table(rows: Rows, source: Source) -> Iterator[pa.RecordBatch]:
     """Read each row by its tags if it has any, and else in the table's usual way."""
+    rows = unnested(rows)
     roles = defaultdict(list, roles_of(rows.columns, TABLE, source.options.columns))
-    texts, way = rows.texts(roles["text"]).fill_null(""), source.mentions
+    texts, way = as_tags(rows.texts(roles["text"]).fill_null(""), source.markers), source.mentions
     if way == "tags" and source.options.entities and not source.labelled:
         way = "none"
     tagged = np.ones(len(texts), bool) if way == "tags" else have_tags(texts)

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relext_core.reading.documents import documents_of
+from relext_core.reading.markers import as_tags
 from relext_core.reading.parsing.document import title_of
 from relext_core.reading.parsing.wrapping import unwrapped
 from relext_core.reading.sentences import sentences_of, with_labels
-from relext_core.reading.source import LINE_END, NO_BOUNDARY, Lines, Source, blocks, lines_of
+from relext_core.reading.source import LINE_END, NO_BOUNDARY, Block, Lines, Source, blocks, lines_of
 from relext_core.reading.tags import TAG, have_tags, strip_tags
 
 SEMEVAL_RECORD = r'^ *\d+(?:\t *| +")'
@@ -27,6 +28,11 @@ def tagged_sentences(lines: Lines, labels: list[list[str] | None] | None = None)
     untagged = Lines(lines.numbers, found.texts, found.problems | lines.problems)
     sentences = sentences_of(untagged, found.mentions)
     return sentences if labels is None else with_labels(sentences, labels, found.numbers)
+
+
+def _tagged_lines(block: Block, source: Source) -> Lines:
+    lines = lines_of(block)
+    return lines._replace(texts=as_tags(lines.texts, source.markers))
 
 
 def _unwrapped(lines: Lines) -> tuple[Lines, list[str]]:
@@ -56,7 +62,7 @@ def read_lines(source: Source) -> Iterator[pa.RecordBatch]:
     is_mixed = (source.options.entities or source.format == "text") and not source.options.format
     boundary = _SENTENCE_END if source.is_wrapped else LINE_END
     for block in blocks(source, NO_BOUNDARY if source.is_one_document else boundary):
-        lines = lines_of(block)
+        lines = _tagged_lines(block, source)
         tagged = (
             have_tags(lines.texts)
             if is_mixed
@@ -87,7 +93,7 @@ def semeval_roles(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def read_semeval(source: Source) -> Iterator[pa.RecordBatch]:
     """Read SemEval's records: a numbered, quoted sentence, then its label and a comment."""
     for block in blocks(source, SEMEVAL_BOUNDARY):
-        lines = lines_of(block)
+        lines = _tagged_lines(block, source)
         is_sentence, is_label = semeval_roles(lines.texts)
         records = lines.select(is_sentence)
         bare = pc.utf8_rtrim_whitespace(pc.ascii_ltrim_whitespace(records.texts))

@@ -28,7 +28,7 @@ def test_prose_with_a_line_like_a_header_is_prose(write, names, header, above):
 
 def test_prose_above_a_likelier_header_is_asked_about(write, names):
     with pytest.raises(RelextError, match=r"line 2: .*--format csv or --format text"):
-        read(write("\n".join([PLAIN, "text, label", PLAIN, PLAIN])), entities=names)
+        read(write("\n".join([PLAIN, "text, label", PLAIN, PLAIN])), False, entities=names)
 
 
 @pytest.mark.parametrize(("tagged", "plain"), [(1, 9), (9, 1), (1, 9000)])
