@@ -48,8 +48,6 @@ def sources_of(
 def detect(path: str, options: ReadOptions, *, labelled: bool, by_model: bool = False) -> Source:
     """Identify a file, and refuse it if it marks no entities and nothing can find them."""
     source = identify(path, options, labelled=labelled)
-    if labelled and source.mentions == "none" and not (by_model or options.entities):
-        raise unread_labels.labels_error(source)
     return source if by_model else with_entities(source)
 
 

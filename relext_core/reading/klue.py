@@ -1,6 +1,7 @@
 """KLUE gives a subject and an object as one object each. These become a table's columns here."""
 
 import ast
+import unicodedata
 from typing import Any
 
 import orjson
@@ -30,6 +31,24 @@ def _entity(cell: Any) -> Record:
     return cell if isinstance(cell, dict) else {}
 
 
+def _fits(text: str, entity: Record) -> bool:
+    start, end = entity.get("start_idx"), entity.get("end_idx")
+    if type(start) is not int or type(end) is not int:
+        return True  # its word will be looked for
+    return text[start : end + 1].startswith(str(entity.get("word")))
+
+
+def _as_counted(text: Any, entities: tuple[Record, ...]) -> Any:
+    """Return a text with its syllables composed, if only then do its offsets fit."""
+    if not isinstance(text, str) or unicodedata.is_normalized("NFC", text):
+        return text
+    if all(_fits(text, entity) for entity in entities):
+        return text
+    for entity in entities:
+        entity["word"] = unicodedata.normalize("NFC", str(entity.get("word") or ""))
+    return unicodedata.normalize("NFC", text)
+
+
 def unnested(rows: Rows) -> Rows:
     """Return KLUE's rows with a column for each detail, and any other rows as they are."""
     if not _COLUMNS.keys() <= rows.columns.keys():
@@ -38,8 +57,11 @@ def unnested(rows: Rows) -> Rows:
     if not any(map(_entity, first.to_pylist() if isinstance(first, pa.Array) else first)):
         return rows
     columns = {name: rows.columns[name] for name in rows.columns if name not in _COLUMNS}
-    for name, side in _COLUMNS.items():
-        entities = list(map(_entity, rows.values([name])))
+    sides = {side: list(map(_entity, rows.values([name]))) for name, side in _COLUMNS.items()}
+    if "sentence" in columns:
+        both = zip(*sides.values(), strict=True)
+        columns["sentence"] = list(map(_as_counted, rows.values(["sentence"]), both, strict=True))
+    for side, entities in sides.items():
         # The word gives the end, which KLUE includes and some of its copies do not.
         for key, suffix in (("word", ""), ("start_idx", "_start"), ("type", "_type")):
             columns[side + suffix] = [entity.get(key) for entity in entities]

@@ -58,7 +58,7 @@ def style_of(texts: Sequence[str], *, beside_labels: bool = False) -> str:
         if name == "turned angles" or (name == "tight angles" and not beside_labels):
             continue
         count = sum(all(len(re.findall(sign, one)) == 1 for sign in style.signs) for one in marked)
-        if count and (style.is_unmistakable or 2 * count > sentences):
+        if count and (style.is_unmistakable or 2 * count + beside_labels > sentences):
             return name
     return ""
 

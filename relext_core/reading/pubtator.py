@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate, pairwise, product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def _relate(sentences: list[Sentence], heads: list[Place], label: str, tails: li
 def pubtator(record: Record, labelled: bool) -> list[Sentence]:
     """Convert a PubTator document. A label holds wherever a sentence mentions both ids."""
     document, passages, listed, relations = _sorted_lines(record["lines"])
-    forms = {" ".join(form): form for form in (passages, [one.strip() for one in passages])}
+    forms = ["\n".join(passages), "\n".join(one.strip() for one in passages)]
     text, found = standoff.best_fit(forms, [(int(a), int(b), name) for a, b, name, *_ in listed])
     ids, mentions = [_parts(cells[4]) for cells in listed], {}
     for key, (start, end, name) in sorted(enumerate(found), key=lambda item: item[1]):
@@ -98,8 +98,8 @@ def pubtator(record: Record, labelled: bool) -> list[Sentence]:
         mentions[key] = by_characters(
             text, start, end, "a mention", name=text[start:end], type=kind, id=identifier
         )
-    breaks = accumulate(len(passage.encode()) + 1 for passage in forms[text][:-1])
-    sentences, places = standoff.split(text, mentions, document, list(breaks))
+    breaks = [found.end() for found in re.finditer(b"\n", text.encode().rstrip())]
+    sentences, places = standoff.split(text.replace("\n", " "), mentions, document, breaks)
     is_species = [cells[3].lower() in _SPECIES for cells in listed]
     entities = defaultdict(list)
     for key, place in places.items():

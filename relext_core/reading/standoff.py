@@ -1,6 +1,7 @@
 """A text whose mentions are given apart from it, by offsets, is cut into sentences here."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -38,15 +39,19 @@ def fits(text: str, span: Span) -> bool:
 
 
 def best_fit(texts: Iterable[str], spans: list[Span]) -> tuple[str, list[Span]]:
-    """Return the form of a text that the spans were counted in, and the spans in code points."""
+    """Return the form of a text that the spans were counted in, and the spans in code points.
+
+    Each form is also tried with its accents composed, since some systems take them apart.
+    """
 
     def merit(way: tuple[str, list[Span]]) -> tuple[int, int]:
         text, found = way
         exact = sum(text[start:end] == name for start, end, name in found)
         return exact, exact if exact == len(found) else sum(fits(text, one) for one in found)
 
+    forms = [form for text in texts for form in (text, unicodedata.normalize("NFC", text))]
     ways = (
-        (text, in_code_points(text, spans, usually_utf16=False)) for text in dict.fromkeys(texts)
+        (text, in_code_points(text, spans, usually_utf16=False)) for text in dict.fromkeys(forms)
     )
     return max(ways, key=merit)
 

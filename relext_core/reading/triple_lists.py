@@ -147,9 +147,8 @@ def triple_list(record: Record, labelled: bool) -> list[Sentence]:
         place = (
             chosen.get(entity.name) or entity.extent or next(iter(candidates[entity.name]), None)
         )
-        for extent in {place, entity.extent if entity.extent in types else None}:
-            if extent:
-                types[extent] = types.get(extent) or entity.type
+        if place := entity.extent if entity.extent in types else place:
+            types[place] = types.get(place) or entity.type
     order = {extent: at for at, extent in enumerate(sorted(types))}
     mentions = [
         by_characters(text, start, end, "a name", name=text[start:end], type=types[start, end])

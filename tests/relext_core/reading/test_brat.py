@@ -93,6 +93,11 @@ def test_a_bad_document_costs_no_other(folder, annotations, reason):
     assert (len(found.pairs), reason in found.reasons[1]) == (1, True)
 
 
+def test_accents_may_have_been_taken_apart(folder):
+    ann = "T1\tX 0 3\tZoé\nT2\tX 9 13\tOslo"
+    assert read(folder(ann, "Zoe\u0301 left Oslo.")).names == [("Zoé", "Oslo")]
+
+
 def test_annotations_need_their_text(write):
     assert "text is missing" in read(write(ANN, "a.ann")).reasons[1]
 

@@ -1,6 +1,7 @@
 """DyGIE, lists of triples and KLUE."""
 
 import json
+import unicodedata
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -91,7 +92,7 @@ def test_a_name_that_is_not_there_rejects_its_row(write):
     assert (len(found.pairs), list(found.reasons)) == (1, [1])
 
 
-@pytest.mark.parametrize("kind", ["json", "csv", "parquet"])
+@pytest.mark.parametrize("kind", ["json", "csv", "parquet", "decomposed"])
 def test_klue_and_its_copies(write, kind):
     row = {
         "sentence": "부산의 민수와 민수",
@@ -103,6 +104,8 @@ def test_klue_and_its_copies(write, kind):
     path = write(
         json.dumps([row]) if kind == "json" else f"{','.join(row)}\n{cells}\n", f"k.{kind}"
     )
+    if kind == "decomposed":
+        path = write(unicodedata.normalize("NFD", json.dumps(row, ensure_ascii=False)))
     if kind == "parquet":
         pq.write_table(pa.Table.from_pylist([row]), path)
     found = read(path)

@@ -30,6 +30,11 @@ def test_markers_are_tags(write, text, layout, labelled):
     assert read(write(layout.format(text))).pairs == [("Ada left Oslo.", "Ada", "Oslo", labels)]
 
 
+def test_a_labelled_row_with_no_markers_is_a_bad_row(write):
+    found = read(write(f"text,label\n{MARKED[2]},left\nAda left Oslo.,left\n"))
+    assert (len(found.pairs), list(found.reasons)) == (1, [3])
+
+
 @pytest.mark.parametrize(("metadata", "subject"), [([], "Ada"), ([2, 2, 0, 0], "[3H]Oslo")])
 def test_scierc_puts_its_subject_in_square_brackets(write, metadata, subject):
     row = {"text": "<< Ada >> left [[ [3H]Oslo ]]", "label": "r", "metadata": metadata}

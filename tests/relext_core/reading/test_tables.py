@@ -165,7 +165,7 @@ def test_columns_option(write):
         ("text,sentence,subject,object\nA B,A B,A,B", {}, "text and sentence could each be"),
         (CLEAN, {"columns": "subject=Kopf"}, 'no column "Kopf"'),
         (CLEAN, {"columns": "txt=text"}, 'unknown role "txt"'),
-        ("text\nOslo is in Norway", {"labelled": False}, "--entities"),
+        ("text\nOslo is in Norway", {}, "--entities"),
         ("<e1>A</e1> <e2>B</e2>,r\n" * 3, {}, "no header"),
     ],
 )
