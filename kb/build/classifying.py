@@ -110,7 +110,7 @@ def _batches(
     def sources() -> Iterator[Source]:
         for source in sources_of(shard, build):
             if source.mentions == "none" and not build.reading.entities:
-                model.raw_text.check(source.name)
+                model.raw_text.check(source)
             yield source if source.is_small else replace(source, on_open=opened.append)
 
     reach(0)

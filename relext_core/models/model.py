@@ -192,7 +192,7 @@ class Model:
         """
         if not 0 <= min_confidence <= 1:
             raise RelextError(f"min_confidence must be from 0 to 1, not {min_confidence:g}.")
-        self.raw_text.check("The input")
+        self.raw_text.check()
         batches = []
         for lines in _in_blocks(texts):
             documents = documents_of(lines)

@@ -71,7 +71,7 @@ def write_predictions(
     sources = list(corpus_sources(pattern, options, by_model=True))
     for source in sources:
         if source.mentions == "none" and not options.entities:
-            model.raw_text.check(source.name)
+            model.raw_text.check(source)
 
     def render(read: tuple[Source, Batch]) -> tuple[Batch, memoryview]:
         source, batch = read

@@ -22,6 +22,8 @@ from relext_core.models.document.words import words_of
 from relext_core.models.stored import Stored, load
 from relext_core.progress import listed
 from relext_core.reading.sentences import Mentions
+from relext_core.reading.source import Source
+from relext_core.reading.unread_labels import labels_error
 from relext_core.settings import ReadOptions
 from relext_core.text import strings
 from relext_core.text.citations import without_marks
@@ -92,8 +94,11 @@ class RawText:
     def _misfit(self) -> str:
         return "" if self._stored else _misfit(self._card)
 
-    def check(self, source: str) -> None:
+    def check(self, file: Source | None = None) -> None:
         """Refuse raw text that this model, with its options, cannot read."""
+        source = file.name if file else "The input"
+        if file and file.unread and (self._misfit or (self._stored and self._refusal)):
+            raise labels_error(file)  # the advice below would discard them
         if self._stored and self._refusal:
             raise RelextError(
                 f"{source} is raw text, for which there is no {self._refusal}. Leave that out, or "

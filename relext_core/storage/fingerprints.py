@@ -11,11 +11,11 @@ from typing import Any
 import orjson
 
 from relext_core import storage
-from relext_core.storage.inputs import input_files
+from relext_core.storage.inputs import stored_files
 
 # Raise a stage's revision when a change to its code changes what the same inputs give.
 REVISIONS = {
-    "training": 2,
+    "training": 3,
     "adapting": 1,
     "parsing": 1,
     "reading": 2,
@@ -51,7 +51,7 @@ def _digest(file: storage.File) -> str:
 
 def by_content(pattern: str) -> str:
     """Return the fingerprint of what the files hold, wherever they are."""
-    return fingerprint([_digest(file) for file in input_files(pattern)])
+    return fingerprint([_digest(file) for file in stored_files(pattern)])
 
 
 def by_version(file: storage.File) -> str:

@@ -90,8 +90,8 @@ def pool_of(
     if not size:
         types = strings.counts(pairs["e1_type"]) + strings.counts(pairs["e2_type"])
         raise RelextError(
-            f"No sentence of {storage.shown(text)} has two entities of the types that are "
-            f"described. It has these: {listed(list(types)) or 'none'}. Other types need --entities."
+            f"No sentence of {storage.shown(text)} has two entities of the described types. "
+            f"It has: {listed(list(types)) or 'none'}. Other types need --entities."
         )
     is_raw = not reading.entities and pairs["document_line"].null_count < len(pairs)
     return Pool(
