@@ -88,7 +88,8 @@ class Verdicts:
                 found.append([party.given])
             else:
                 split_off = () if party.given else self._split_off.get(party.key, ())
-                found.append([*self._directory.ids_of(party), *split_off])
+                own = self._directory.ids_of(party)
+                found.append(own if own and self._judgements[number].merges else [*own, *split_off])
             if not found[-1]:
                 self._problems[number] = f'no entity is "{name}"'
         return found if all(found) else []

@@ -41,9 +41,12 @@ class Tally:
             "relations whose entities share no sentence": self.relations_across_sentences,
             "pairs further apart than --max-distance": self.pairs_too_far,
             "pairs beyond a sentence's --max-pairs": self.pairs_too_many,
-            "sentences that are not in the model's language": self.foreign_sentences,
         }
-        return [f"Left out {count:,} {what}." for what, count in counts.items() if count]
+        remarks = [f"Left out {count:,} {what}." for what, count in counts.items() if count]
+        if self.foreign_sentences:
+            sentences = counted(self.foreign_sentences, "sentence")
+            remarks.append(f"Left out {sentences} in another language than the model's.")
+        return remarks
 
 
 @dataclass(frozen=True)

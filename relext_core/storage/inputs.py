@@ -58,7 +58,8 @@ def _other_halves(pattern: str, files: list[storage.File]) -> list[storage.File]
 def _matches(pattern: str) -> list[storage.File]:
     """Return what a pattern matches, less any knowledge base that a folder or a glob took in."""
     files = storage.find(pattern, is_optional=_OURS.search)
-    if re.search(rf"(?<![^/])({BUILDS}|{SHARDS})/.*\.parquet$", pattern):  # asked for by name
+    is_table = re.search(rf"(?<![^/])({BUILDS}|{SHARDS})/.*\.parquet$", pattern)
+    if is_table or files[0].path == pattern:  # asked for by name
         return files
     ours = {file.path: found.start() for file in files if (found := _OURS.search(file.path))}
     bases = {path[:start] for path, start in ours.items()}
