@@ -1,4 +1,4 @@
-"""In distant supervision, a pair that matches a known fact has its relation, and others none."""
+"""In distant supervision, a pair has the relation of a known fact that it matches, or none."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,11 +15,15 @@ from relext_core.mentions.tally import Account, Batch
 from relext_core.reading.labels import parse_label
 from relext_core.schemas import PAIRS, REJECTS, concat, replace
 from relext_core.text import strings
+from relext_core.text.language import FUNCTION_WORDS
 from relext_core.text.spelling import normal_names
+from relext_core.text.windows import spans_in_order
 from relext_core.training.seed_facts import Known, KnownFact
 
 MOST_POSITIVES = 200_000  # reading stops here
 NEGATIVES_A_POSITIVE = 5
+_NEAR = 6  # words between two mentions, of which any one can then state their relation
+_SUSPECT = 0.4  # of the rate at which the usual wording of a fact matches
 # What a key is the hash of: an id, a name, or a name that holds only for a mention with no id.
 _ID, _NAME, _NAME_WITHOUT_ID = range(3)
 
@@ -114,8 +118,43 @@ def _sample(kept: list[pa.RecordBatch], negatives: int, seed: int) -> tuple[pa.R
     return _kept(pairs, luck < bar), bar
 
 
+def _cues(pairs: pa.RecordBatch) -> tuple[ndarray, ndarray]:
+    """Return the telling words between near mentions, with their types, and each one's pair."""
+    texts, (_, spans) = pairs["text"], spans_in_order(pairs)
+    starts = spans[1]
+    gaps = strings.slices(
+        texts.dictionary, texts.indices.to_numpy(), starts, np.maximum(starts, spans[2])
+    )
+    gaps = pc.utf8_trim_whitespace(pc.utf8_lower(gaps))
+    words = pc.utf8_split_whitespace(gaps)
+    owners, flat = words.value_parent_indices().to_numpy(), pc.utf8_trim(words.flatten(), ",;:()")
+    is_cue = (pc.utf8_length(flat).to_numpy() > 3) & ~np.asarray(
+        pc.is_in(flat, pa.array(FUNCTION_WORDS))
+    )
+    is_cue &= words.value_lengths().to_numpy()[owners] <= _NEAR
+    types = strings.hashes(pairs["e1_type"]) + strings.hashes(pairs["e2_type"])
+    owners = np.concatenate([np.arange(len(pairs)), owners[is_cue]])
+    cues = strings.hashes(pa.concat_arrays([gaps, flat.filter(is_cue)]), types[owners])
+    return np.unique(cues, return_inverse=True)[1], owners
+
+
+def _without_unlisted_facts(pairs: pa.RecordBatch) -> pa.RecordBatch:
+    """Leave out the unmatched pairs that are worded as matched ones are: no list is complete.
+
+    A wording that states a relation matches about as often as facts are listed, and others seldom.
+    """
+    (cues, owners), is_negative = _cues(pairs), _is_negative(pairs)
+    matches, uses = np.bincount(cues, ~is_negative[owners]), np.bincount(cues)
+    likeness = np.zeros(len(pairs))
+    np.maximum.at(likeness, owners, (matches / (uses + 1))[cues])
+    bar = _SUSPECT * np.median(likeness[~is_negative])
+    if is_negative.any():  # some must stay
+        bar = max(bar, np.quantile(likeness[is_negative], 0.2))
+    return _kept(pairs, ~is_negative | (likeness <= bar))
+
+
 def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: int) -> Dataset:
-    """Return the pairs that match a fact, and a sample of the others as unrelated."""
+    """Return the pairs that match a fact, and as unrelated a sample of those worded otherwise."""
     matcher, most = Matcher(facts), MOST_POSITIVES * NEGATIVES_A_POSITIVE
     kept, rejects, account, positives, bar = [], [], Account(), 0, 2**64 - 1
     for batch in batches:
@@ -138,5 +177,6 @@ def label_by_facts(batches: Iterable[Batch], facts: Sequence[KnownFact], seed: i
             "facts. Their subjects and objects must be the mentions' names or ids. "
             f"The first was read as: {facts[0]}."
         )
+    kept = [_without_unlisted_facts(concat(PAIRS, kept))]
     pairs, _ = _sample(kept, positives * NEGATIVES_A_POSITIVE, seed)
     return Dataset(pairs, concat(REJECTS, rejects), tally)

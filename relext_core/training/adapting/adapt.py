@@ -40,7 +40,7 @@ from relext_core.threads import cores, in_order
 from relext_core.training.adapting.described import Pool, Reading, budget_of, pool_of, usages_of
 from relext_core.training.adapting.labels import UNKNOWN, Labels, of_examples
 from relext_core.training.adapting.learning import emptied, learn, with_relations
-from relext_core.training.adapting.verdicts import Found, VerdictLabels
+from relext_core.training.adapting.verdicts import Found, VerdictLabels, anchors_of
 from relext_core.training.job import Training
 from relext_core.training.labelling.answered import answered
 from relext_core.training.labelling.descriptions import Descriptions, read_descriptions
@@ -97,10 +97,11 @@ def _with_verdicts(
 ) -> Stored:
     """Fit a model's last layers to some labels and to the verdicts."""
     options, verdicts = job.options, _verdicts(job, model.card.classes.relations)
-    labels = [*labels, *verdicts.of_sentences()]
+    labels, anchors = [*labels, *verdicts.of_sentences()], []
     if len(model.arrays["output.bias"]) == len(model.card.classes):  # else it cannot read yet
         with reporter.task("Finding the sentences of the verdicts"):
             labels += verdicts.of_text(_found(model, job))
+            anchors = [anchors_of(_found(model, job), len(model.card.classes) - 1, options.seed)]
     if options.judgements:
         used = sum(count > 0 for count in verdicts.used.values())
         reporter.remark(
@@ -108,7 +109,9 @@ def _with_verdicts(
         )
     if not any(len(some.pairs) for some in labels):
         return model
-    return learn(model, Labels.joined(labels), options.device, options.seed, reporter, whole=False)
+    return learn(
+        model, Labels.joined(labels + anchors), options.device, options.seed, reporter, whole=False
+    )
 
 
 def _verdicts(job: Training, relations: Relations) -> VerdictLabels:

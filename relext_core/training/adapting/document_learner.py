@@ -21,7 +21,7 @@ from relext_core.models.raw_text import type_numbers, vocabulary_of
 from relext_core.models.stored import Stored
 from relext_core.text import strings
 from relext_core.text.citations import without_marks
-from relext_core.training.adapting.fitting import cross_entropy, last_layer
+from relext_core.training.adapting.fitting import last_layer
 from relext_core.training.adapting.labels import Labels
 
 _LAST = "relations", "stated"
@@ -78,8 +78,6 @@ def _with_others(own: Spans, words: Words, tags: ndarray) -> tuple[Spans, ndarra
 
 class DocumentLearner:
     """This holds a model's document part. Its card has all the relations that it is to know."""
-
-    pull = 30.0
 
     def __init__(self, model: Stored, labels: Labels, device: torch.device) -> None:
         assert model.card.document
@@ -154,15 +152,15 @@ class DocumentLearner:
             inputs.append(steps.claim_scores(do, states, batch.mentions, batch.claims))
         return *inputs, batch.targets, batch.weights
 
-    def loss(self, *features: Tensor) -> Tensor:
-        """Return the loss of the chances as the part's calibration gives them."""
-        part, holding = self._part, self.last[0](features[0]).mT.flatten(1)
-        loss = cross_entropy(holding * part.scale + part.bias, *features[-2:])
+    def scores(self, *inputs: Tensor) -> list[tuple[Tensor, float]]:
+        """Return the calibrated log odds that each relation holds, and that it is also stated."""
+        part, holding = self._part, self.last[0](inputs[0]).mT.flatten(1)
         if not part.stated:
-            return loss
-        stating = self.last[1](features[1])
-        scores = part.stated[0] * holding + part.stated[1] * stating + part.stated[-1]
-        return _HOLDING_WEIGHT * loss + cross_entropy(scores, *features[-2:])
+            return [(holding * part.scale + part.bias, 1)]
+        stated = (
+            part.stated[0] * holding + part.stated[1] * self.last[1](inputs[1]) + part.stated[-1]
+        )
+        return [(holding * part.scale + part.bias, _HOLDING_WEIGHT), (stated, 1)]
 
     def arrays(self, *, whole: bool) -> dict[str, ndarray]:
         """Return the arrays that have changed: the last layers', and with `whole` the others'."""

@@ -11,7 +11,9 @@ from relext_core.progress import Reporter
 from relext_core.threads import stop_if_cancelled
 
 _EPOCHS, _LEAST_STEPS, _LEARNING_RATE = 6, 200, 1e-3
-_NEW_LAYERS_PACE = 5
+_NEW_LAYERS_PACE, _MOST_STEPS = 5, 60
+# The precisions of the priors that hold the last layers, chosen on KnowledgeNet's training set.
+_PULL, _BIAS_PULL = 10.0, 0.5
 
 
 class Learner(Protocol):
@@ -20,13 +22,12 @@ class Learner(Protocol):
     network: nn.Module  # only the weights that need gradients are trained
     last: nn.ModuleList
     batches: Sequence[Any]
-    pull: float  # the precision of the prior that keeps the last layers near their weights
 
     def features(self, batch: Any) -> tuple[Tensor, ...]:
         """Return the last layers' inputs for a batch, then its targets and weights."""
 
-    def loss(self, *features: Tensor) -> Tensor:
-        """Return the summed loss of what `features` gave."""
+    def scores(self, *inputs: Tensor) -> list[tuple[Tensor, float]]:
+        """Return each of the network's calibrated log odds, with the weight of its loss."""
 
 
 def last_layer(weight: Any, bias: Any, outputs: int, device: torch.device) -> nn.Linear:
@@ -38,11 +39,17 @@ def last_layer(weight: Any, bias: Any, outputs: int, device: torch.device) -> nn
     return layer.to(device)
 
 
-def cross_entropy(scores: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+def _cross_entropy(scores: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """Return the summed loss of log odds against the targets that are known."""
     counts = weights[:, None] * (targets >= 0)
     return functional.binary_cross_entropy_with_logits(
         scores, targets.clamp(0), counts, reduction="sum"
+    )
+
+
+def _loss(learner: Learner, *features: Tensor) -> Any:
+    return sum(
+        share * _cross_entropy(one, *features[-2:]) for one, share in learner.scores(*features[:-2])
     )
 
 
@@ -69,7 +76,7 @@ def fit_all(learner: Learner, name: str, reporter: Reporter) -> None:
         for step, at in enumerate(order.tolist(), 1):
             stop_if_cancelled()
             optimiser.zero_grad()
-            learner.loss(*learner.features(learner.batches[at])).backward()
+            _loss(learner, *learner.features(learner.batches[at])).backward()
             optimiser.step()
             rates.step()
             advance(step, "")
@@ -77,24 +84,34 @@ def fit_all(learner: Learner, name: str, reporter: Reporter) -> None:
 
 
 def fit_last(learner: Learner, name: str, reporter: Reporter) -> None:
-    """Move the last layers as far as the labels warrant. A relation with none stays as it is."""
+    """Move the last layers as far as the labels warrant. A relation with none stays as it is.
+
+    Pairs with no label at all are anchors: on them, the answers should stay what they were.
+    """
     with reporter.task(name):
         with torch.no_grad():
-            features = list(
-                map(torch.cat, zip(*map(learner.features, learner.batches), strict=True))
+            *inputs, targets, counts = map(
+                torch.cat, zip(*map(learner.features, learner.batches), strict=True)
             )
+            is_anchor = (targets < 0).all(dim=1)
+            labelled = [one[~is_anchor] for one in (*inputs, targets, counts)]
+            anchors, counts = [one[is_anchor] for one in inputs], counts[is_anchor]
+            held = [one.sigmoid() for one, _ in learner.scores(*anchors)]
         weights = list(learner.last.parameters())
         before = [one.detach().clone() for one in weights]
-        optimiser = torch.optim.LBFGS(weights, max_iter=200, line_search_fn="strong_wolfe")
+        optimiser = torch.optim.LBFGS(weights, max_iter=_MOST_STEPS, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
+            stop_if_cancelled()
             optimiser.zero_grad()
-            # A bias is held less firmly, since a threshold is what most often is wrong.
-            drift = sum(
-                ((a - b) ** 2).sum() * (learner.pull if a.ndim > 1 else 1)
-                for a, b in zip(weights, before, strict=True)
-            )
-            (total := learner.loss(*features) + drift / 2).backward()
+            total = _loss(learner, *labelled)
+            for (scores, share), own in zip(learner.scores(*anchors), held, strict=True):
+                total = total + share * _cross_entropy(scores, own, counts)
+            for now, then in zip(weights, before, strict=True):
+                total = (
+                    total + ((now - then) ** 2).sum() * (_PULL if now.ndim > 1 else _BIAS_PULL) / 2
+                )
+            total.backward()
             return total
 
         optimiser.step(loss)

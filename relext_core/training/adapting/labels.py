@@ -24,27 +24,22 @@ class Labels(NamedTuple):
     weights: ndarray
 
     @classmethod
-    def of(cls, pairs: pa.RecordBatch, targets: ndarray, weight: float = 1) -> Labels:
-        """Return labels of one weight, without the pairs of which nothing is known."""
-        kept = (targets >= 0).any(axis=1)
-        pairs = pairs.filter(kept)
+    def of(cls, pairs: pa.RecordBatch, targets: ndarray, weights: ndarray | float = 1) -> Labels:
+        """Return labels whose pairs hold only the sentences that they need."""
         pairs = replace(
             pairs, text=pairs["text"].dictionary_decode().dictionary_encode(), labels=None
         )
-        return cls(pairs, targets[kept].astype(np.float32), np.full(len(pairs), weight, np.float32))
+        return cls(pairs, targets.astype(np.float32), np.full(len(pairs), weights, np.float32))
 
     @classmethod
     def joined(cls, parts: Sequence[Labels]) -> Labels:
         """Return several labels as one."""
         pairs, targets, weights = zip(*parts, strict=True)
-        whole = cls.of(concat(PAIRS, list(pairs)), np.concatenate(targets))
-        return whole._replace(weights=np.concatenate(weights))
+        return cls.of(concat(PAIRS, list(pairs)), np.concatenate(targets), np.concatenate(weights))
 
     def take(self, rows: ndarray) -> Labels:
         """Return the labels of some pairs."""
-        return Labels.of(self.pairs.take(rows), self.targets[rows])._replace(
-            weights=self.weights[rows]
-        )
+        return Labels.of(self.pairs.take(rows), self.targets[rows], self.weights[rows])
 
 
 def both_ways(targets: ndarray, relations: Relations) -> ndarray:

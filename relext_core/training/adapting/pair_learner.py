@@ -12,7 +12,7 @@ from relext_core.models.raw_text import vocabulary_of
 from relext_core.models.stored import Stored
 from relext_core.settings import PRESETS
 from relext_core.text.windows import take_windows, windows_of
-from relext_core.training.adapting.fitting import cross_entropy, last_layer
+from relext_core.training.adapting.fitting import last_layer
 from relext_core.training.adapting.labels import Labels
 from relext_core.training.trainers import arrays_of_mixcnn
 
@@ -21,8 +21,6 @@ _BATCH = 128  # pairs
 
 class PairLearner:
     """This holds the network of a model, whose card has all the relations that it is to know."""
-
-    pull = 30.0
 
     def __init__(self, model: Stored, labels: Labels, device: torch.device) -> None:
         card, self._model, self._labels = model.card, model, labels
@@ -49,17 +47,17 @@ class PairLearner:
         inputs = self.network(take_windows(self._windows, batch))
         return inputs, *(torch.tensor(one[batch], device=inputs.device) for one in self._labels[1:])
 
-    def loss(self, *features: Tensor) -> Tensor:
-        """Return the loss of the calibrated chances. Only the taught classes' scores may move."""
-        classes, scores = self._model.card.classes, self.last[0](features[0])
+    def scores(self, *inputs: Tensor) -> list[tuple[Tensor, float]]:
+        """Return each class's calibrated log odds. Only the taught classes' weights may move."""
+        classes, scores = self._model.card.classes, self.last[0](inputs[0])
         scores = torch.where(self._is_taught, scores, scores.detach()) * classes.scale
         none, scores = scores[:, :1] + classes.none_bias, scores[:, 1:]
         if classes.multi_label:
-            return cross_entropy(scores - none, *features[1:])
-        chances = torch.cat([none if classes.has_none else none - 1e4, scores], 1).log_softmax(1)[
+            return [(scores - none, 1)]
+        logs = torch.cat([none if classes.has_none else none - 1e4, scores], 1).log_softmax(1)[
             :, 1:
         ]
-        return cross_entropy(chances - (1 + 1e-6 - chances.exp()).log(), *features[1:])
+        return [(logs - (1 + 1e-6 - logs.exp()).log(), 1)]
 
     def arrays(self, *, whole: bool) -> dict[str, ndarray]:
         """Return the arrays that have changed: the output layer's, or the `whole` network's."""

@@ -18,10 +18,12 @@ from relext_core.reading.labels import relation_key
 from relext_core.reading.source import Lines
 from relext_core.reading.tags import TAG
 from relext_core.reading.text_files import tagged_sentences
+from relext_core.schemas import PAIRS, concat
 from relext_core.text.windows import e2_comes_first
 from relext_core.training.adapting.labels import UNKNOWN, Labels, both_ways
 
 _SENTENCES_A_FACT = 3  # of a wrong one; of a right one, only the surest need be right too
+_ANCHORS, _ANCHOR_WEIGHT = 3000, 0.3  # beside a verdict's
 
 type Found = tuple[pa.RecordBatch, Decisions]
 
@@ -113,3 +115,17 @@ class VerdictLabels:
                 )
             if all(self.used[at] for at in rest):
                 return
+
+
+def anchors_of(found: Iterable[Found], classes: int, seed: int) -> Labels:
+    """Return some pairs of a text with no labels: half with a relation, and half with none."""
+    kept, size, random = [], 0, np.random.default_rng(seed)
+    for pairs, decisions in found:
+        is_near = np.asarray(pairs["later_sentence_start"].is_null())[decisions.pairs]
+        for is_kind in (decisions.relations >= 0, decisions.relations < 0):
+            rows = np.unique(decisions.pairs[is_near & is_kind])
+            kept.append(pairs.take(np.sort(random.permutation(rows)[: _ANCHORS // 2])))
+        if (size := size + len(kept[-1]) + len(kept[-2])) >= _ANCHORS:
+            break
+    pairs = concat(PAIRS, kept)
+    return Labels.of(pairs, np.full((len(pairs), classes), UNKNOWN), _ANCHOR_WEIGHT)
