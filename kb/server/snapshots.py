@@ -8,6 +8,7 @@ from kb.build.manifest import read_manifest
 from kb.query.reader import KnowledgeBase
 from kb.query.store import remove_cached_store, require_embeddable
 from kb.server.lookup.documents import Documents
+from kb.server.lookup.doubtful import Doubtful
 from kb.server.lookup.evidence import Evidence
 from kb.server.lookup.index import Index
 from kb.server.lookup.rows import StoredTable
@@ -30,6 +31,10 @@ class Snapshot:
         self.manifest, self.index, self.workers = base.manifest, Index(base), Workers(base, options)
         self.evidence, self.documents = Evidence(base), Documents(base)
         self.rejects = StoredTable(base, "rejects")
+        self.judgements = [row for some in base.batches("judgements") for row in some.to_pylist()]
+        self.doubtful = Doubtful(base)
+        if options.review:
+            self.doubtful.start()
 
 
 class Snapshots:
@@ -38,7 +43,8 @@ class Snapshots:
     def __init__(self, folder: str, options: ServeOptions, reporter: Reporter) -> None:
         self._folder, self._options, self._reporter = folder, options, reporter
         with reporter.task("Reading the entities and facts"):
-            self._current = Snapshot(KnowledgeBase(folder), options)
+            self._current = Snapshot(base := KnowledgeBase(folder), options)
+        self.folder = base.folder
         self._tried, self._looked = self._current.manifest.fingerprint, time.monotonic()
         self._failures, self._retry_at = 0, 0.0
         self._lock = threading.Lock()

@@ -19,7 +19,7 @@ from relext_core.text import strings
 _IDS = ["subject_id", "object_id"]
 _NAMES = [*SIDES, "subject_name", "object_name"]
 _PLACE = ["source", "document_line"]
-_STATED = [*_IDS, "relation", "confidence", "counted", "reason"]
+_STATED = [*_IDS, "relation", "confidence", "counted", "reason", "verdict"]
 _OF_PAIR = [
     *_STATED,
     "subject_type",
@@ -33,7 +33,7 @@ _OF_DOCUMENT = [
     *_STATED,
     *_NAMES,
     *(f"{side}_{end}" for side in SIDES for end in ("start", "end")),
-    *("sentence", "sentence_start", "later_sentence_start", "sentence_end"),
+    *("sentence", "sentence_start", "later_sentence_start", "sentence_end", "sentence_hash"),
 ]
 _MOST_GROUPS = 16  # read for one id. An id in more than these is well sampled by them.
 
@@ -89,7 +89,7 @@ class Evidence:
 
     def of_entity(self, entity: str) -> pa.RecordBatch:
         """Return the evidence with this id on either side, or a sample if it is everywhere."""
-        key, columns = hashes_of([entity]), [*_STATED, *_NAMES]
+        key, columns = hashes_of([entity]), [*_STATED, *_NAMES, "source", "document", "title"]
         found = self._table.where(
             self._by_id.groups(key), _IDS, lambda b: (_id_keys(b) == key).any(axis=0), columns
         )

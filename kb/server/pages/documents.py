@@ -61,7 +61,10 @@ def _paragraphs(
                 rows_by_paragraph[bisect_right(starts, last) - 1].append((row, own))
         for at, rows in rows_by_paragraph.items():
             reasons = [row["reason"] for row, _ in rows]
-            here = statement._replace(reason=reasons[0] if all(reasons) else statement.reason)
+            here = statement._replace(
+                reason=reasons[0] if all(reasons) else statement.reason,
+                evidence=sorted((row for row, _ in rows), key=lambda row: bool(row["reason"])),
+            )
             found[at].append((here, [one for _, own in rows for one in own]))
     paragraphs, before, listed = [], 0, list(mentions)
     for at, span in enumerate(spans):

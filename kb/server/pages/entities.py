@@ -11,9 +11,10 @@ from kb.server.lookup.rows import Row
 from kb.server.lookup.successors import successors_of
 from kb.server.pages import arguments
 from kb.server.pages.statements import statements_of
+from kb.server.review.parts import parts_of
 
 pages = Blueprint("entities", __name__)
-_LONGEST_SEARCH = 500
+_LONGEST_SEARCH, _MOST_TO_MERGE = 500, 20
 _MOST_NEIGHBOURS, _MOST_UNKEPT_ROWS = 500, 5000
 _DRAWN = "subject", "subject_id", "relation", "object", "object_id", "confidence"
 
@@ -49,6 +50,16 @@ def search() -> str:
     )
 
 
+def _to_merge_with(entity: str) -> list[Row]:
+    """Return the other entities that have the text `same` as an id or in a name."""
+    index, text = g.snapshot.index, request.args.get("same", "").strip()[:_LONGEST_SEARCH]
+    if not text:
+        return []
+    found = index.entities(spellings_of(text, g.snapshot.manifest.base_iri))
+    found |= {one["id"]: one for one in index.entities_at(index.search(text)[:_MOST_TO_MERGE])}
+    return _told_apart([one for one in found.values() if one["id"] != entity])
+
+
 @pages.get("/entity")
 def entity() -> str | Response | tuple[str, int]:
     """Show an entity and a page of its facts."""
@@ -59,10 +70,13 @@ def entity() -> str | Response | tuple[str, int]:
     rows = index.select(arguments.selection(entity=wanted))
     page = arguments.page_of(len(rows))
     is_value = index.entity_rows([wanted])[0] < 0
+    is_editable = g.desk.review and not is_value
     return render_template(
         "entity.html",
         entity=found,
         term=None if is_value else entity_term(g.snapshot.manifest, wanted),
+        same=_to_merge_with(wanted) if is_editable else [],
+        split=parts_of(wanted, found["name"], g.snapshot.evidence) if is_editable else None,
         relations=index.relation_counts(everything),
         facts=index.page(rows, page.start, page.stop, arguments.order()),
         page=page,

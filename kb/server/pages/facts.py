@@ -95,6 +95,7 @@ def fact() -> str | Response | tuple[str, int]:
         first = quotations[0].places[0]
         names = {first[f"{side}_id"]: first[f"{side}_name"] or first[side] for side in SIDES}
         shown = triple._asdict() | {"subject": names[triple[0]], "object": names[triple[2]]}
+        shown["verdict"] = first["verdict"]
     if not kept and "outvoted" in support.reasons:
         rivals = Selection(entity=triple.subject_id, side="subject", relation=triple.relation)
         winners = snapshot.index.page(snapshot.index.select(rivals), 0, _MOST_RIVALS)

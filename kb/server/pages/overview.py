@@ -3,12 +3,14 @@
 from flask import Blueprint, g, render_template
 
 from kb.server.pages.arguments import page_of
+from kb.server.pages.standing import ledger
+from kb.server.review.precision import precisions
 
 pages = Blueprint("overview", __name__)
 _ENTITIES, _REJECTS = 15, 5
 _LEFT_OUT = {
     "facts_below_min_confidence": "Facts below the threshold (--min-confidence)",
-    "facts_ruled_out": "Facts that were only negated, asked, supposed, denied or outvoted",
+    "facts_ruled_out": "Facts only negated, asked, supposed, denied, outvoted or judged wrong",
     "facts_of_wrong_types": "Facts between entities of the wrong types",
     "pairs_too_far": "Pairs further apart than --max-distance",
     "pairs_too_many": "Pairs beyond a sentence's --max-pairs",
@@ -31,6 +33,7 @@ def overview() -> str:
         left_out={what: counts[name] for name, what in _LEFT_OUT.items() if counts.get(name)},
         rejects=stored.take(range(min(total, _REJECTS))) if total else [],
         reject_count=total,
+        precisions=precisions(ledger()),
     )
 
 

@@ -16,6 +16,7 @@ REASONS = {
     "no date": "The relation needs a plain date, and this is none.",
     "outvoted": "The relation has one value, and another has more support.",
     "same entity": "The two names turned out to be one entity.",
+    "judged wrong": "A person judged the fact wrong, in the file given as --judgements.",
 }
 
 
@@ -29,6 +30,7 @@ class Statement(NamedTuple):
     object_id: str
     confidence: float  # the fact's if it was kept, and else its surest sentence's
     reason: str | None  # why it supports no kept fact
+    verdict: str | None  # that the build applied
     evidence: list[Row]
 
 
@@ -55,6 +57,7 @@ def statements_of(evidence: Iterable[Row], snapshot: Snapshot) -> list[Statement
                 **triple._asdict(),
                 confidence=(fact if fact and not reason else best)["confidence"],
                 reason=reason,
+                verdict=best["verdict"],
                 evidence=rows,
             )
         )
