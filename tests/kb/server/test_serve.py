@@ -301,17 +301,6 @@ def test_a_knowledge_base_past_the_limit_is_refused_at_once(folder, tmp_path):
         kb.open(tmp_path).query("ASK {}")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        yield driver.chromium.launch(executable_path=chromium, args=flags)
-
-
 @contextmanager
 def browsing(browser, url, **settings):
     """Yields a page, which must load nothing from elsewhere and raise no complaint."""
