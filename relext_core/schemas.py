@@ -114,15 +114,13 @@ EXTRACTIONS = pa.schema(
 
 def batch_of(schema: pa.Schema, **columns: Any) -> pa.RecordBatch:
     """Build a batch from Arrow arrays, NumPy arrays or lists. Columns left out are null."""
-    if unknown := columns.keys() - set(schema.names):
-        raise KeyError(f"not in the schema: {sorted(unknown)}")
-    rows = len(next(iter(columns.values()), ()))
-    arrays = []
-    for field in schema:
-        values = columns.get(field.name)
-        if values is None:
-            values = pa.nulls(rows, field.type)
-        arrays.append(values if isinstance(values, pa.Array) else pa.array(values, field.type))
+    rows, arrays = len(next(iter(columns.values()), ())), []
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        if (values := columns.pop(name, None)) is None:
+            values = pa.nulls(rows, kind)
+        arrays.append(values if isinstance(values, pa.Array) else pa.array(values, kind))
+    if columns:
+        raise KeyError(f"not in the schema: {sorted(columns)}")
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 

@@ -177,7 +177,10 @@ def table_digests(base):
     """`contents` for a large base."""
     digests = []
     for table in (base.facts(), base.entities(), base.evidence(), base.documents(), base.rejects()):
-        texts = [pc.binary_join(c, "|") if pa.types.is_list(c.type) else c for c in table.columns]
+        texts = [
+            pc.binary_join(c.cast(pa.list_(pa.string())), "|") if pa.types.is_list(c.type) else c
+            for c in table.columns
+        ]
         hashes = np.zeros(len(table), np.uint64)
         for column in texts:
             hashes = strings.hashes(column.cast(pa.string()).combine_chunks(), hashes)

@@ -23,6 +23,8 @@ CHANGES = {
     " --device cuda": " --device cpu",
     "optimiser=adamw": "optimiser=adamw,epochs=1,least_steps=1",
     "serve my-kb": "serve my-kb --port 0",
+    "serve graph": "serve graph --port 0",
+    "--corpus articles/ --describe": "--corpus article.txt --describe",
 }
 
 
@@ -71,6 +73,13 @@ def folder(write, tmp_path, model_folder):
     write(gzip.compress(corpus), "corpus/b.txt.gz")
     for name in ("articles.txt", "articles/a.txt"):
         write("\n".join(row[0] for row in labelled), name)
+    write("Ada Lovelace was born in London.", "article.txt")
+    tables = (
+        re.search("(?s)```csv\n(.*?)```", (ROOT / f"docs/{name}.md").read_text("utf-8"))[1]
+        for name in ("describe", "review")
+    )
+    for name, content in zip(("described.csv", "verdicts.csv"), tables, strict=True):
+        write(content, name)
     write('#!/bin/sh\nshift\nexec "$@"\n', "bin/ssh")
     (tmp_path / "bin/ssh").chmod(0o755)
     for name in ("benchmarks", "scripts"):

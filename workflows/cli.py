@@ -226,7 +226,7 @@ def export(folder: BaseFolder, options: ExportOptions) -> None:
 
 @command
 def serve(folder: BaseFolder, options: ServeOptions) -> None:
-    """Serve an explorer, and SPARQL at /sparql. It follows new builds, and only reads."""
+    """Serve an explorer, and SPARQL at /sparql. It follows new builds."""
     from kb.server.app import run_server
 
     run_server(folder, options, console.Terminal())

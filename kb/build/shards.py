@@ -17,7 +17,7 @@ from relext_core.storage.fingerprints import by_version, fingerprint
 
 MANY_FILES = 1000  # tiny ones, above which they share shards
 _TINY_BYTES = 256 << 10
-_FILES_A_SHARD = 100  # on average
+_FILES_A_SHARD = 300  # on average
 
 
 @dataclass(frozen=True)

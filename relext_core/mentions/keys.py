@@ -29,6 +29,8 @@ _UNUSUAL = rf"[^ A-Za-z0-9]|^(?:[Tt]he|THE|{TITLES}) |\bSaint |World War|^WW| (?
 def name_keys(names: pa.Array) -> pa.Array:
     """Return normal names without accents, punctuation, "the", a title or a legal form."""
     is_unusual = pc.match_substring_regex(names, _UNUSUAL)
+    if not is_unusual.true_count:  # compiling the patterns takes milliseconds
+        return normal_names(names)
     keys = pc.utf8_normalize(written := names.filter(is_unusual), "NFD")
     for pattern, replacement in _STEPS:
         keys = pc.replace_substring_regex(keys, pattern, replacement)

@@ -32,6 +32,8 @@ def split_line(line: str, delimiter: str) -> list[str]:
 def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Dialect | None:
     """Find the first line that some delimiter splits into a header. Lines above it are a title."""
     for number, line in enumerate(lines[:_TITLE_LINES], start=1):
+        if not line:
+            continue
         options = [(split_line(line, delimiter), delimiter) for delimiter in DELIMITERS]
         for cells, delimiter in sorted(options, key=lambda option: -len(option[0])):
             names = tuple(cell.strip() for cell in cells)

@@ -32,6 +32,9 @@ from relext_core.settings import ReadOptions, require_choice
 from relext_core.storage.inputs import brat_text, input_files
 
 _ARTICLE_LINES, _BOOK_BYTES = 200, 8 << 20
+_TOP_LINES = 50
+_TEXT_NAMES = "|".join(name for name, role in TABLE.items() if role == "text")
+_NAMES_A_TEXT = re.compile(rf"(?:^|[,;|\t])[\W_]*(?:{_TEXT_NAMES})")
 _SENTENCE = re.compile(r"\w .*\w[.!?][\"”']?(\s|$)")
 
 
@@ -208,7 +211,9 @@ def _dialect(source: Source, head: Head, labelled: bool, *, certain: bool) -> Di
         return table or (not prose and (len(roles) > 1 or on_top))
 
     top = list(takewhile(lambda line: not TAG.search(line), head.lines))  # data is never a title
-    for least_roles in (3, 2, 1):
+    if not columns:  # splitting every line of prose would take longer than reading the file
+        top = [line if _NAMES_A_TEXT.search(line.lower()) else "" for line in top[:_TOP_LINES]]
+    for least_roles in (3, 2, 1) if any(top) else ():
         found = delimited.find_header(top, partial(is_header, least_roles=least_roles))
         if found and (table or _is_table(source, head, found, labelled)):
             return found

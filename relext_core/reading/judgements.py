@@ -1,13 +1,16 @@
 """A judgement is a person's verdict on a fact or on two entities. A table holds them."""
 
 import re
+from collections import defaultdict
 from typing import NamedTuple
 
 from relext_core import storage
 from relext_core.errors import RelextError
-from relext_core.reading.columns import vocabulary
+from relext_core.reading.columns import roles_of, vocabulary
+from relext_core.reading.head import read_head
 from relext_core.reading.labels import relation_key
 from relext_core.reading.lookup_tables import read_lookup_table
+from relext_core.reading.source import Source
 
 RIGHT, WRONG, WITHDRAWN = "right", "wrong", "withdrawn"
 SAME_AS, DIFFERENT_FROM = "same as", "different from"
@@ -67,13 +70,19 @@ class Judgement(NamedTuple):
         return *sides, relation_key(self.relation)
 
 
+def _has_verdict_column(path: str) -> bool:
+    cells = re.split(r"[,;|\t\n]", "\n".join(read_head(Source(path=path))[1].lines[:50]))
+    return "verdict" in roles_of(cells, COLUMNS)
+
+
 def read_judgements(path: str) -> list[Judgement]:
     """Return the verdicts that stand, in order: of each fact the last, unless that is withdrawn."""
     table = read_lookup_table(path, COLUMNS, Judgement._fields, 3, bare=4, may_be_empty=True)
     name, standing = storage.shown(path), dict[tuple[str, ...], Judgement]()
+    by_names = defaultdict[tuple[str, ...], list[tuple[str, ...]]](list)
     if len(table) > MOST_JUDGEMENTS:
         raise RelextError(f"{name} has more verdicts than the limit of {MOST_JUDGEMENTS:,}.")
-    if len(table) and table["verdict"].null_count == len(table):
+    if len(table) and table["verdict"].null_count == len(table) and not _has_verdict_column(path):
         raise RelextError(f"{name} has no verdict. Add a column verdict, with right or wrong.")
     for cells in zip(*table.to_pydict().values(), strict=True):
         one = Judgement(*(_GUARD.sub("", cell or "") for cell in cells))
@@ -86,6 +95,12 @@ def read_judgements(path: str) -> list[Judgement]:
             )
         relation = _OF_ENTITIES.get(relation_key(one.relation.removeprefix("owl:")), one.relation)
         one = one._replace(relation=relation, verdict=verdict)
+        # A row that is written by hand has no ids, and speaks of the earlier ones with its names.
+        named = one._replace(subject_id="", object_id="").key
+        for key in by_names.pop(named, ()) if named == one.key else ():
+            standing.pop(key, None)
+        if named != one.key:
+            by_names[named].append(one.key)
         earlier = standing.pop(one.key, one)
         if verdict != WITHDRAWN:
             standing[one.key] = one._replace(

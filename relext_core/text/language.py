@@ -62,7 +62,7 @@ def are_foreign(sentences: pa.Array, documents: ndarray) -> ndarray:
         return pc.count_substring_regex(sentences, pattern).to_numpy()
 
     own, shared = (count(rf" (?:{'|'.join(one.split())}) ") for one in (_OWN, _RARELY_SHARED))
-    words = count(r"(?:^| )[^\p{Lu}\PL]") + count(r"\p{Lo}{2}")
+    words = count(r" \p{Ll}") + count(r"\p{Lo}{2}")
     odds, is_doubtful = np.zeros(len(sentences)), own + shared / 2 < _CLEARLY_ENGLISH * words
     odds[is_doubtful] = list(map(_odds_against_english, sentences.filter(is_doubtful).to_pylist()))
     is_foreign = odds >= _LEAST_ODDS

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 
@@ -11,6 +12,7 @@ from servers import wait_for
 from support import BORN, EXAMPLE, ROOT, build, rows_of, table_digests
 
 import kb
+import workflows
 from pipelines import worker
 
 HOME = os.environ.get("RELEXT_FLINK")
@@ -97,6 +99,25 @@ def test_a_killed_task_manager_changes_nothing(cluster, corpus, model_folder, lo
     assert "Built" in said, said
     assert cluster.ask("overview")["taskmanagers"] == 1
     assert table_digests(kb.open(tmp_path)) == local
+    cluster.fill()
+
+
+@pytest.mark.downloads
+def test_documents_and_verdicts_survive_a_killed_task_manager(cluster, write, tmp_path):
+    corpus, out = tmp_path / "c", tmp_path / "kb"
+    for copy in range(3):
+        shutil.copytree(ROOT / "tests/documents", corpus / str(copy))
+    verdicts = write(
+        "Helen Marsh,P19,Copenhagen,wrong\nKarin Dahl,same as,Clara Benton,right", "v.csv"
+    )
+    process = start(cluster, corpus, "wikidata", out, "--judgements", verdicts)
+    wait_for(lambda: finished_shards(out) or process.poll() is not None, 300)
+    cluster.task_managers[0].kill()
+    said = process.communicate()[1]
+    assert ("Submitting it again" in said, "Built" in said) == (True, True), said
+    local = workflows.build(corpus=corpus, judgements=verdicts, out=tmp_path / "local", quiet=True)
+    assert local.manifest.counts["judgements_applied"] > 0
+    assert table_digests(kb.open(out)) == table_digests(local)
     cluster.fill()
 
 

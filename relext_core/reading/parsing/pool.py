@@ -53,8 +53,8 @@ class _Worker:
     def parse(self, parser: str, data: bytes) -> Document:
         deadline = time.monotonic() + _WAITS * MOST_SECONDS
         with suppress(EOFError, OSError):
-            self._requests.send_bytes(orjson.dumps([parser, MOST_SECONDS, MOST_MEMORY]))
-            self._requests.send_bytes(data)
+            order = orjson.dumps([parser, MOST_SECONDS, MOST_MEMORY])
+            self._requests.send_bytes(b"\n".join([order, data]))
             while time.monotonic() < deadline:
                 if self._answers.poll(_POLL_SECONDS):
                     answer = orjson.loads(self._answers.recv_bytes())

@@ -35,10 +35,10 @@ def serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(EOFError, BrokenPipeError):
         while True:
-            parser, seconds, memory = orjson.loads(requests.recv_bytes())
+            order, _, data = requests.recv_bytes().partition(b"\n")
+            parser, seconds, memory = orjson.loads(order)
             with suppress(ValueError, OSError):  # a lower limit is set already, or none can be
                 resource.setrlimit(resource.RLIMIT_DATA, (memory, resource.RLIM_INFINITY))
-            data = requests.recv_bytes()
             # This counts processor time, so a busy machine rejects no file that an idle one reads.
             signal.setitimer(signal.ITIMER_PROF, seconds)
             try:

@@ -112,6 +112,7 @@ def test_reading(write):
     assert [one[:4] for one in read_judgements(write(HEADER + rows))] == [
         ("=E", "same as", "F", "right")
     ]
-    assert read_judgements(write("")) == []
+    for rows in ("", HEADER + "A,r,B,", HEADER + "A,r,B,right,Q1,Q2\nA,r,B,withdrawn"):
+        assert read_judgements(write(rows)) == []
     with pytest.raises(RelextError, match='right or wrong, not "maybe"'):
         read_judgements(write(HEADER + "A,r,B,maybe,,,"))

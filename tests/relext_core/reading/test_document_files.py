@@ -226,7 +226,7 @@ def zip_bomb():
 )
 def test_an_unreadable_file_is_one_reject(paragraphs, monkeypatch, name, content, reason):
     monkeypatch.setattr(pool, "MOST_SECONDS", 20)
-    monkeypatch.setattr(pool, "MOST_MEMORY", 400 << 20)
+    monkeypatch.setattr(pool, "MOST_MEMORY", 800 << 20)
     (problem,) = paragraphs(content(), name)
     assert reason in problem
 
