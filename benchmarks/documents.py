@@ -1,6 +1,6 @@
 """Time the parsers in pages a second on one core, and a build of many small pages. Linux only.
 
-python benchmarks/documents.py WIKIPEDIA_FOLDER [--files 20000]
+python benchmarks/documents.py WIKIPEDIA_FOLDER [--files 20000] [--least 400,1]
 
 A page is 3,000 characters of a Wikipedia article. LibreOffice makes the DOCX and the PDF.
 """
@@ -20,7 +20,7 @@ from relext_core.reading.corpus import corpus_sources
 from relext_core.reading.documents import sound_texts
 from relext_core.settings import ReadOptions
 
-PAGE_CHARACTERS, SMALL_PAGE = 3000, 800
+PAGE_CHARACTERS = 3000
 MENU = "".join(f'<li><a href="/{at}">Section {at}</a>' for at in range(40))
 PAGE = (
     '<!doctype html><meta charset="utf-8"><title>{0} | News</title><nav><ul>{2}</ul></nav>'
@@ -78,14 +78,14 @@ def time_parser(name, folder):
     print(f"{name}: {pages / seconds:,.0f} pages a second, of {pages:,.0f}")
 
 
-def time_small_pages(folder, count, scratch):
-    """Each page has some whole paragraphs of an article."""
+def time_small_pages(folder, count, least, scratch):
+    """Each page has whole paragraphs of an article, with at least this many characters."""
     pages = []
     for title, paragraphs in articles(folder):
         held = []
         for paragraph in paragraphs:
             held.append(paragraph)
-            if sum(map(len, held)) >= SMALL_PAGE / 2:
+            if sum(map(len, held)) >= least:
                 pages.append(page(title, held))
                 held = []
     (corpus := scratch / "small").mkdir()
@@ -100,12 +100,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("wikipedia", type=Path)
     parser.add_argument("--files", type=int, default=20_000)
+    parser.add_argument("--least", default="400,1", help="characters of a small page")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         long = (one for one in articles(args.wikipedia) if sum(map(len, one[1])) > 10_000)
         for name, folder in save_long_articles(list(islice(long, 25)), Path(scratch)).items():
             time_parser(name, folder)
-        time_small_pages(args.wikipedia, args.files, Path(scratch))
+    for least in map(int, args.least.split(",")):
+        with tempfile.TemporaryDirectory() as scratch:
+            time_small_pages(args.wikipedia, args.files, least, Path(scratch))
 
 
 if __name__ == "__main__":
