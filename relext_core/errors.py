@@ -9,6 +9,10 @@ class ColumnsError(RelextError):
     """A table's columns are unclear, and --columns would say which is which."""
 
 
+class StoreError(RelextError):
+    """A disk or a store failed or refused, which says nothing of a file's content."""
+
+
 class DamagedError(RelextError):
     """A file is not what its name or its first bytes say, so that reading it again cannot help."""
 

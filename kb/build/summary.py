@@ -68,7 +68,7 @@ def draft_manifest(
     fused = sorted(fused, key=lambda part: part.bucket)
     described = sorted(described, key=lambda part: part.bucket)
     for source, of_file in groupby((one for one in shards if one.part_of), lambda one: one.part_of):
-        _account((one for one in of_file if not one.parsed), source, alone=False)
+        _account((one for one in of_file if not build.has_documents), source, alone=False)
     account = _account(shards, build.corpus, alone=True)
     if not account.tally.rows_read:
         raise RelextError("The corpus is empty: its files hold no rows.")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,6 +30,7 @@ type Tag = Callable[[pa.RecordBatch, Source], pa.RecordBatch]  # from DOCUMENTS 
 # A headline can state a fact, as a name cannot: it has a word that is no particle before a name.
 _HEADLINE = re.compile(
     r" (?!(?:of|the|and|for|in|on|at|to|an?|d[aeiou][lnrs]?|v[ao]n|l[ae]) )[a-z]{2,} [^(]*[A-Z\d]"
+    r"| (?:Is|Was|Are|Were|Has|Will|Buys|Acquires|Joins|Hires|Appoints|Marries|Sues|Dies) "
 )
 
 
@@ -81,7 +83,7 @@ def read_files(
         for batch in (one for some in batches for one in _paired(some, source, tag, for_facts)):
             yield source, (batch := _located(batch, source))
             account += Account.of(batch)
-        if not (source.merged or source.is_one_document or source.format == "warc" or source.end):
+        if not (source.merged or source.is_one_document or source.is_dispensable or source.end):
             account.require_sound_rows(source.name, alone=False)
 
 
@@ -96,7 +98,9 @@ def for_the_model(documents: pa.RecordBatch, mentions: pa.RecordBatch, source: s
     )
     are_names = [not _HEADLINE.search(one) for one in passages.texts.filter(is_title).to_pylist()]
     titles = passages.lines.filter(is_title).filter(pa.array(are_names, pa.bool_()))
-    is_text = pc.invert(pc.is_in(sentences["line"], titles))
+    is_text = np.array(pc.invert(pc.is_in(sentences["line"], titles)))
+    rows = sentences.select(["text", "title"]).filter(~is_text).to_pylist()
+    is_text[~is_text] = [row["text"] not in row["title"] for row in rows]  # they may share a line
     return Batch(batch_of(PAIRS), rejects, tally, sentences.filter(is_text))
 
 

@@ -13,7 +13,7 @@ from relext_core import storage
 from relext_core.reading import spans, standoff
 from relext_core.reading.head import Head, read_head
 from relext_core.reading.json_files import Parsed
-from relext_core.reading.parsing.wrapping import wrapping_width
+from relext_core.reading.parsing.plain_text import wrapping_width
 from relext_core.reading.records import BadRecord, Mention, Record, Sentence, Span, by_characters
 from relext_core.reading.source import LONGEST_RECORD, NOT_UTF8, Source
 from relext_core.storage.inputs import brat_text

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from relext_core import storage
-from relext_core.errors import ColumnsError, DamagedError
+from relext_core.errors import DamagedError, RelextError, StoreError
 from relext_core.reading.detect import identified, with_entities
 from relext_core.reading.document_files import PARSERS
+from relext_core.reading.formats import FORMATS, reason_of
 from relext_core.reading.head import read_head, suffix_of
 from relext_core.reading.source import Source
 from relext_core.reading.unread_labels import labels_error
-from relext_core.settings import ReadOptions
+from relext_core.settings import ReadOptions, require_choice
 from relext_core.storage.inputs import input_files
 
 
@@ -26,7 +27,7 @@ _UNSUPPORTED = _suffixes(
     "webm eot otf ttf woff woff2 css js mjs map download doc eml epub key mht mhtml msg odp odt "
     "pages ppt pptx ps rtf db dll exe ini lnk pyc so sqlite url webloc"
 )
-# These are skipped unless their content is in one of our formats, other than plain text.
+# Among documents, these are skipped unless their content is in a format other than plain text.
 _NO_PROSE = _suffixes("bib cfg cdx ipynb log py rss sh tex toml xml yaml yml")
 _SPREADSHEETS = _suffixes("ods xls xlsx")
 
@@ -43,22 +44,29 @@ def triage(
     suffix, unread = suffix_of(path), Source(path=path, options=options, is_one_document=True)
     skipped = replace(unread, skipped=suffix or "no suffix")
     is_named = not options.format
+    is_no_prose = is_named and among_documents and suffix in _NO_PROSE
+    if options.format:
+        require_choice("format", options.format.lower(), FORMATS)
     if (is_named and suffix in _UNSUPPORTED) or (among_documents and suffix in _SPREADSHEETS):
         return skipped
     if re.search(r"(?:^|/)~\$[^/]*$", path):  # Word's note that a file is open
         return skipped
     try:
-        source, head = read_head(Source(path=path, options=options), any_bytes=True)
+        source, head = read_head(
+            Source(path=path, options=options, is_dispensable=among_documents), any_bytes=True
+        )
         if head.is_binary and suffix not in _DOCUMENTS and not re.match(rb"PAR1|WARC/", head.data):
             return skipped
         source = identified(source, head, labelled=labelled)
-    except (DamagedError, ColumnsError) as error:
-        if is_named and suffix in _NO_PROSE:
+    except StoreError:
+        raise
+    except RelextError as error:
+        if is_no_prose:
             return skipped
         if not (among_documents or (path.lower().endswith(".txt") and type(error) is DamagedError)):
             raise
-        return replace(unread, problem=str(error).replace(storage.shown(path), "it").rstrip("."))
-    return skipped if is_named and suffix in _NO_PROSE and source.format == "text" else source
+        return replace(unread, problem=reason_of(error, unread))
+    return skipped if is_no_prose and source.format == "text" else source
 
 
 def _luck(path: str) -> int:

@@ -23,7 +23,7 @@ from relext_core.reading.detect_json import inspect_json, looks_like_json
 from relext_core.reading.document_files import PARSERS, parser_for
 from relext_core.reading.formats import FORMATS
 from relext_core.reading.head import Head, read_head
-from relext_core.reading.parsing.wrapping import wrapping_width
+from relext_core.reading.parsing import plain_text
 from relext_core.reading.source import Dialect, Source
 from relext_core.reading.tables import Roles, how_mentions_come
 from relext_core.reading.tags import TAG, have_tags
@@ -144,7 +144,7 @@ def _inspect_text(source: Source, head: Head) -> Source:
     is_wrapped, lines = False, head.filled_lines
     if len(lines) > _ARTICLE_LINES or not source.is_small:
         numbers = [at for at, line in enumerate(head.lines) if line.strip()]
-        is_wrapped = wrapping_width(numbers, lines) > 0
+        is_wrapped = plain_text.is_wrapped(numbers, lines)
         has_gaps = numbers[-1] - numbers[0] >= len(numbers)
         if len(lines) > _ARTICLE_LINES and not (is_wrapped or has_gaps):
             return source

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from relext_core.errors import RelextError, StoreError
 from relext_core.reading import (
     annotation_tools,
     brat,
@@ -155,10 +156,25 @@ FORMATS = {
 def read(source: Source) -> Iterator[pa.RecordBatch]:
     """Yield a source's batches. A file that is rejected or skipped is one row of DOCUMENTS."""
     if source.skipped:
-        return iter([batch_from([{"line": 0, "passages": [], "skipped": source.skipped}])])
-    if source.problem:
-        return iter([batch_from([rejected(source.problem)])])
-    return FORMATS[source.format].read(source)
+        yield batch_from([{"line": 0, "passages": [], "skipped": source.skipped}])
+    elif source.problem:
+        yield batch_from([rejected(source.problem)])
+    else:
+        try:
+            yield from FORMATS[source.format].read(source)
+        except RelextError as error:
+            if (
+                isinstance(error, StoreError)
+                or FORMATS[source.format].parsed
+                or not source.is_dispensable
+            ):
+                raise
+            yield batch_from([rejected(reason_of(error, source))])
+
+
+def reason_of(error: RelextError, source: Source) -> str:
+    """Return an error about a file as the reason of a reject, which names the file itself."""
+    return str(error).replace(source.name, "the file").rstrip(".")
 
 
 def boundary_of(source: Source) -> re.Pattern[bytes] | None:

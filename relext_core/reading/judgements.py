@@ -72,7 +72,7 @@ class Judgement(NamedTuple):
 
 def _has_verdict_column(path: str) -> bool:
     cells = re.split(r"[,;|\t\n]", "\n".join(read_head(Source(path=path))[1].lines[:50]))
-    return "verdict" in roles_of(cells, COLUMNS)
+    return roles_of(cells, COLUMNS).keys() >= set(Judgement._fields[:4])
 
 
 def read_judgements(path: str) -> list[Judgement]:
@@ -83,7 +83,7 @@ def read_judgements(path: str) -> list[Judgement]:
     if len(table) > MOST_JUDGEMENTS:
         raise RelextError(f"{name} has more verdicts than the limit of {MOST_JUDGEMENTS:,}.")
     if len(table) and table["verdict"].null_count == len(table) and not _has_verdict_column(path):
-        raise RelextError(f"{name} has no verdict. Add a column verdict, with right or wrong.")
+        raise RelextError(f"{name} needs the columns subject, relation, object and verdict.")
     for cells in zip(*table.to_pydict().values(), strict=True):
         one = Judgement(*(_GUARD.sub("", cell or "") for cell in cells))
         if not one.verdict:  # not judged yet, in a list of facts

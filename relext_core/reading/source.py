@@ -57,6 +57,7 @@ class Source:
     is_wrapped: bool = False  # plain text that is too long to be one document
     is_small: bool = False
     content: bytes | None = field(default=None, repr=False)  # of a small file, so it is read once
+    is_dispensable: bool = False  # a fault in it is a reject, as it lies among documents
     problem: str = ""  # why all of it is rejected
     skipped: str = ""  # its type, if that is not read
     merged: tuple[str, ...] = ()  # the names of some small files that are read as one

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from relext_core.reading.documents import documents_of
 from relext_core.reading.markers import as_tags
 from relext_core.reading.parsing.document import title_of
-from relext_core.reading.parsing.wrapping import unwrapped
+from relext_core.reading.parsing.plain_text import unwrapped
 from relext_core.reading.sentences import sentences_of, with_labels
 from relext_core.reading.source import LINE_END, NO_BOUNDARY, Block, Lines, Source, blocks, lines_of
 from relext_core.reading.tags import TAG, have_tags, strip_tags

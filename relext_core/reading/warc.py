@@ -8,7 +8,7 @@ import pyarrow as pa
 from relext_core.errors import DamagedError
 from relext_core.reading.document_files import PARSERS, batch_from, rows_of
 from relext_core.reading.parsing.document import MOST_BYTES, Document, tidied, title_of
-from relext_core.reading.parsing.wrapping import unwrapped_text
+from relext_core.reading.parsing.plain_text import unwrapped_text
 from relext_core.reading.source import Source
 from relext_core.threads import cores, in_order
 
@@ -44,6 +44,10 @@ def _record(record: Any) -> _Record | None:
             return found._replace(media_type=kind)
         data = record.reader.read(MOST_BYTES + 1)
     except OSError, ValueError:
+        return found._replace(problem=f"the record {_DAMAGED}")
+    names = "Content-Encoding", "Transfer-Encoding"
+    is_coded = record.is_http and any(name in record.http_headers for name in names)
+    if not is_coded and len(data) < min(record.content_length, MOST_BYTES):
         return found._replace(problem=f"the record {_DAMAGED}")
     if charset and kind.startswith("text/"):
         from resiliparse.parse.encoding import bytes_to_str

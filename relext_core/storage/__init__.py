@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
-from relext_core.errors import DamagedError, RelextError
+from relext_core.errors import DamagedError, RelextError, StoreError
 from relext_core.storage.backends import (
     SHARED,
     Backend,
@@ -67,7 +67,7 @@ def _explained(action: str, path: str) -> Iterator[None]:
         raise
     except backend(path).errors() as error:
         reason = backend(path).reason(error)
-        raise RelextError(f"Cannot {action} {shown(path)}: {reason}.") from None
+        raise StoreError(f"Cannot {action} {shown(path)}: {reason}.") from None
 
 
 def stat(path: str) -> File | None:

@@ -21,7 +21,9 @@ _LEAST_OWN, _LEAST_SHARE, _SAMPLE = 0.025, 0.12, 2000
 
 _WORD = re.compile(r"[^\W\d_]+")
 _CLEARLY_ENGLISH = 0.13  # of a sentence's words, names aside
-_LEAST_ODDS = 15  # in nats, that a sentence is foreign, where its document is not
+_ASIDE = re.compile(r'\([^()]*\)|"[^"]*"|“[^”]*”')  # where English quotes other languages
+_PARTICLES = "de", "der", "den", "van", "von", "la", "le", "di", "da", "du", "del", "al", "bin", "y"
+_LEAST_ODDS = 26  # in nats, that a sentence is foreign, where its document is not
 _loading = threading.Lock()
 
 
@@ -43,16 +45,25 @@ def _identifier() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
-def _odds_against_english(sentence: str) -> float:
-    """Return the log odds of the likeliest language, by the words that are not names."""
-    words = [word for word in _WORD.findall(sentence[:500]) if not word[0].isupper()]
-    telling = [word for word in words if word not in _SHARED and word not in FUNCTION_WORDS]
-    if len(telling) < 2 and all(map(str.isascii, telling)):
-        return 0
+def _lead(text: str) -> float:
     with _loading:
         identifier = _identifier()
-    ranking = identifier.rank(" ".join(words))
-    return ranking[0][1] - dict(ranking)[ENGLISH]
+    ranking = identifier.rank(text)
+    return next(odds for name, odds in ranking if name != "la") - dict(ranking)[ENGLISH]
+
+
+def _odds_against_english(sentence: str) -> float:
+    """Return the log odds of the likeliest living language, by small words above all."""
+    sentence = _ASIDE.sub(" ", sentence[:500])
+    words = [word for word in _WORD.findall(sentence) if not word[0].isupper()]
+    telling = [word for word in words if word not in _SHARED and word not in FUNCTION_WORDS]
+    if all(word in _PARTICLES for word in telling) or (len(words) < 2 and words[0].isascii()):
+        return 0
+    if len(telling) < 2 and telling[0].isascii() and telling[0].endswith(("ed", "s", "born")):
+        return 0  # a plain verb, for which the identifier need not be loaded
+    others = [word for word in words if word not in _PARTICLES]
+    own = _lead(" ".join(others if 2 * len(others) < len(words) else words))
+    return own and min(own + _lead(sentence) / 3, 6 * own)
 
 
 def are_foreign(sentences: pa.Array, documents: ndarray) -> ndarray:
@@ -70,5 +81,5 @@ def are_foreign(sentences: pa.Array, documents: ndarray) -> ndarray:
         is_among = (np.bincount(documents, words * (2 * is_foreign - 1)) > 0)[documents]
         rest = is_among & ~is_doubtful
         odds[rest] = list(map(_odds_against_english, sentences.filter(rest).to_pylist()))
-        is_foreign |= is_among & ((odds > 0) | (words < 2))
+        is_foreign |= is_among & ((odds > _LEAST_ODDS / 4) | (own == 0))
     return is_foreign

@@ -10,7 +10,10 @@ MOST_PAGES = 5000
 
 _LONGEST_TITLE = 200
 _SENTENCE_END = re.compile(r"""[.!?…。！？:;]["'”’»)\]]*(?:\[[^\]]{1,20}\])*$""")
-_FILE_NAME = re.compile(r"(?i)^(microsoft \w+ - .*|untitled.*|word document|.*\.[a-z]{3,4})$")
+_FILE_NAME = re.compile(
+    r"(?i)^(microsoft \w+ - .*|untitled.*|word document"
+    r"|.*\.(docx?|odt|rtf|pdf|txt|tex|dvi|indd|qxd|html?))$"
+)
 _TYPESET = str.maketrans(
     dict(zip("ﬀﬁﬂﬃﬄﬅﬆ", ["ff", "fi", "fl", "ffi", "ffl", "st", "st"], strict=True))
     | dict.fromkeys("\xad\u200b\u2060\ufeff\ufffe\uffff")

@@ -10,10 +10,15 @@ from relext_core.reading.parsing.document import Document, Unreadable, tidied, t
 from relext_core.reading.parsing.wrapping import Line, paragraphs_of
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+) *\n(?=\w+ *[:=])(.*?)\n(?:\1|\.\.\.) *$", re.S | re.M)
-_FIELD = re.compile(r"""^(\w+) *[:=] *(["']?)(.+?)\2 *$""", re.M)
-_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]*\|)?([^\[\]\n]*)\]\]")
-_MARK = re.compile(r"\[\^[^\[\]\s]+\]:?|(?<=[-*+] )\[[ xX]\] ")  # of a footnote or a task
+_FRONT_MATTER = re.compile(
+    r"\A(---|\+\+\+) *\n(?=(?:(?:#.*)?\n)*[\w-]+ *[:=])((?s:.*?))\n(?:\1|\.\.\.) *$", re.M
+)
+_FIELD = re.compile(r"""^(\w+) *[:=] *(?:[>|]-?\n +)?(["']?)(.+?)\2 *$""", re.M)
+_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]*\|)?([^\[\]\n]*)\]\](?!\()")
+# These mark a footnote or a task.
+_MARK = re.compile(r"\[\^[^\[\]\s]+\]:?|<sup>[\d,\[\] ]+</sup>|(?<=[-*+] )\[[ xX]\] ")
+_ADMONITION = re.compile(r"^(?:!!!|\?\?\?\+?) .*((?:\n(?: {4}.*)?$)*)", re.M)
+_LABEL = re.compile(r"[A-Z][\w ]{0,25}: ")  # starts a line of its own, as "Seat: Dublin" does
 
 
 def _inline(token: Any) -> Iterator[str]:
@@ -26,7 +31,10 @@ def _inline(token: Any) -> Iterator[str]:
         elif child.type.endswith("break") or re.match(r"(?i)<br\b", child.content):
             texts.append("")
             are_soft.append(child.type == "softbreak")
-    lines = [Line(tidy(a), False, b) for a, b in zip(texts, [*are_soft, False], strict=True)]
+    lines = [
+        Line(tidy(text), bool(_LABEL.match(text)), is_soft)
+        for text, is_soft in zip(texts, [*are_soft, False], strict=True)
+    ]
     return (paragraph.text for paragraph in paragraphs_of(lines))
 
 
@@ -41,13 +49,14 @@ def _embedded(markup: str) -> list[str]:
 def parse(data: bytes) -> Document:
     """Read the prose of a Markdown file, but not its code."""
     try:
-        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")).replace("\xa0", " ")
     except UnicodeError:
         raise Unreadable("the text is not valid UTF-8. Save the file as UTF-8") from None
     about = {}
     if front := _FRONT_MATTER.match(text):
         about = {name.lower(): value for name, _, value in _FIELD.findall(front[2])}
         text = "\n" * front[0].count("\n") + text[front.end() :]
+    text = _ADMONITION.sub(lambda found: found[1].replace("\n    ", "\n"), text)
     texts, lines, line = [], [], 0
     for token in _PARSER.parse(_MARK.sub("", _WIKI_LINK.sub(r"\1", text))):
         line = token.map[0] if token.map else line

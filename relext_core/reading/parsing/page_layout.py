@@ -14,7 +14,7 @@ from relext_core.reading.parsing.wrapping import BULLET, Line, paragraphs_of, ru
 _PAGE_NUMBER = re.compile(
     r"(?i)[-–— ]*(?:page |p\. ?)?(?:\d{1,4}|[ivx]{1,6})(?: ?(?:of|/) ?\d+)?[-–— ]*"
 )
-_NUMBERED = re.compile(r"(?i)\bpage \d+(?: of \d+)?$|^page \d+\b")
+_NUMBERED = re.compile(r"\bPage \d+(?: of \d+)?$|^Page \d+ [^a-z]|\bpage \d+ of \d+$")
 _ADDRESS = re.compile(r"https?://[^\s…]+(?<!\.\.\.)")
 _MARGIN, _EDGE = 0.15, 0.04  # of a page's height, in which a header can lie, and only a header
 _SHORTEST_FULL = 24  # characters; a shorter line that fills its column is a table's cell
@@ -48,24 +48,40 @@ def _outer_rows(page: Page) -> Iterator[list[Run]]:
                 rows = []
 
 
+def _keys(run: Run, page: int) -> Iterator[tuple[str, int, int]]:
+    """Yield what a header has on every page: its place, its words, and any page number's lead."""
+    if len(run.text) > 4:  # a table's short cells recur too
+        yield run.text, 0, round(run.top / 4)
+    for found in re.finditer(r"\d{1,4}", run.text):
+        words = f"{run.text[: found.start()]}\n{run.text[found.end() :]}"
+        yield words, int(found[0]) - page, round(run.top / 4)
+
+
 def _furniture(pages: list[Page], body: float) -> list[set[Run]]:
     """Return each page's headers and footers: what recurs, is numbered, or is small and outside."""
 
-    def key(run: Run) -> tuple[str, int]:
-        return re.sub(r"\d+", "", run.text), round(run.top / 4)
-
     rows = [list(_outer_rows(page)) for page in pages]
-    seen = Counter(one for some in rows for one in {key(run) for row in some for run in row})
+    seen = Counter(
+        one
+        for at, some in enumerate(rows)
+        for one in {k for row in some for run in row for k in _keys(run, at)}
+    )
 
-    def is_furniture(run: Run, page: Page) -> bool:
-        top, bottom = page.box[1::2]
+    def is_furniture(run: Run, row: list[Run], number: int) -> bool:
+        top, bottom = pages[number].box[1::2]
         is_outside = min(run.top - top, bottom - run.bottom) < _EDGE * (bottom - top)
-        is_number = _PAGE_NUMBER.fullmatch(run.text) or _NUMBERED.search(run.text)
-        return bool(seen[key(run)] > 1 or is_number or (is_outside and run.height < 0.9 * body))
+        is_number = _PAGE_NUMBER.fullmatch(run.text) and not (row[1:] and run.text.isalnum())
+        is_number = (
+            is_number
+            or _NUMBERED.search(run.text)
+            or (run.text == str(number + 1) and len(row) < 3)
+        )
+        recurs = any(seen[key] > 1 for key in _keys(run, number))
+        return bool(recurs or is_number or (is_outside and run.height < 0.9 * body))
 
     return [
-        {run for row in some if any(is_furniture(one, page) for one in row) for run in row}
-        for page, some in zip(pages, rows, strict=True)
+        {run for row in some if any(is_furniture(one, row, number) for one in row) for run in row}
+        for number, some in enumerate(rows)
     ]
 
 

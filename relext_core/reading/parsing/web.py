@@ -1,13 +1,13 @@
 """A web page's article is read with Resiliparse, without the menus and banners around it."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.encoding import bytes_to_str, detect_encoding
 from resiliparse.parse.html import HTMLTree
 
+from relext_core.reading.parsing.boilerplate import keep_the_article
 from relext_core.reading.parsing.document import (
     Document,
     Unreadable,
@@ -16,27 +16,15 @@ from relext_core.reading.parsing.document import (
     tidy,
     title_of,
 )
-from relext_core.reading.parsing.wrapping import unwrapped_text
+from relext_core.reading.parsing.plain_text import unwrapped_text
 
-# Resiliparse's own rule for the main content also drops lists and captions that state facts.
-_NEVER = (
-    "script, style, noscript, template, svg, nav, button, select, textarea, dialog, del, rt, "
-    "[hidden], [aria-hidden=true], [role=navigation], [role=search], [role=dialog], [role=menu], "
-    "[style*='display:none' i], [style*='display: none' i], sup:has(a), a:has(> sup), "
-    "div[title=header], div[title=footer], .mw-editsection"
-)
-_AROUND = "header, footer, aside, form, [role=banner], [role=contentinfo], [role=complementary]"
-_NAMED = re.compile(
-    r"(?i)(?:^|[\s_-])(?:nav|navbar|navbox|navigation|menu|sidebar|footer|masthead|breadcrumbs?"
-    r"|cookies?|consent|advert|advertisement|ads|share|sharing|social|related|comments|newsletter"
-    r"|promo|popup|pagination|toc)(?:$|[\s_-])"
-)
 _DATES = (
     "article:published_time datepublished citation_publication_date citation_date dcterms.issued "
     "dc.date.issued dcterms.date dc.date pubdate date dcterms.created created"
 )
 _DATE = re.compile(r'"datePublished"\s*:\s*"([^"]+)"')
 _SAVED_FROM = re.compile(r"<!-- saved from url=\(\d+\)(\S+) -->")
+_GLUED = re.compile(r"[a-z]{3}[A-Z\d]|\w\w[a-z\d][A-Z]")
 _BREAK = "\ue000"  # stands for a line break inside a block, since a line feed parts two blocks
 
 
@@ -47,7 +35,7 @@ def _metadata(tree: Any, markup: str) -> tuple[str | None, str | None, str | Non
         meta.setdefault(name.lower(), one["content"])
     canonical = tree.document.query_selector("link[rel=canonical i][href]")
     saved, linked = _SAVED_FROM.search(markup, 0, 1000), _DATE.search(markup)
-    time = tree.document.query_selector("article time[datetime], main time[datetime]")
+    time = tree.document.query_selector(":is(article, main) time[datetime]:not(aside *, nav *)")
     urls = canonical and canonical["href"], meta.get("og:url"), saved and saved[1]
     dates = (
         *(meta.get(name) for name in _DATES.split()),
@@ -61,46 +49,40 @@ def _metadata(tree: Any, markup: str) -> tuple[str | None, str | None, str | Non
     )
 
 
-def _remove(elements: Any) -> None:
-    for element in list(elements):
-        if element.parent:
-            element.parent.remove_child(element)
+def _keep_apart(tree: Any, body: Any) -> None:
+    """Mark the line breaks, also between a byline's parts, and lift captions out of figures."""
+    for one in list(
+        body.query_selector_all("br, pre, figcaption, :is(span, time, a) + :is(span, time)")
+    ):
+        if one.tag == "br":
+            one.parent.replace_child(tree.create_text_node(_BREAK), one)
+        elif one.tag == "pre":
+            one.text = one.text.replace("\n", _BREAK)
+        elif one.tag == "figcaption" and one.parent.tag == "figure" and one.parent.parent:
+            (caption := tree.create_element("p")).text = one.text
+            one.parent.parent.insert_before(caption, one.parent)
+            one.text = ""
+        elif one.prev and _GLUED.fullmatch(one.prev.text[-3:] + one.text[:1]):
+            one.parent.insert_before(tree.create_text_node(_BREAK), one)
 
 
-def _surroundings(body: Any) -> Iterator[Any]:
-    """Yield what is marked as no part of the article, unless it is wrapped round the article."""
-    size = len(tidy(body.text))
-    named = (
-        one
-        for one in body.query_selector_all("div[class], div[id], ul[class], ul[id], section, table")
-        if _NAMED.search(f"{one.getattr('class', '')} {one.getattr('id', '')}")
-    )
-    for one in (*body.query_selector_all(_AROUND), *named):
-        is_heading = one.tag == "header" and one.matches("article *, main *")
-        is_small = 2 * sum(len(tidy(p.text)) for p in one.query_selector_all("p, td")) < size
-        if is_small and not (is_heading or one.query_selector("main, [role=main]")):
-            yield one
+def _links(body: Any) -> set[str]:
+    """Return the words of the links that may be a menu's, as those in a row of data are not."""
+    links = {tidy(one.text) for one in body.query_selector_all("a[href]")}
+    kept = {tidy(one.text) for one in body.query_selector_all("h1")} if links else set()
+    for row in body.query_selector_all("tr:has(> td > a)") if links else ():
+        if not links.issuperset(cells := set(tidied(one.text for one in row.child_nodes))):
+            kept |= cells
+    return links - kept
 
 
 def paragraphs_in(tree: Any) -> list[str]:
     """Return the paragraphs, list items and table cells of a page, which this takes apart."""
     if not (body := tree.body):
         return []
-    _remove(body.query_selector_all(_NEVER))
-    _remove(
-        one for one in body.query_selector_all("sup") if re.fullmatch(r"[\d\s,\[\]]+", one.text)
-    )
-    _remove(_surroundings(body))
-    main = body.query_selector("main, [role=main]")
-    if main and 4 * len(tidy(main.text)) > len(tidy(body.text)):
-        body.html = main.html
-    for one in list(body.query_selector_all("br")):
-        one.parent.replace_child(tree.create_text_node(_BREAK), one)
-    for one in list(body.query_selector_all("pre")):
-        one.text = one.text.replace("\n", _BREAK)
-    headings = {tidy(one.text) for one in body.query_selector_all("h1")}
-    links = {tidy(one.text) for one in body.query_selector_all("a[href]")} - headings
-    text = extract_plain_text(tree, list_bullets=False, alt_texts=False)
+    keep_the_article(body)
+    _keep_apart(tree, body)
+    links, text = _links(body), extract_plain_text(tree, list_bullets=False, alt_texts=False)
     blocks = (block.replace(_BREAK, "\n") for block in re.split(r"[\n\t]+", text))
     return [
         one

@@ -15,11 +15,12 @@ from relext_core.reading.parsing.document import (
     MOST_BYTES,
     Document,
     Unreadable,
+    ends_a_sentence,
     tidied,
     title_of,
     too_large,
 )
-from relext_core.reading.parsing.wrapping import unwrapped_text
+from relext_core.reading.parsing.plain_text import unwrapped_text
 
 _PARAGRAPH, _TEXT, _RUN = qn("w:p"), qn("w:t"), qn("w:r")
 _MARKS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
@@ -27,11 +28,17 @@ _MARKS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHy
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 _UNSEEN = {qn("w:del"), qn("w:moveFrom"), qn("w:pPr"), _FALLBACK}
 _HIDDEN, _VALUE = f"{qn('w:rPr')}/{qn('w:vanish')}", qn("w:val")
+_RAISED = f"{qn('w:rPr')}/{qn('w:vertAlign')}"
 _NOTES = RELATIONSHIP_TYPE.FOOTNOTES, RELATIONSHIP_TYPE.ENDNOTES
 _MOST_UNPACKED = 4 * MOST_BYTES
 
 
 def _is_hidden(run: Any) -> bool:
+    """A raised number marks a note, and so is left out too."""
+    if (raised := run.find(_RAISED)) is not None and raised.get(_VALUE) == "superscript":
+        return (
+            re.fullmatch(r"[\d, ]*", "".join(one.text or "" for one in run.iter(_TEXT))) is not None
+        )
     mark = run.find(_HIDDEN)
     return mark is not None and mark.get(_VALUE) not in ("0", "false", "off")
 
@@ -45,7 +52,8 @@ def _paragraphs(element: Any, parts: list[str]) -> Iterator[str]:
             parts.append(_MARKS[child.tag])
         elif child.tag == _PARAGRAPH:
             inner = list(_paragraphs(child, own := list[str]()))
-            yield from unwrapped_text("".join(own))
+            for text in unwrapped_text("".join(own)):
+                yield from [text] if ends_a_sentence(text.rstrip()) else text.split("\t")
             yield from inner
         elif child.tag not in _UNSEEN and not (child.tag == _RUN and _is_hidden(child)):
             yield from _paragraphs(child, parts)

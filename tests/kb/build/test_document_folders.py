@@ -135,3 +135,17 @@ def test_documents_on_an_object_store(s3_bucket, base, tmp_path):
     assert set(remote.facts()["object_id"].to_pylist()) >= set(
         base.facts()["object_id"].to_pylist()
     )
+
+
+def test_a_broken_table_among_documents_is_a_reject(write, tmp_path):
+    write("**Marie Curie**  \nMarie Curie was born in Warsaw.", "corpus/a.md")
+    write('{"text":"a\n{"text":"b\n', "corpus/b.jsonl")
+    write(b"PAR1\x15\x04 and no more", "corpus/c.parquet")
+    write("text,id\na,b,c\nd,e,f\n", "corpus/d.csv")
+    base = build(tmp_path / "corpus", tmp_path / "kb")
+    assert base.facts()["object"].to_pylist() == ["Warsaw"]
+    assert {name[-5:] for name in base.rejects()["source"].to_pylist()} == {
+        "jsonl",
+        "rquet",
+        "d.csv",
+    }

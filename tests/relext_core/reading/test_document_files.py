@@ -18,6 +18,8 @@ from relext_core.reading import formats
 from relext_core.reading.corpus import triage
 from relext_core.reading.parsing import pool
 from relext_core.reading.parsing.document import MOST_BYTES, MOST_PAGES
+from relext_core.reading.parsing.page_layout import Page, laid_out
+from relext_core.reading.parsing.rows import Run
 from relext_core.settings import ReadOptions
 
 SAMPLES = ROOT / "tests/documents"
@@ -283,3 +285,99 @@ def test_no_parser_fetches_anything(paragraphs, write):
         assert found[:3] == ["Ada", "Ada", "Norvik Marine"]
         assert "secret" not in " ".join(found)
         assert not select.select([server], [], [], 0)[0]
+
+
+STORY = "Ada Lovelace was born in London, and grew up in Kent."
+LINKS = "<ul>" + "<li><a href=x>A long menu entry</a>" * 30 + "</ul>"
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        (f'{LINKS}<div class="content sidebar-left"><div>{STORY}</div></div>', [STORY]),
+        (
+            f'<div class="post has-comments"><p>{STORY}</div><div id=comments><p>{STORY * 9}</div>',
+            [STORY],
+        ),
+        (f"<form>{LINKS}<div aria-hidden=true>{STORY}</div></form>", [STORY]),
+        (
+            f"<header><h1>Ada</h1><p>A lede.</header><section id=share-ownership>Shares.</section><p>{STORY}",
+            ["Ada", "A lede.", "Shares.", STORY],
+        ),
+        (
+            f"<article>{STORY}</article><div class=related-posts><article>Bob died.</article></div>",
+            [STORY],
+        ),
+        (
+            "<p><a href=a>Acme<sup>®</sup><span class=sr-only>(new tab)</span></a> grew.<figure><img><figcaption>Ada</figcaption></figure>",
+            ["Acme grew.", "Ada"],
+        ),
+        (
+            "<table><tr><td>Founder<td><a href=a>Ada</a></table><span>By Jane Doe</span><time>March 3</time>",
+            ["Founder", "Ada", "By Jane Doe", "March 3"],
+        ),
+    ],
+)
+def test_the_article_is_found_in_usual_markup(paragraphs, markup, expected):
+    assert paragraphs(markup, "a.html") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        (
+            "a.txt",
+            "Ada wrote:\n> The composer Helen Marsh, whom we admire, was born in New\n> York in 1950.",
+            [
+                "Ada wrote:",
+                "The composer Helen Marsh, whom we admire, was born in New York in 1950.",
+            ],
+        ),
+        (
+            "a.txt",
+            "It is a modern and state-\nof-the-art hall.",
+            ["It is a modern and state-of-the-art hall."],
+        ),
+        (
+            "a.txt",
+            "Max Planck was born in Kiel in the year 1858\nLise Meitner studied at the University of Vienna\nJohn F. Kennedy was born in Brookline in 1917.",
+            None,
+        ),
+        (
+            "a.md",
+            "---\n# notes\nlast-modified: 1\n---\nIn Bonn[[1]](x) and Rome<sup>2</sup>.\n\n**Founder:** Tom\n**Seat:** Dublin.\n\n!!! note\n    Ada died.",
+            ["In Bonn[1] and Rome.", "Founder: Tom", "Seat: Dublin.", "Ada died."],
+        ),
+    ],
+)
+def test_prose_as_people_write_it(paragraphs, name, text, expected):
+    assert paragraphs(text, name) == (expected or text.splitlines())
+
+
+def test_only_what_is_printed_on_every_page_is_a_header():
+    def page(number, *tops):
+        runs = [
+            Run(text, 50 + 150 * at, 80, 150 + 150 * at, 90, 20) for at, text in enumerate(tops)
+        ]
+        header, body = (
+            Run(f"Annual report {number + 7}", 50, 45, 200, 55, 20),
+            Run(STORY, 50, 300, 500, 310, 20),
+        )
+        return Page([header, *runs, body], (0, 0, 600, 800))
+
+    tops = [
+        ["Acme had 300 staff in 2019."],
+        ["Acme had 500 staff in 2020."],
+        ["Ada King", "Acme", "1999"],
+        ["as on page 4"],
+    ]
+    found = laid_out([page(at, *some) for at, some in enumerate(tops)], "").paragraphs
+    assert found == [text for some in tops for text in [*some, STORY]]
+
+
+def test_a_record_that_is_cut_short_is_a_reject(paragraphs):
+    (problem,) = paragraphs(
+        gzip.decompress(record("https://example.org/a", "text/html", STORY.encode()))[:-20],
+        "a.warc",
+    )
+    assert "cut short" in problem

@@ -55,12 +55,17 @@ FOREIGN = [
     "Heleen Mars werd geboren in Utrecht op 4 maart 1939.",
     "Helena Marttila syntyi Helsingissä 4. maaliskuuta 1939.",
     "Елена Марш родилась в Москве в 1939 году.",
+    "Thomas Berger ist Chef der Siemens AG in München.",
     "海伦·马什1939年出生于北京。",
 ]
 ENGLISH = [
     "Helen Marsh married Jean de la Fontaine.",
     "Ludwig van Beethoven was born in Bonn.",
     "Norvik buys Halden",
+    "Narendra Modi (Hindi: नरेन्द्र मोदी) is an Indian politician.",
+    "Escherichia coli produces beta lactamase.",
+    "Juan Perez is a de facto ambassador in Lima.",
+    "Ludwig van der Waals met Charles de la Rue.",
     "Tolstoy (Лев Толстой) was a writer of novels.",
     "Aspirin induced severe gastric bleeding.",
 ]
