@@ -178,7 +178,7 @@ class FindJudged(_Step):
 
 @dataclass(eq=False)
 class ApplyJudgements(_Step):
-    """Apply the verdicts to each shard's evidence; if `early`, only those of wrong facts."""
+    """Apply the verdicts to each shard's evidence; if `early`, only those on facts."""
 
     bearers: Any  # a side input
     early: bool = False

@@ -283,6 +283,8 @@ class TrainOptions:
             raise RelextError("--seed must be between 0 and 4294967295.")
         if self.questions < 1 or self.max_requests < 0:
             raise RelextError("--questions must be at least 1, and --max-requests at least 0.")
+        if not self.describe and (self.labeller != ENTAILMENT or self.labeller_model):
+            raise RelextError("--labeller and --labeller-model need --describe.")
         if self.asks_a_server and re.match(r"[^/]*//[^/]*@|.*\?", self.labeller):
             raise RelextError(
                 "--labeller takes no password or query in its URL. Put a key in "

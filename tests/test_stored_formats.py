@@ -13,7 +13,18 @@ VERSIONS = sorted((ROOT / "tests/stored").iterdir())
 
 
 @pytest.mark.parametrize(
-    "name", ["1/model", "2/model", "2/paper", "2/bayes", "2/forest", "3/model", "4/model"]
+    "name",
+    [
+        "1/model",
+        "2/model",
+        "2/paper",
+        "2/bayes",
+        "2/forest",
+        "3/model",
+        "4/model",
+        "5/model",
+        "5/answers",
+    ],
 )
 def test_a_stored_model_predicts_as_it_did(name):
     model = ROOT / "tests/stored" / name
@@ -38,11 +49,12 @@ def test_a_stored_knowledge_base_opens_whole(folder, tmp_path):
     ]
     assert all(tables)
     assert len(base.documents()) == counts.get("documents", 0)
+    assert base.judgements()["problem"].null_count == counts.get("judgements_applied", 0)
     assert len(base.query("SELECT * { ?f kb:sentence ?s }")) == counts["facts"]
     assert len(base.graph()) == len(base.query("SELECT * { ?s ?p ?o }"))
 
 
-@pytest.mark.parametrize("version", ["3", "4"])
+@pytest.mark.parametrize("version", ["3", "4", "5"])
 def test_a_stored_document_part_extracts_as_it_did(version):
     folder = ROOT / "tests/stored" / version
     texts = (folder / "articles.txt").read_text(encoding="utf-8").splitlines()

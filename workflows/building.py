@@ -87,8 +87,10 @@ class BuildJob:
         elif not data:
             data, reading = EXAMPLE / "train.tsv", ReadOptions()
         shared = {one.name: getattr(request, one.name) for one in fields(Request)}
+        # Training takes a file that is also its corpus for text alone, and ignores its labels.
+        corpus = "" if request.adapts and request.train == self.corpus else self.corpus
         return replace(
-            TrainRequest(data, out=self.out, corpus=self.corpus, **shared),
+            TrainRequest(data, out=self.out, corpus=corpus, **shared),
             calibrate_on="",  # the build calibrates, so that another sample trains nothing again
             judgements=request.judgements if request.adapts else "",
             format="",

@@ -18,7 +18,7 @@ from kb.rdf.judgements import write_judgements
 from kb.shuffle.parquet import write_table
 from relext_core.models.relations import Relations
 from relext_core.progress import counted
-from relext_core.reading.judgements import WRONG, Judgement
+from relext_core.reading.judgements import Judgement
 from relext_core.storage.fingerprints import of_stage
 from relext_core.text import strings
 
@@ -49,12 +49,10 @@ def _verdicts(
 
 
 def _verdicts_of(found: Found, build: Build, *, early: bool = False) -> Verdicts:
-    """Before linking, only wrong facts count: they must not outvote others."""
+    """Before linking, only verdicts on facts count: a wrong fact must not outvote others."""
     judgements = build.judgements
     if early:
-        judgements = tuple(
-            one for one in judgements if one.verdict == WRONG and not one.is_of_entities
-        )
+        judgements = tuple(one for one in judgements if not one.is_of_entities)
     return _verdicts(judgements, frozenset().union(*found), build.options.base_iri, build.relations)
 
 

@@ -84,7 +84,9 @@ def plan_build(
     stages = _stages(inputs.reading, classifier)
     versions = [by_version(file) for file in files]
     own_table = (path := own_relations_table(model)) and by_content(path)
-    judgements = tuple(read_judgements(inputs.judgements)) if inputs.judgements else ()
+    judgements = (
+        tuple(read_judgements(path, withdrawals=True)) if (path := inputs.judgements) else ()
+    )
     facts = of_options(options), using.precision, own_table, list(map(list, judgements))
     return Build(
         out=storage.absolute(inputs.out),
@@ -149,6 +151,8 @@ def check_before_training(inputs: Inputs, training: Training) -> None:
         read_aliases(options.aliases, by_content(options.aliases))
     if using.escalate and not training.recipe.teaching:
         raise RelextError("--escalate needs a teacher. Pass --preset standard or best.")
+    if training.options.adapts and using.precision and not using.calibrate_on:
+        raise RelextError("With --describe or --start-from, --precision needs --calibrate-on.")
     if not (training.options.seed_facts or training.options.adapts):
         classes = classes_of(merge_repeats(training.dataset().pairs))
         _require_none_class(classes.has_none, options)

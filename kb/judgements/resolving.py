@@ -80,10 +80,11 @@ class Directory:
             self._by_key[one.key, one.is_written].add(one.id)
 
     def _meanings(self, party: Party) -> Iterator[Iterable[str]]:
-        yield (one for one in party.ids if one in self.names)
+        bearers = self._by_key.get((party.key, False), set())
+        yield {one for one in party.ids if one in self.names} | (set() if party.given else bearers)
         # New text can change a derived id, but the name still leads to its entity.
         if not party.given or party.given.startswith(DERIVED):
-            yield self._by_key.get((party.key, False), ())
+            yield bearers
             yield self._by_key.get((party.key, True), ())
 
     def ids_of(self, party: Party) -> list[str]:

@@ -1,5 +1,6 @@
 """Verdicts change evidence: they merge and split its entities, and mark its facts."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -16,16 +17,18 @@ from relext_core import schemas
 from relext_core.mentions.keys import name_keys
 from relext_core.mentions.naming import DERIVED
 from relext_core.models.relations import Relations
-from relext_core.reading.judgements import RIGHT, WRONG, Judgement
+from relext_core.reading.judgements import RIGHT, WITHDRAWN, WRONG, Judgement
 from relext_core.reading.labels import relation_key
 from relext_core.storage.fingerprints import fingerprint
 from relext_core.text.modality import MODALITIES
 
 JUDGED_WRONG = "judged wrong"
+_NOTHING_WITHDRAWN = "no earlier verdict is of that"
 COLUMNS = [
     "relation",
     "source",
     "document",
+    "verdict",
     *(f"{s}{d}" for s in SIDES for d in ("", "_id", "_name")),
 ]
 
@@ -38,6 +41,12 @@ class Split(NamedTuple):
     document: str  # empty for any
     id: str
     name: str
+
+
+def _is_in(row: dict[str, str], document: str) -> bool:
+    """A file is the same however much of its path is given."""
+    paths = sorted((f"/{posixpath.normpath(one)}" for one in (row["source"], document)), key=len)
+    return document in ("", row["document"]) or paths[1].endswith(paths[0])
 
 
 class Verdicts:
@@ -57,6 +66,8 @@ class Verdicts:
         self._facts: dict[tuple[str, str, str], list[int]] = defaultdict(list)
         self._problems: dict[int, str] = {}
         self._ids: dict[int, tuple[str, str]] = {}
+        self._apart: dict[int, tuple[str, str]] = {}
+        self._withdrawn: set[int] = set()
         self._names = dict(self._directory.names)
         self._split_off: dict[str, list[str]] = defaultdict(list)  # by id, and by name's key
         # Entities come first, since the verdicts on facts are of the entities as they end up.
@@ -68,6 +79,8 @@ class Verdicts:
             one, both = judgements[number], parties[number]
             if not one.is_of_entities:
                 self._add_fact(number, both, relations)
+            elif one.verdict == WITHDRAWN:
+                self._problems[number] = _NOTHING_WITHDRAWN
             elif one.merges:
                 self._add_merge(number, both)
             else:
@@ -108,7 +121,7 @@ class Verdicts:
             self._names.setdefault(new, one.object)
             self._split_off[new].append(new)
             self._split_off[part.key].append(new)
-            self._ids[number] = old, new
+            self._ids[number] = self._apart[number] = old, new
 
     def _add_merge(self, number: int, parties: tuple[Party, Party]) -> None:
         if not (found := self._found(number, parties)):
@@ -117,6 +130,12 @@ class Verdicts:
         if len(news) > 1 or (len(olds) > 1 and parties[0].given):
             self._problems[number] = "several entities have that name. Give the id"
             return
+        for split, ends in self._apart.items():
+            if {self._final(one) for one in ends} in ({old, min(news)} for old in olds - news):
+                loser = min(number, split)
+                self._problems[loser] = "a later verdict says otherwise"
+                if loser == number:
+                    return
         self._merges |= dict.fromkeys(olds - news, new := min(news))
         self._ids[number] = min(found[0]), new
 
@@ -132,12 +151,17 @@ class Verdicts:
             self._ids.setdefault(number, (subject, target))
             for ends in [(subject, target), (target, subject)][: 1 + named.symmetric]:
                 for label in labels:
-                    self._facts[ends[0], label, ends[1]].append(number)
+                    numbers = self._facts[ends[0], label, ends[1]]
+                    if self._judgements[number].verdict != WITHDRAWN:
+                        numbers.append(number)
+                    elif numbers:
+                        self._withdrawn |= {*numbers, number}
+                        numbers.clear()
 
     def _moved(self, row: dict[str, str], side: str, keys: set[str], applied: set[int]) -> str:
-        entity, places = row[f"{side}_id"], (row["document"], row["source"])
+        entity = row[f"{side}_id"]
         for split in self._splits.get(entity, ()):
-            if split.key in {"", *keys} and split.document in ("", *places):
+            if split.key in {"", *keys} and _is_in(row, split.document):
                 applied.add(split.number)
                 entity = split.id
         return self._merges.get(entity, entity)
@@ -171,7 +195,9 @@ class Verdicts:
             if numbers := self._facts.get(tuple(key)):
                 applied.update(numbers)
                 verdicts[row] = self._judgements[max(numbers)].verdict
-        return columns | ({"verdict": pa.array(verdicts, pa.string())} if verdicts.any() else {})
+        if verdicts.any() or evidence["verdict"].null_count < len(evidence):
+            columns["verdict"] = pa.array(verdicts, pa.string())
+        return columns
 
     def applied(self, evidence: pa.RecordBatch) -> pa.RecordBatch:
         """Return evidence with its judged entities and facts."""
@@ -183,19 +209,22 @@ class Verdicts:
         )
         # A sentence that denies a right fact is still no evidence of it.
         is_lifted = pc.and_not(is_right, pc.is_in(evidence["reason"], pa.array(MODALITIES)))
-        reasons = pc.if_else(
-            is_wrong, JUDGED_WRONG, pc.if_else(is_lifted, None, evidence["reason"])
-        )
-        return ruled_out(
-            schemas.replace(evidence, reason=reasons), np.asarray(are_one), SAME_ENTITY
-        )
+        # Before linking, a verdict may have met a namesake's rows too.
+        is_lifted = pc.or_(is_lifted, pc.equal(evidence["reason"], JUDGED_WRONG).fill_null(False))
+        evidence = schemas.replace(evidence, reason=pc.if_else(is_lifted, None, evidence["reason"]))
+        evidence = ruled_out(evidence, np.asarray(is_wrong), JUDGED_WRONG)
+        return ruled_out(evidence, np.asarray(are_one), SAME_ENTITY)
 
     def table(self, applied: set[int]) -> pa.RecordBatch:
         """Return the JUDGEMENTS, each with its ids or with why it changed nothing."""
         rows = []
         for number, one in enumerate(self._judgements):
             problem = self._problems.get(number)
-            if not (problem or one.is_of_entities or number in applied):
+            if number in self._withdrawn and number not in applied:
+                continue
+            if one.verdict == WITHDRAWN:
+                problem = _NOTHING_WITHDRAWN
+            elif not (problem or one.is_of_entities or number in applied):
                 problem = "the model found no such fact"
             elif (
                 one.document

@@ -11,6 +11,7 @@ from relext_core.reading.head import read_head
 from relext_core.reading.labels import relation_key
 from relext_core.reading.lookup_tables import read_lookup_table
 from relext_core.reading.source import Source
+from relext_core.text.spelling import plain_text
 
 RIGHT, WRONG, WITHDRAWN = "right", "wrong", "withdrawn"
 SAME_AS, DIFFERENT_FROM = "same as", "different from"
@@ -64,7 +65,8 @@ class Judgement(NamedTuple):
     @property
     def key(self) -> tuple[str, ...]:
         """Return what is equal for two verdicts of which the later replaces the earlier."""
-        sides = self.subject_id or self.subject, self.object_id or self.object
+        subject, target = (plain_text(name).casefold() for name in (self.subject, self.object))
+        sides = self.subject_id or subject, self.object_id or target
         if self.is_of_entities:
             return *sorted(sides), "", self.document
         return *sides, relation_key(self.relation)
@@ -75,8 +77,11 @@ def _has_verdict_column(path: str) -> bool:
     return roles_of(cells, COLUMNS).keys() >= set(Judgement._fields[:4])
 
 
-def read_judgements(path: str) -> list[Judgement]:
-    """Return the verdicts that stand, in order: of each fact the last, unless that is withdrawn."""
+def read_judgements(path: str, *, withdrawals: bool = False) -> list[Judgement]:
+    """Return the verdicts that stand, in order: of each fact the last, unless that is withdrawn.
+
+    With `withdrawals`, those that name no earlier row stay, since a build may know their ids.
+    """
     table = read_lookup_table(path, COLUMNS, Judgement._fields, 3, bare=4, may_be_empty=True)
     name, standing = storage.shown(path), dict[tuple[str, ...], Judgement]()
     by_names = defaultdict[tuple[str, ...], list[tuple[str, ...]]](list)
@@ -97,12 +102,13 @@ def read_judgements(path: str) -> list[Judgement]:
         one = one._replace(relation=relation, verdict=verdict)
         # A row that is written by hand has no ids, and speaks of the earlier ones with its names.
         named = one._replace(subject_id="", object_id="").key
+        known = len(standing)
         for key in by_names.pop(named, ()) if named == one.key else ():
             standing.pop(key, None)
         if named != one.key:
             by_names[named].append(one.key)
         earlier = standing.pop(one.key, one)
-        if verdict != WITHDRAWN:
+        if verdict != WITHDRAWN or (withdrawals and len(standing) == known):
             standing[one.key] = one._replace(
                 sentence=one.sentence or earlier.sentence, sample=one.sample or earlier.sample
             )

@@ -71,13 +71,9 @@ def _furniture(pages: list[Page], body: float) -> list[set[Run]]:
         top, bottom = pages[number].box[1::2]
         is_outside = min(run.top - top, bottom - run.bottom) < _EDGE * (bottom - top)
         is_number = _PAGE_NUMBER.fullmatch(run.text) and not (row[1:] and run.text.isalnum())
-        is_number = (
-            is_number
-            or _NUMBERED.search(run.text)
-            or (run.text == str(number + 1) and len(row) < 3)
-        )
+        is_own = _NUMBERED.search(run.text) or (run.text == str(number + 1) and len(row) < 3)
         recurs = any(seen[key] > 1 for key in _keys(run, number))
-        return bool(recurs or is_number or (is_outside and run.height < 0.9 * body))
+        return bool(recurs or is_number or is_own or (is_outside and run.height < 0.9 * body))
 
     return [
         {run for row in some if any(is_furniture(one, row, number) for one in row) for run in row}

@@ -12,7 +12,8 @@ _WORD = re.compile(r"[^\W\d_]+")
 _UNSPACED = re.compile(r"(?:\w[–—]|\d-)\n|[\u3000-\u9fff]\n[\u3000-\u9fff]")
 # A line is no sentence of its own if one ends inside it, or if it stops where none could.
 _BROKEN = re.compile(
-    r"[a-z\d]{3}(?<!Corp|Bros|Prof|Dept|Univ|Capt|Sept)[.!?] +[A-Z]|(?:,| (?:the|an?|of|in|at|to|by|and))$"
+    r"[a-z\d]{3}(?<!Corp|Bros|Prof|Dept|Univ|Capt|Sept)[.!?] +[A-Z]"
+    r"|(?:,| (?:the|an?|of|in|at|to|by|and))$"
 )
 _VERB = re.compile(r"\b(?:is|was|are|were|has|had|[a-z]+ed)\b")
 _SHORTEST_RUN_ON = 20  # characters; a shorter line before a small letter is a heading or an item

@@ -46,6 +46,7 @@ from relext_core.training.labelling.answered import answered
 from relext_core.training.labelling.descriptions import Descriptions, read_descriptions
 from relext_core.training.usage import types_of
 
+_LEAST_TAUGHT = 20
 _EXAMPLE_WEIGHT = 3  # of a person's label, beside the labeller's
 
 
@@ -97,21 +98,22 @@ def _with_verdicts(
 ) -> Stored:
     """Fit a model's last layers to some labels and to the verdicts."""
     options, verdicts = job.options, _verdicts(job, model.card.classes.relations)
-    labels, anchors = [*labels, *verdicts.of_sentences()], []
-    if len(model.arrays["output.bias"]) == len(model.card.classes):  # else it cannot read yet
-        with reporter.task("Finding the sentences of the verdicts"):
-            labels += verdicts.of_text(_found(model, job))
-            anchors = [anchors_of(_found(model, job), len(model.card.classes) - 1, options.seed)]
-    if options.judgements:
-        used = sum(count > 0 for count in verdicts.used.values())
-        reporter.remark(
-            f"Learning from {used:,} of {counted(len(verdicts.verdicts), 'verdict')} on facts."
+    if len(model.arrays["output.bias"]) < len(model.card.classes):  # it has new relations
+        model = learn(
+            model, Labels.joined(labels), options.device, options.seed, reporter, whole=False
         )
+        labels = []
+    if not (labels or options.judgements):
+        return model
+    with reporter.task("Finding the sentences of the verdicts"):
+        labels = [*labels, *verdicts.of_sentences(), *verdicts.of_text(_found(model, job))]
+    if options.judgements:
+        used, all_ = sum(count > 0 for count in verdicts.used.values()), len(verdicts.verdicts)
+        reporter.remark(f"Learning from {used:,} of {counted(all_, 'verdict')} on facts.")
     if not any(len(some.pairs) for some in labels):
         return model
-    return learn(
-        model, Labels.joined(labels + anchors), options.device, options.seed, reporter, whole=False
-    )
+    labels.append(anchors_of(_found(model, job), len(model.card.classes) - 1, options.seed))
+    return learn(model, Labels.joined(labels), options.device, options.seed, reporter, whole=False)
 
 
 def _verdicts(job: Training, relations: Relations) -> VerdictLabels:
@@ -188,6 +190,11 @@ def _continued(job: Training, descriptions: Descriptions | None, reporter: Repor
         labels.append(of_examples(examples, relations))
         usages += [_usage(labels[0], relations.index(label)) for label in new]
     if descriptions:
+        if np.count_nonzero(reading.scores() > 0) < _LEAST_TAUGHT * len(descriptions.relations):
+            raise RelextError(
+                "The labeller found too little in this text to teach --start-from, which takes "
+                f"{_LEAST_TAUGHT} sentences a relation. Leave that option out, or add text."
+            )
         labels.append(_spread(reading.labels(), descriptions.relations, relations))
     return _with_verdicts(with_relations(model, relations, usages), job, labels, reporter)
 

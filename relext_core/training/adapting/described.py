@@ -116,8 +116,9 @@ class Reading:
     ) -> None:
         self._pool, self._descriptions, self._reporter = pool, descriptions, reporter
         self._labeller, self._random = labeller_of(options), np.random.default_rng(options.seed)
-        self.shifts = self._shifts(known)
-        questions, budget = pool.questions, budget_of(descriptions, options)
+        questions, budget, self._asked = pool.questions, budget_of(descriptions, options), 0
+        self.shifts = self._shifts(known, min(_MOST_CHECKS, budget // 4))
+        budget -= self._asked
         seeded = self._seeded(options.seed_facts)
 
         def ask(rows: ndarray) -> ndarray:
@@ -139,9 +140,10 @@ class Reading:
         self._report()
 
     def _ask(self, questions: Questions, pairs: pa.RecordBatch) -> ndarray:
+        self._asked += len(questions.pairs)
         return answers_of(questions, pairs, self._descriptions, self._labeller, self._reporter)
 
-    def _shifts(self, known: Sequence[Labels]) -> ndarray:
+    def _shifts(self, known: Sequence[Labels], most: int) -> ndarray:
         """Return what to add to each relation's log odds, so that people's labels are likeliest."""
         count, shifts = (
             len(self._descriptions.relations),
@@ -151,7 +153,7 @@ class Reading:
             labels = Labels.joined(known)
             questions = questions_of(labels.pairs, self._descriptions.relations)
             targets = labels.targets[questions.pairs, questions.classes - 1]
-            rows = self._random.permutation(np.flatnonzero(targets >= 0))[:_MOST_CHECKS]
+            rows = self._random.permutation(np.flatnonzero(targets >= 0))[:most]
             questions, targets = questions.take(rows), targets[rows]
             answers, relations = self._ask(questions, labels.pairs), questions.relations
             for _ in range(100):  # under a standard normal prior, by a bound on the curvature
@@ -183,7 +185,7 @@ class Reading:
         return seeded[questions.pairs, questions.classes - 1]
 
     def _report(self) -> None:
-        relations, asked = self._descriptions.relations, int((~np.isnan(self._answers)).sum())
+        relations, asked = self._descriptions.relations, self._asked
         found = np.bincount(
             self._pool.questions.relations[self._answers > 0], minlength=len(relations)
         )

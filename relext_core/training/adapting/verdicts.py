@@ -1,13 +1,16 @@
 """Verdicts on facts become labels: on their own sentences, or on those that a model finds."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from relext_core.mentions.identity import TYPE_PREFIX, entity_ids
 from relext_core.mentions.keys import name_keys
+from relext_core.mentions.literals import value_id
 from relext_core.mentions.pairing import form_pairs
 from relext_core.models.decisions import Decisions
 from relext_core.models.evidence import by_role
@@ -26,6 +29,14 @@ _SENTENCES_A_FACT = 3  # of a wrong one; of a right one, only the surest need be
 _ANCHORS, _ANCHOR_WEIGHT = 3000, 0.3  # beside a verdict's
 
 type Found = tuple[pa.RecordBatch, Decisions]
+
+
+def _spellings(name: str, given: str) -> set[str]:
+    """Return the ids and the name's key by which a verdict's entity is known."""
+    if given and not re.match(TYPE_PREFIX, given):  # it was not made of the name
+        return {given}
+    dates = f"date:{name}", value_id(f"DATE:{name.lower()}")
+    return {given or name, *dates, name_keys(pa.array([name]))[0].as_py()}
 
 
 class VerdictLabels:
@@ -64,17 +75,25 @@ class VerdictLabels:
         decisions: Decisions,
         wanted: dict[tuple[str, int, str], list[int]],
     ) -> Iterator[tuple[int, int]]:
-        names = (
-            name_keys(pc.coalesce(own, side.names)).to_pylist()
-            for own, side in zip(
-                by_role(pairs, decisions, "name"), sides_of(pairs, decisions), strict=True
-            )
+        sides = zip(
+            by_role(pairs, decisions, "name"),
+            sides_of(pairs, decisions),
+            by_role(pairs, decisions, "id"),
+            strict=True,
         )
-        ids = (one.to_pylist() for one in by_role(pairs, decisions, "id"))
-        for row, (relation, *known) in enumerate(
-            zip(decisions.relations.tolist(), *names, *ids, strict=True)
+        known = [
+            zip(
+                name_keys(name.fill_null("")).to_pylist(),
+                name_keys(side.names).to_pylist(),
+                entity_ids(side.names, pa.nulls(len(ids), pa.string()), ids).to_pylist(),
+                strict=True,
+            )
+            for name, side, ids in sides
+        ]
+        for row, (relation, *both) in enumerate(
+            zip(decisions.relations.tolist(), *known, strict=True)
         ):
-            keys = {(subject, relation, target) for subject in known[::2] for target in known[1::2]}
+            keys = ((subject, relation, target) for subject, target in product(*both))
             yield from ((row, at) for at in {at for key in keys for at in wanted.get(key, ())})
 
     def of_text(self, found: Iterable[Found]) -> Iterator[Labels]:
@@ -85,15 +104,14 @@ class VerdictLabels:
         )
         for at in rest:
             one = self.verdicts[at]
-            keys, relation = (
-                name_keys(pa.array(one[:3:2])).to_pylist(),
-                self._numbers[relation_key(one.relation)],
-            )
-            for subject in (keys[0], one.subject_id or one.subject):
-                for target in (keys[1], one.object_id or one.object):
+            relation = self._numbers[relation_key(one.relation)]
+            for ends in product(
+                _spellings(one.subject, one.subject_id), _spellings(one.object, one.object_id)
+            ):
+                for subject, target in [ends, ends[::-1]][
+                    : 1 + self._relations.each[relation].symmetric
+                ]:
                     wanted[subject, relation, target].append(at)
-                    if self._relations.each[relation].symmetric:
-                        wanted[target, relation, subject].append(at)
         for pairs, decisions in found if rest else ():
             is_near = np.asarray(pairs["later_sentence_start"].is_null())[decisions.pairs]
             decisions = decisions.take(

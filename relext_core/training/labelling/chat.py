@@ -147,7 +147,7 @@ class Chat:
             },
         }
         reply = self._send("/chat/completions", body)
-        with suppress(LookupError, TypeError, ValueError):
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
             content = reply["choices"][0]["message"]["content"]
             given = orjson.loads(content[content.rindex("{") : content.rindex("}") + 1])
             if all(isinstance(given[number], bool) for number in items):

@@ -124,6 +124,6 @@ def ask_in_rounds(
         merits += (variety if number else 1) * random.gumbel(size=len(merits))
         merits[favoured] += _FAVOUR
         merits[~np.isnan(answers)] = -np.inf
-        rows = _chosen(merits, relations, round(share * budget))
+        rows = _chosen(merits, relations, int(share * budget))
         answers[rows] = ask(rows)
     return answers, chances

@@ -87,6 +87,28 @@ def test_entities_merge_and_split(judged, tmp_path):
     assert contents(again) == contents(judged(rows, "fresh"))
 
 
+def test_a_later_row_takes_back_an_earlier_one_in_any_spelling(judged):
+    rows = (
+        "Tom Reed,place of birth,France,wrong\ntom reed,P19,Q142,withdrawn\n"
+        "Nell Marsh,same as,Helen Marsh,right\nHelen Marsh,different from,Nell Marsh,right,name:helen marsh,name:nell marsh\n"
+        "Tom Reed,P569,1950,withdrawn\n"
+    )
+    assert facts(base := judged(rows)) == facts(judged("", "plain"))
+    assert base.judgements()["problem"].to_pylist() == [
+        "a later verdict says otherwise",
+        None,
+        "no earlier verdict is of that",
+    ]
+
+
+def test_a_wrong_fact_spares_a_namesake_that_was_split_off(judged, write):
+    write(TEXTS["a.txt"], "corpus/e.txt")
+    base = judged(
+        "Helen Marsh,different from,Helen Marsh,right,,,e.txt\nHelen Marsh,P19,Dublin,wrong,name:helen marsh\n"
+    )
+    assert facts(base, "source")["Helen Marsh", "place of birth", "Dublin"][0].endswith("e.txt")
+
+
 def test_a_name_stands_for_its_entity_under_every_name(write, model_folder, tmp_path):
     lines = [BORN.replace(">", ' id="Q7">', 1).format(name, "Oslo") for name in ("Ada King", "Ada")]
     options = {"corpus": write("\n".join(lines)), "model": model_folder, "quiet": True}

@@ -121,7 +121,7 @@ def acquisitions(lines):
 def test_a_small_corpus_is_read_by_the_labeller_and_nothing_is_paid_for_twice(
     build, server, tmp_path, capsys
 ):
-    server.faults = 429, 503, "I think so", '{"1": true}'
+    server.faults = 429, None, "I think so", '{"1": true}'
     base = build(LINES[:12])
     assert pairs(base) == acquisitions(LINES[:12])
     path, key, body = server.seen[0]
@@ -263,6 +263,7 @@ def test_descriptions(write):
             "It has: ORG. Other types need --entities",
         ),
         ({"labeller": "https://ada:secret@example.org"}, "takes no password"),
+        ({"start_from": "wikidata"}, "too little in this text"),
         ({"preset": "best"}, "take no --preset"),
         ({"model": "wikidata"}, "--start-from"),
     ],
