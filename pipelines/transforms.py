@@ -1,7 +1,8 @@
 """A build's steps are Beam transforms. Their elements are shards and references, never rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from kb.build import describing, fusing, judging, linking, shards
@@ -10,12 +11,14 @@ from kb.build.merging import merge_aliases
 from kb.build.records import Classified
 from kb.build.settings import Build
 from kb.build.staging import load_model
-from kb.shuffle.partitions import Reference, bits_for
+from kb.shuffle import partitions
+from kb.shuffle.exchange import Bucket, Exchange, passes_for
 from pipelines.beam_internals import ModelHandler, RunInference, beam
 from relext_core.models.model import Model
 from relext_core.threads import in_order
 
 _WHOLE_BUNDLE = 1 << 20
+_MOST_GROWTH = 8  # from text to the evidence in it; beyond that, a task cuts its own bucket
 
 
 def _batch_sizes(threads: int) -> dict[str, int]:
@@ -127,27 +130,55 @@ class CountBuckets(beam.PTransform):
             classified
             | beam.Map(lambda shard: shard.load)
             | beam.CombineGlobally(sum)
-            | "Bits" >> beam.Map(bits_for)
+            | "Bits" >> beam.Map(partitions.bits_for)
         )
-
-
-def _namings_by_bucket(fused: fusing.Fused, bits: int) -> Iterable[tuple[int, Reference]]:
-    return describing.namings_by_bucket(fused.namings, bits)
 
 
 @dataclass(eq=False)
 class _Shuffle(_Step):
     bits: Any  # a side input
 
-    def through(self, parts: Any, route: Callable[..., Any], gather: Callable[..., Any]) -> Any:
-        return (
-            parts
-            | beam.FlatMap(route, self.bits)
-            | beam.GroupByKey()
-            | beam.MapTuple(lambda bucket, references: (bucket, list(references)))
-            | MapOnThreads(
-                lambda keyed, *rest: gather(*keyed, *rest), self.threads, self.bits, self.build
+    def _passes(self) -> int:
+        """Return how many passes the graph must have. One that turns out needless moves no row."""
+        if 1 < self.threads <= 1 << partitions.MOST_RANGE_BITS:
+            return 1  # these threads are all the workers, and the first pass keeps them busy
+        return passes_for(_MOST_GROWTH * self.build.corpus_bytes)
+
+    def through(
+        self,
+        parts: Any,
+        exchange: Exchange,
+        files_of: Callable[[Any], Any],
+        write: Callable[..., Any],
+    ) -> Any:
+        """Shuffle the parts' files, and return what `write` makes of each final bucket."""
+
+        def grouped(routed: Any, passes: int) -> Any:
+            return (
+                routed
+                | f"Group{passes}" >> beam.GroupByKey()
+                | f"Bucket{passes}" >> beam.MapTuple(lambda at, to: Bucket(at, passes, list(to)))
             )
+
+        def gather(bucket: Bucket, bits: int, build: Build) -> list[Any]:
+            each = exchange.gathered(bucket, bits, build.space)
+            return [made for at, tables in each if (made := write(at, tables, bits, build))]
+
+        routed = parts | "Route" >> beam.FlatMap(
+            lambda part, bits: exchange.routed(files_of(part), bits), self.bits
+        )
+        for done in range(1, passes := self._passes()):
+            routed = (
+                grouped(routed, done)
+                | f"Slice{done}" >> beam.FlatMap(exchange.slices)
+                | f"Spread{done}" >> beam.Reshuffle()
+                | f"Split{done}"
+                >> MapOnThreads(exchange.split, self.threads, self.bits, self.build.space)
+                | f"Route{done}" >> beam.FlatMap(list)
+            )
+        return (
+            grouped(routed, passes)
+            | MapOnThreads(gather, self.threads, self.bits, self.build)
             | "Parts" >> beam.FlatMap(list)
         )
 
@@ -156,7 +187,9 @@ class LinkNames(_Shuffle):
     """Shuffle the profiles by name, and decide which entities merge or split."""
 
     def expand(self, profiled: Any) -> Any:
-        return self.through(profiled, linking.profiles_by_bucket, linking.link_bucket)
+        return self.through(
+            profiled, linking.BY_NAME, lambda shard: [shard.profiles], linking.link_bucket
+        )
 
 
 @dataclass(eq=False)
@@ -192,11 +225,14 @@ class FuseFacts(_Shuffle):
     """Shuffle the evidence by pair, and write each bucket's facts."""
 
     def expand(self, classified: Any) -> Any:
-        return self.through(classified, fusing.evidence_by_bucket, fusing.fuse_bucket)
+        files_of = attrgetter("evidence", "unrelated")
+        return self.through(classified, fusing.BY_PAIR, files_of, fusing.fuse_bucket)
 
 
 class DescribeEntities(_Shuffle):
     """Shuffle the namings by entity, and write each bucket's entities."""
 
     def expand(self, fused: Any) -> Any:
-        return self.through(fused, _namings_by_bucket, describing.describe_bucket)
+        return self.through(
+            fused, describing.BY_ENTITY, lambda part: [part.namings], describing.describe_bucket
+        )

@@ -175,8 +175,8 @@ class Recipe:
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 _FINE_TUNING = Schedule(
-    epochs=5,
-    most_examples=80_000,
+    epochs=4,
+    most_examples=64_000,
     least_steps=150,
     tolerance=2.0,
     batch_size=32,
@@ -210,7 +210,7 @@ _BEST = replace(
     _STANDARD,
     teaching=Teaching(
         encoder="FacebookAI/roberta-base",
-        schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
+        schedule=replace(_FINE_TUNING, most_examples=80_000, adversarial=0.1),
         augmented_per_pair=36,
         most_augmented=260_000,
         most_transfer=60_000,

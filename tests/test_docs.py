@@ -12,8 +12,9 @@ import requests
 from support import BIN, EXAMPLE, ROOT, build, read
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# test_extending.py runs the code of the first, and the second has none.
-RUNNABLE = [page for page in PAGES if page.name not in ("architecture.md", "internals.md")]
+# test_extending.py runs the code of the first, and the others have none.
+_NOT_RUNNABLE = "architecture.md", "internals.md", "glossary.md"
+RUNNABLE = [page for page in PAGES if page.name not in _NOT_RUNNABLE]
 COMMAND = re.compile(r"(\w+=\S+ )?(relext|luigi|python|pip|make|docker|gcloud|\.) ")
 # What needs a registry, a cloud or Docker. `make` is what runs this test.
 NOT_RUN = re.compile(r"pip |python -m spacy download|make |docker |gcloud |\. \.venv")
@@ -24,6 +25,7 @@ CHANGES = {
     "optimiser=adamw": "optimiser=adamw,epochs=1,least_steps=1",
     "serve my-kb": "serve my-kb --port 0",
     "serve graph": "serve graph --port 0",
+    "--out facts.csv": "--out exported.csv",  # another page's seed facts have that name
     "--corpus articles/ --describe": "--corpus article.txt --describe",
 }
 

@@ -1,6 +1,6 @@
 """A build's second shuffle gathers each entity's names, and writes the entities."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -11,39 +11,23 @@ from kb.build.settings import Build
 from kb.entities.namings import crowded_ids, entities_of, namings_of
 from kb.rdf import turtle
 from kb.schemas import NAMINGS
+from kb.shuffle.exchange import Exchange, Keyed
 from kb.shuffle.parquet import write_table
-from kb.shuffle.partitions import (
-    PartitionedFile,
-    PartitionWriter,
-    Reference,
-    range_bits,
-    read_bucket,
-    references,
-    subdivide,
-)
+from kb.shuffle.partitions import PartitionedFile, PartitionWriter, Rows
 from relext_core.schemas import concat
 from relext_core.text import strings
 
-_FEWER_BITS = 2  # namings are far smaller than the evidence they come from
-
-
-def _entity_bits(bits: int) -> int:
-    return max(bits - _FEWER_BITS, 0)
+BY_ENTITY = Exchange((Keyed(lambda batch: strings.hashes(batch["id"])),), fewer_bits=2)
 
 
 def write_namings(
     evidence: pa.RecordBatch, rows: ndarray, bucket: int, bits: int, build: Build
 ) -> list[PartitionedFile]:
     """Store how one bucket's evidence names its entities, for the buckets of entities to gather."""
-    top, stem = range_bits(_entity_bits(bits)), layout.namings_stem(build.fingerprint, bucket)
+    top, stem = BY_ENTITY.bits_after(1, bits), layout.namings_stem(build.fingerprint, bucket)
     with PartitionWriter(build.space, stem, top) as writer:
         writer.add(*namings_of(evidence, rows, top))
         return writer.finish()
-
-
-def namings_by_bucket(namings: list[PartitionedFile], bits: int) -> Iterator[tuple[int, Reference]]:
-    """Yield each bucket of entities with the row groups that it must read."""
-    return references(namings, range_bits(_entity_bits(bits)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,26 +42,14 @@ class Described:
     crowded_ids: list[str]
 
 
-def describe_bucket(
-    bucket: int, sources: Iterable[Reference], bits: int, build: Build
-) -> list[Described]:
+def describe_bucket(bucket: int, tables: Sequence[Rows], bits: int, build: Build) -> Described:
     """Gather a bucket's namings, and write its entities as Parquet and RDF."""
-    bits, results = _entity_bits(bits), []
-    rows = read_bucket(
-        build.space, bucket, range_bits(bits), sources, lambda b: strings.hashes(b["id"])
-    )
-    for part, (namings,) in subdivide(build.space, [rows], bucket, range_bits(bits), bits):
-        results.append(_write_entities(concat(NAMINGS, list(namings.batches)), part, build))
-        progress.advance(build, progress.DESCRIBING, 0.5**bits)
-    return results
-
-
-def _write_entities(namings: pa.RecordBatch, bucket: int, build: Build) -> Described:
-    entities = entities_of(namings)
+    entities = entities_of(concat(NAMINGS, list(tables[0].batches)))
     table = layout.table_part(build.fingerprint, "entities", bucket)
     rdf = layout.rdf_part(build.fingerprint, layout.GRAPH, "entities", bucket)
     write_table(build.path(table), entities)
     turtle.write_entities(entities, build.path(rdf), base=build.options.base_iri)
+    progress.advance(build, progress.DESCRIBING, 0.5 ** BY_ENTITY.final_bits(bits))
     by_type = strings.counts(entities["types"].flatten())
     return Described(
         bucket=bucket,

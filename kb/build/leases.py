@@ -1,6 +1,7 @@
-"""A local reader holds a lease on its build, which keeps clean-up away from it."""
+"""A local reader holds a lease on its build or its store, which keeps clean-up away."""
 
 import os
+import shutil
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -16,20 +17,27 @@ def _flock(file: IO[bytes], *, shared: bool) -> None:
         fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def lease(reader: object, folder: str, fingerprint: str) -> None:
-    """Make later builds leave this build's files alone for as long as the reader lives."""
+def lease(reader: object, folder: Path) -> None:
+    """Keep a folder's files from being removed for as long as the reader lives."""
     with suppress(OSError):  # remote, or of a file system without locks
-        path = os.path.join(folder, layout.in_build(fingerprint, layout.LEASE))
+        path = folder / layout.LEASE
         file = open(path, "rb" if os.path.exists(path) else "a+b")  # noqa: SIM115
         weakref.finalize(reader, file.close)
         _flock(file, shared=True)
 
 
 def is_being_read(folder: Path) -> bool:
-    """Return whether any reader holds a lease on the build in this folder."""
+    """Return whether any reader holds a lease on this folder."""
     try:
         with open(folder / layout.LEASE, "r+b") as file:
             _flock(file, shared=False)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
+
+
+def remove_unless_read(folder: Path) -> None:
+    """Remove a folder that has no reader. One that comes meanwhile waits, and finds it gone."""
+    with suppress(OSError), open(folder / layout.LEASE, "a+b") as file:
+        _flock(file, shared=False)
+        shutil.rmtree(folder.rename(folder.with_name(f"{folder.name.rpartition('-')[0]}.old")))

@@ -5,7 +5,7 @@ link is for is written again.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,18 +21,17 @@ from kb.entities.profiles import acronym_profiles, profiled_labels, profiles_of
 from kb.entities.relinking import Links, ruled_out
 from kb.facts.constraints import apply_relations
 from kb.schemas import LINKS, PROFILES
+from kb.shuffle.exchange import Exchange, Keyed
 from kb.shuffle.parquet import parquet_reader
 from kb.shuffle.partitions import (
     MOST_RANGE_BITS,
     PartitionedFile,
     PartitionWriter,
-    Reference,
+    Rows,
     bits_for,
     bytes_in,
-    range_bits,
     read_bucket,
     references,
-    subdivide,
     top_bits,
 )
 from relext_core.models.evidence import WRONG_TYPES
@@ -40,12 +39,8 @@ from relext_core.schemas import concat
 from relext_core.storage.fingerprints import fingerprint, of_stage
 from relext_core.text import strings
 
-_FEWER_BITS = 1  # profiles are far smaller than the evidence they come from
+BY_NAME = Exchange((Keyed(lambda batch: strings.hashes(batch["id"])),), fewer_bits=1)
 _LEAST_VOTE = 0.5  # or --min-confidence, if that is lower
-
-
-def _name_bits(bits: int) -> int:
-    return max(bits - _FEWER_BITS, 0)
 
 
 def _key(shard: Classified) -> int:
@@ -73,9 +68,8 @@ def profile_shard(shard: Classified, build: Build) -> Classified:
     )
     if record:
         return record
-    bits = range_bits(
-        _name_bits(bits_for(bytes_in(shard.evidence) * build.stored_bytes // max(shard.size, 1)))
-    )
+    load = bytes_in(shard.evidence) * build.stored_bytes // max(shard.size, 1)
+    bits = BY_NAME.bits_after(1, bits_for(load))
     stem = layout.partition_stem(folder, "profiles", fingerprint(bits))
     wanted = pc.field("relation").isin(labels) & (pc.field("confidence") >= least)
     with PartitionWriter(build.space, stem, bits) as writer:
@@ -93,11 +87,6 @@ def profile_shard(shard: Classified, build: Build) -> Classified:
     return finish(record, folder, build)
 
 
-def profiles_by_bucket(shard: Classified, bits: int) -> Iterator[tuple[int, Reference]]:
-    """Yield each bucket of names with the row groups that it must read of a shard."""
-    return references(shard.profiles, range_bits(_name_bits(bits)))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Linked:
     """This records the links of one bucket of names, and how many names they merge and split."""
@@ -107,26 +96,18 @@ class Linked:
     split: int
 
 
-def link_bucket(bucket: int, sources: Iterable[Reference], bits: int, build: Build) -> list[Linked]:
+def link_bucket(bucket: int, tables: Sequence[Rows], _: int, build: Build) -> Linked:
     """Gather a bucket's profiles, and store the links that follow, by the shards they are for."""
-    bits, results = _name_bits(bits), []
-    rows = read_bucket(
-        build.space, bucket, range_bits(bits), sources, lambda b: strings.hashes(b["id"])
+    links = links_of(concat(PROFILES, list(tables[0].batches)), build.options.min_confidence)
+    is_split = links["document"].is_valid()
+    merged, split = (
+        pc.count_distinct(links["id"].filter(one)).as_py()
+        for one in (pc.invert(is_split), is_split)
     )
-    for part, (profiles,) in subdivide(build.space, [rows], bucket, range_bits(bits), bits):
-        links, stem = (
-            links_of(concat(PROFILES, list(profiles.batches)), build.options.min_confidence),
-            layout.links_stem(build.fingerprint, part),
-        )
-        with PartitionWriter(build.space, stem, MOST_RANGE_BITS) as writer:
-            writer.add_unsorted(links, links["shard"].to_numpy())
-            is_split = links["document"].is_valid()
-            merged, split = (
-                pc.count_distinct(links["id"].filter(one)).as_py()
-                for one in (pc.invert(is_split), is_split)
-            )
-            results.append(Linked(files=writer.finish(), merged=merged, split=split))
-    return results
+    stem = layout.links_stem(build.fingerprint, bucket)
+    with PartitionWriter(build.space, stem, MOST_RANGE_BITS) as writer:
+        writer.add_unsorted(links, links["shard"].to_numpy())
+        return Linked(files=writer.finish(), merged=merged, split=split)
 
 
 def _links_for(shard: Classified, linked: list[Linked], build: Build) -> pa.RecordBatch:
@@ -146,7 +127,9 @@ def link_shard(shard: Classified, linked: list[Linked], build: Build) -> Classif
     for column in links.columns:
         keys = strings.hashes(column.cast(pa.string()), keys)
     digest = hashlib.sha256(np.sort(keys)).hexdigest()
-    folder = layout.in_shard(of_stage("linking", shard.evidence, shard.steps, digest, typed))
+    folder = layout.in_shard(
+        of_stage("linking", shard.folder, shard.evidence, shard.steps, digest, typed)
+    )
     record = finished(folder, shard.order, build)
     progress.advance(
         build, progress.LINKING, shard.size / max(2 * build.stored_bytes, 1), skipped=bool(record)

@@ -5,6 +5,7 @@ from __future__ import annotations  # so that inspect.signature needs no late im
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyoxigraph as ox
@@ -14,7 +15,7 @@ from kb.build.leases import lease
 from kb.build.manifest import Manifest, read_manifest
 from kb.query.guard import check_query
 from kb.query.results import plain_value
-from kb.query.store import open_store
+from kb.query.store import StoreCache
 from kb.rdf.prefixes import prefixes
 from relext_core import storage
 from relext_core.progress import Reporter
@@ -38,7 +39,7 @@ class KnowledgeBase:
         if build.rstrip("/").endswith(inner := f"/{layout.in_build(self.manifest.fingerprint)}"):
             self.folder = build.rstrip("/").removesuffix(inner)  # as where `current` leads
         self._reporter = reporter or Reporter()
-        lease(self, self.folder, self.manifest.fingerprint)
+        lease(self, Path(self.folder, layout.in_build(self.manifest.fingerprint)))
 
     def __repr__(self) -> str:
         return (
@@ -112,14 +113,20 @@ class KnowledgeBase:
         return graph
 
     @cached_property
+    def _stores(self) -> StoreCache:
+        return StoreCache(self.folder, self.manifest, self._reporter)
+
+    @property
     def store(self) -> ox.Store:
-        """Return the read-only Oxigraph store, which is indexed on first use and then cached."""
-        return open_store(self.folder, self.manifest, self._reporter)
+        """Return the whole read-only Oxigraph store, which is indexed on first use and cached."""
+        return self._stores.holding(None)
 
     def solve(self, sparql: str) -> Any:
         """Run a query and return Oxigraph's result, which streams and keeps every term exact."""
         check_query(sparql, self.manifest.base_iri)
-        return self.store.query(sparql, prefixes=prefixes(self.manifest.base_iri))
+        return self._stores.for_query(sparql).query(
+            sparql, prefixes=prefixes(self.manifest.base_iri)
+        )
 
     def query(self, sparql: str) -> pa.Table | bool | rdflib.Graph:
         """Return a table of plain values for SELECT, a bool for ASK, and otherwise a graph."""

@@ -1,18 +1,35 @@
-"""The Oxigraph store behind queries is a cache, loaded from the RDF files on first use."""
+"""The Oxigraph store behind queries is a cache, loaded from the RDF files on first use.
+
+A large build's store grows as queries need more predicates. A store that is open never changes,
+so each step is a new folder, which shares the last one's files through hard links.
+"""
 
 import os
 import shutil
+from contextlib import suppress
 from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
 
+import orjson
 import pyoxigraph as ox
 
 from kb.build import layout
+from kb.build.leases import lease, remove_unless_read
 from kb.build.manifest import Manifest
+from kb.rdf.prefixes import prefixes
 from relext_core import storage
 from relext_core.errors import RelextError
 from relext_core.progress import Reporter
+from relext_core.threads import cores, in_order
 
 MOST_FACTS = 10_000_000
+FEW_FACTS = 20_000  # which load in about the time that it takes to choose among them
+_MOST_THREADS = 4  # each holds half a gigabyte
+_WHOLE = f"oxigraph-{ox.__version__}"  # its disk format changes
+_PREDICATES = "predicates.json"
+
+type Predicates = frozenset[str] | None  # IRIs, or None for all
 
 
 def require_embeddable(manifest: Manifest) -> None:
@@ -43,34 +60,109 @@ def remove_cached_store(manifest: Manifest) -> None:
     shutil.rmtree(os.path.join(_user_cache(), manifest.fingerprint), ignore_errors=True)
 
 
-def open_store(folder: str, manifest: Manifest, reporter: Reporter) -> ox.Store:
-    """Open a build's store for reading, after loading it if it is not cached."""
-    require_embeddable(manifest)
-    cache = _cache_folder(folder, manifest)
-    path = os.path.join(cache, f"oxigraph-{ox.__version__}")  # its disk format changes
-    if not os.path.isdir(path):
-        with storage.lock(cache):
-            if not os.path.isdir(path):
-                _load(folder, manifest, f"{path}.loading", reporter)
-                os.rename(f"{path}.loading", path)
-    try:
-        return ox.Store.read_only(path)
-    except (OSError, RuntimeError) as error:
-        raise RelextError(f"The query cache is damaged ({error}). Delete {cache}.") from None
+class Opened(NamedTuple):
+    """This is a read-only store, with the predicates that it holds."""
+
+    store: ox.Store
+    predicates: Predicates
+
+    def covers(self, wanted: Predicates) -> bool:
+        """Return whether the store holds all triples of these predicates."""
+        return self.predicates is None or (wanted is not None and wanted <= self.predicates)
 
 
-def _load(folder: str, manifest: Manifest, path: str, reporter: Reporter) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    paths = [storage.join(folder, name) for name in manifest.rdf]
-    sizes = [found.size if (found := storage.stat(one)) else 0 for one in paths]
-    try:
-        store = ox.Store(path)
-        with reporter.task("Indexing for queries, once", sum(sizes)) as advance:
-            for one, done in zip(paths, accumulate(sizes), strict=True):
-                with storage.unpacking(one, ".gz") as file:
-                    store.bulk_load(file, ox.RdfFormat.TURTLE)
+class StoreCache:
+    """This opens a build's store, after loading what is not cached. Threads may share it."""
+
+    def __init__(self, folder: str, manifest: Manifest, reporter: Reporter) -> None:
+        require_embeddable(manifest)
+        self._folder, self._manifest, self._reporter = folder, manifest, reporter
+        self._cache = Path(_cache_folder(folder, manifest))
+        self._opened: Opened | None = None
+
+    def for_query(self, sparql: str) -> ox.Store:
+        """Return a store that gives this query's whole answer."""
+        if self._manifest.counts["facts"] <= FEW_FACTS or (self._cache / _WHOLE).is_dir():
+            return self.holding(None)
+        from kb.query.predicates import predicates_of
+
+        return self.holding(predicates_of(sparql, prefixes(self._manifest.base_iri)))
+
+    def holding(self, wanted: Predicates) -> ox.Store:
+        """Return a store with all triples of these predicates."""
+        opened = self._opened
+        if not (opened and opened.covers(wanted)):
+            opened = self._largest()
+        if not (opened and opened.covers(wanted)):
+            with storage.lock(str(self._cache)):
+                opened = self._largest()
+                if not (opened and opened.covers(wanted)):
+                    opened = self._grown(opened, wanted)
+        self._opened = opened
+        return opened.store
+
+    def _parts(self) -> list[Path]:
+        """Return the stores that hold only some predicates, the fullest last."""
+        found = {path: path.name.rpartition("-")[2] for path in self._cache.glob(f"{_WHOLE}-*")}
+        return sorted(found, key=lambda path: int(found[path]))
+
+    def _largest(self) -> Opened | None:
+        if (self._cache / _WHOLE).is_dir():
+            return self._open(self._cache / _WHOLE, None)
+        for path in self._parts()[-1:]:
+            lease(self, path)
+            with suppress(FileNotFoundError):  # a fuller one has just replaced it
+                return self._open(path, frozenset(orjson.loads((path / _PREDICATES).read_bytes())))
+        return None
+
+    def _open(self, path: Path, predicates: Predicates) -> Opened:
+        try:
+            return Opened(ox.Store.read_only(str(path)), predicates)
+        except (OSError, RuntimeError) as error:
+            raise RelextError(
+                f"The query cache is damaged ({error}). Delete {self._cache}."
+            ) from None
+
+    def _grown(self, last: Opened | None, wanted: Predicates) -> Opened:
+        draft, held = self._cache / f"{_WHOLE}.loading", last.predicates if last else frozenset()
+        assert held is not None
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            if last:
+                last.store.backup(str(draft))
+            self._load(draft, held, wanted)
+            if wanted is not None:
+                (draft / _PREDICATES).write_bytes(orjson.dumps(sorted(wanted := wanted | held)))
+        except (OSError, RelextError, SyntaxError) as error:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise RelextError(f"Cannot index the knowledge base for queries. {error}") from None
+        older = self._parts()
+        draft.rename(self._cache / (_WHOLE if wanted is None else f"{_WHOLE}-{len(wanted)}"))
+        for path in older:
+            remove_unless_read(path)
+        opened = self._largest()
+        assert opened
+        return opened
+
+    def _load(self, path: Path, held: frozenset[str], wanted: Predicates) -> None:
+        store, known = ox.Store(str(path)), prefixes(self._manifest.base_iri)
+        paths = [storage.join(self._folder, name) for name in self._manifest.rdf]
+        sizes = {one: found.size if (found := storage.stat(one)) else 0 for one in paths}
+
+        def load(path: str) -> int:
+            with storage.unpacking(path, ".gz") as file:
+                turtle = file.read()
+            if held or wanted is not None:
+                from kb.rdf.filtering import filtered
+
+                named = held if wanted is None else wanted - held
+                turtle = filtered(turtle, named, known, wanted=wanted is not None)
+            store.bulk_load(turtle, ox.RdfFormat.TURTLE, lenient=True)
+            return sizes[path]
+
+        paths.sort(key=lambda one: -sizes[one])
+        with self._reporter.task("Indexing for queries, once", sum(sizes.values())) as advance:
+            loaded = in_order(load, paths, min(cores(), _MOST_THREADS))
+            for done in accumulate(loaded):
                 advance(done, "")
             store.flush()
-    except (OSError, RelextError) as error:
-        shutil.rmtree(path, ignore_errors=True)
-        raise RelextError(f"Cannot index the knowledge base for queries. {error}") from None

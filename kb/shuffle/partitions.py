@@ -16,7 +16,7 @@ from relext_core.text import strings
 from relext_core.threads import in_order
 
 BUCKET_BYTES = 64 << 20  # of rows in memory, at most, when hashes are spread evenly
-# Each bucket of a shuffle opens every file, so more of them would make the work quadratic.
+# Each bucket of a pass opens every file, so more of them would make the work quadratic.
 MOST_RANGE_BITS = 6
 _HELD_BYTES = 96 << 20
 _MOST_GROUPS = 256  # in a file, whose every reader parses the list of them
@@ -207,6 +207,20 @@ def read_bucket(
     return Rows((batch for file in files for batch in file), hashes_of, size)
 
 
+def scatter(
+    space: Workspace, tables: Sequence[Rows], bits: int, step: int
+) -> list[list[PartitionedFile]]:
+    """Write each table to scratch files, in ranges of the `step` bits that follow `bits`."""
+    written = []
+    for table in tables:
+        # A name of its own, because a runner may run two attempts at the same time.
+        with PartitionWriter(space, f"{space.scratch}/{uuid.uuid4().hex}", step) as writer:
+            for batch in table.batches:
+                writer.add_unsorted(batch, table.hashes_of(batch) << np.uint64(bits))
+            written.append(writer.finish())
+    return written
+
+
 def subdivide(
     space: Workspace, tables: Sequence[Rows], bucket: int, bits: int, final_bits: int
 ) -> Iterator[tuple[int, Sequence[Rows]]]:
@@ -214,13 +228,8 @@ def subdivide(
     if bits >= final_bits:
         yield bucket, tables
         return
-    step, written = range_bits(final_bits - bits), []
-    for table in tables:
-        # A name of its own, because a runner may run two attempts at the same time.
-        with PartitionWriter(space, f"{space.scratch}/{uuid.uuid4().hex}", step) as writer:
-            for batch in table.batches:
-                writer.add_unsorted(batch, table.hashes_of(batch) << np.uint64(bits))
-            written.append(writer.finish())
+    step = range_bits(final_bits - bits)
+    written = scatter(space, tables, bits, step)
     found = [list(references(files, step)) for files in written]
     for child in range(1 << step):
         parts = [

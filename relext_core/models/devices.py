@@ -49,7 +49,7 @@ def fast_type(device: torch.device) -> torch.dtype:
 
 def has_fast_int8(device: torch.device) -> bool:
     """Return whether a device multiplies 8-bit integers faster than floats."""
-    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni", False)
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx2", False)
 
 
 def fast_arithmetic(name: str) -> str:

@@ -15,10 +15,11 @@ from relext_core.progress import Advance
 from relext_core.settings import Schedule
 from relext_core.text.windows import Windows, take_windows
 from relext_core.training.checkpoint import Checkpoint
+from relext_core.training.heap import Heap
 
 Loss = Callable[[Tensor, ndarray], Tensor]  # of a batch's scores and row numbers
 
-_SORTED_BATCHES = 12
+_SORTED_BATCHES = 48
 
 
 def steps_of(examples: int, schedule: Schedule) -> tuple[int, int]:
@@ -82,7 +83,7 @@ def fit[N: Network](
         [p for p in one.parameters() if p.requires_grad] for one in (network, average)
     )
     optimiser = network.optimiser(weights, schedule.weight_decay)
-    state = Checkpoint(checkpoint, weights, means, optimiser)
+    state, heap = Checkpoint(checkpoint, weights, means, optimiser), Heap()
     while state.epoch < epochs:
         note = f"held-out F1 {state.best_f1:.1f}" if state.best else ""
         for step, rows in enumerate(
@@ -97,6 +98,7 @@ def fit[N: Network](
             optimiser.step()
             with torch.no_grad():
                 foreach.lerp_(means, weights, min(1, 10 / step))  # type: ignore[arg-type]
+            heap.trim_if_due()
             advance(step, note)
         state.epoch += 1
         if held_out_f1:

@@ -145,9 +145,9 @@ def calibration_remarks(examples: Examples) -> list[str]:
 
 def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
     """Fine-tune an encoder on the examples, and calibrate it on those held out."""
+    from relext_core.models.teacher.encoder import arrays_of, description_of, pretrained
     from relext_core.models.teacher.markers import Marker
     from relext_core.models.teacher.network import MarkedEncoder
-    from relext_core.models.teacher.scorer import arrays_of, description_of, pretrained
 
     with seeded(run):
         with run.reporter.task("Loading the teacher"):

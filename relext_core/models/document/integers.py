@@ -17,9 +17,9 @@ from relext_core.kernels.simd_floats import (
     maximum,
     store_bytes,
 )
-from relext_core.models.document.int8 import LARGEST, ZERO, Bytes, Int8Layer, bytes_of
 from relext_core.models.document.steps import NORMAL_LIMIT
 from relext_core.models.document.words import Words
+from relext_core.models.int8 import LARGEST, ZERO, Bytes, Int8Layer, bytes_of
 
 _STEP = float32(NORMAL_LIMIT / LARGEST)
 

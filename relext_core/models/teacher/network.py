@@ -12,6 +12,7 @@ from relext_core.models.dropout import FastDropout, drop, hide_types
 from relext_core.models.network import Network
 from relext_core.settings import Dropout
 from relext_core.text.windows import Windows, take_windows, trait_rows
+from relext_core.threads import in_order
 
 _DROPOUT = 0.1
 _BATCH_TOKENS, _LENGTH_STEP = 768, 2
@@ -26,9 +27,11 @@ class MarkedEncoder(Network):
         super().__init__()
         self.encoder, self.types = encoder, types
         self.vectors.requires_grad_(False)
-        for module in encoder.modules():
+        for name, module in encoder.named_modules():
             if type(module) is nn.Dropout:
                 module.__class__ = FastDropout
+                if name.endswith("attention.self.dropout"):
+                    module.p = 0.0  # BERT would call PyTorch's own here, for a tenth of a step
         width, states = self.vectors.shape[1], encoder.config.hidden_size
         self.markers = nn.Parameter(torch.zeros(4, width))
         self.traits = nn.Parameter(torch.zeros(trait_rows(types), width))  # on opening markers
@@ -68,16 +71,21 @@ class MarkedEncoder(Network):
         features = drop((shares.to(states.dtype) @ states).flatten(1), rate)
         return self.output(drop(functional.gelu(self.hidden(features)), rate)).float()
 
-    @torch.inference_mode()
-    def scores(self, windows: Windows) -> ndarray:
+    def scores(self, windows: Windows, threads: int = 1) -> ndarray:
         """Score windows in batches shaped by length alone, so that neighbours cannot sway one."""
         scores = np.empty((len(windows.bounds), self.output.out_features), np.float32)
         # A spare place keeps every batch on the encoder's path for padded input.
-        lengths = (windows.lengths // _LENGTH_STEP + 1) * _LENGTH_STEP
+        lengths, batches = (windows.lengths // _LENGTH_STEP + 1) * _LENGTH_STEP, []
         for length in np.unique(lengths).tolist():
             rows, size = np.flatnonzero(lengths == length), _BATCH_TOKENS // length
-            for start in range(0, len(rows), size):
-                some = rows[start : start + size]
-                full = take_windows(windows, np.resize(some, size))
-                scores[some] = self(full, length=length)[: len(some)].cpu().numpy()
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+
+        @torch.inference_mode()
+        def score(rows: ndarray) -> ndarray:
+            length = int(lengths[rows[0]])
+            full = take_windows(windows, np.resize(rows, _BATCH_TOKENS // length))
+            return self(full, length=length)[: len(rows)].cpu().numpy()
+
+        for rows, found in zip(batches, in_order(score, batches, threads), strict=True):
+            scores[rows] = found
         return scores

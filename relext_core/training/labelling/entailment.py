@@ -43,7 +43,7 @@ class Entailment:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         from relext_core.models.devices import device_named
-        from relext_core.models.teacher.scorer import quietly
+        from relext_core.models.teacher.encoder import quietly
 
         try:
             folder = model_folder(self._name, _FILES, _OPTIONAL_FILES)

@@ -16,7 +16,7 @@ from relext_core import RelextError
         ("SELECT * { { SELECT ?p { ?s ?p ?o } GROUP BY ?s } }", "?p is selected", "column 21"),
         ("SELECT * { ?s ?p ?o } GROUP BY ?s", "SELECT * cannot be grouped", "column 8"),
         ("SELECT ?s COUNT(?o) { ?s ?p ?o } GROUP BY ?s", "(COUNT(?o) AS ?n)", "column 11"),
-        ("SELECT * { ?s wdtt:P1 'a:b' }", "Did you mean wdt:? These are declared: dbo, dcterms, ent,", "column 15"),
+        ("SELECT * { ?s wdtt:P1 'a:b' }", "Did you mean wdt:? These are declared: dbo, dcterms, doc,", "column 15"),
         ("SELECT * { ?s http://example.org/a ?o }", "needs angle brackets", "column 15"),
         ("SELECT * { ?s ?p ?o FILTER(?o > 1 } # it's", "this ( is never closed", "column 27"),
         ("SELECT * { ?s ?p ent:a.b:c } }", "this } closes nothing", "column 30"),

@@ -10,7 +10,8 @@ from support import BORN, EXAMPLE, build, contents
 
 from kb.build import shards
 from kb.facts import aggregate
-from kb.shuffle import partitions
+from kb.shuffle import exchange, partitions
+from pipelines import runners
 from relext_core.progress import Reporter
 
 LINES = (EXAMPLE / "corpus.txt").read_text(encoding="utf-8").splitlines()
@@ -42,6 +43,32 @@ def test_buckets_beyond_the_shuffles_are_cut_again(model_folder, tmp_path, monke
     parts = build(EXAMPLE / "corpus.txt", model_folder, tmp_path / "parts")
     assert len(parts.manifest.tables["facts"]) > 16
     assert len(parts.manifest.tables["entities"]) > 4
+    assert contents(parts) == contents(whole)
+    assert set(parts.graph()) == set(whole.graph())
+    assert not list(tmp_path.glob("parts/builds/*/scratch/*"))
+
+
+@pytest.mark.parametrize("repeats", ["", "--direct_runner_bundle_repeat=1"])
+def test_the_tasks_that_fuse_grow_with_the_corpus(model_folder, tmp_path, monkeypatch, repeats):
+    whole = build(EXAMPLE / "corpus.txt", model_folder, tmp_path / "whole")
+    monkeypatch.setattr(partitions, "BUCKET_BYTES", 3000)
+    monkeypatch.setattr(partitions, "MOST_RANGE_BITS", 2)
+    monkeypatch.setattr(exchange, "_SLICE_BUCKETS", 2)
+    monkeypatch.setattr(runners, "cores", lambda: 1)  # as each worker of a cluster has
+    with (
+        mock.patch.object(exchange, "scatter", wraps=exchange.scatter) as splits,
+        mock.patch.object(exchange, "subdivide", wraps=exchange.subdivide) as tasks,
+    ):
+        parts = build(
+            EXAMPLE / "corpus.txt",
+            model_folder,
+            tmp_path / "parts",
+            shard_bytes=3000,
+            beam_args=repeats,
+        )
+    assert sum(call.args[2] == 2 for call in splits.call_args_list) > 8  # several a first bucket
+    assert all(done == final for *_, done, final in (call.args for call in tasks.call_args_list))
+    assert tasks.call_count >= len(parts.manifest.tables["facts"]) > 16
     assert contents(parts) == contents(whole)
     assert set(parts.graph()) == set(whole.graph())
     assert not list(tmp_path.glob("parts/builds/*/scratch/*"))

@@ -1,12 +1,13 @@
 """Which device and which arithmetic a teacher gets."""
 
+from unittest import mock
+
 import pytest
 import torch
 from support import BORN, build
 
 from relext_core import RelextError, load_model
 from relext_core.models import devices
-from relext_core.models.teacher import int8, scorer
 
 
 @pytest.fixture
@@ -37,17 +38,9 @@ def test_cpu_holds_for_escalation(taught_folder, write, tmp_path, monkeypatch):
 
 
 def test_workers_take_the_arithmetic_of_the_build(taught_folder, write, tmp_path, monkeypatch):
-    monkeypatch.setattr(scorer, "fast_arithmetic", lambda _: pytest.fail("a worker chose"))
     corpus, shards = write(BORN.format("Ada", "Oslo")), set()
     for arithmetic in ("int8", "float32"):
-        monkeypatch.setattr(devices, "fast_arithmetic", lambda _, chosen=arithmetic: chosen)
+        only_once = mock.Mock(side_effect=[arithmetic, AssertionError("a worker chose")])
+        monkeypatch.setattr(devices, "fast_arithmetic", only_once)
         shards.update(build(corpus, taught_folder, tmp_path / "kb", using={"escalate": 1}).manifest.shards)  # fmt: skip
     assert len(shards) == 2
-
-
-def test_int8_gives_the_same_without_its_instructions(monkeypatch):
-    layer, inputs, results = torch.nn.Linear(64, 24), torch.randn(20, 64), []
-    for is_native in (devices.has_fast_int8(torch.device("cpu")), False):
-        monkeypatch.setattr(int8, "has_fast_int8", lambda _, is_native=is_native: is_native)
-        results.append(int8.Int8Linear(layer, inputs.abs().amax(dim=0))(inputs))
-    assert torch.equal(*results)

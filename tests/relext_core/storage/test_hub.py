@@ -10,7 +10,7 @@ from servers import serving
 from support import EXAMPLE, train
 
 from relext_core import RelextError
-from relext_core.models.teacher.scorer import pretrained
+from relext_core.models.teacher.encoder import pretrained
 from relext_core.settings import MINILM
 from relext_core.storage import hub
 

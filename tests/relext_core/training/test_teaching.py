@@ -17,9 +17,9 @@ from relext_core import RelextError, load_model, storage
 from relext_core.evaluation.evaluator import evaluate
 from relext_core.mentions.dataset import read_dataset
 from relext_core.models import devices
+from relext_core.models.teacher.encoder import pretrained
 from relext_core.models.teacher.int8 import Int8Linear
 from relext_core.models.teacher.markers import LONGEST_WINDOW, Marker
-from relext_core.models.teacher.scorer import pretrained
 from relext_core.progress import Reporter
 from relext_core.settings import MINILM, ReadOptions, TrainOptions
 from relext_core.training import checkpoint, soft_labels, stages
@@ -106,7 +106,7 @@ def test_int8_is_close_to_float_and_the_same_in_any_batch(seed, rows):
     torch.manual_seed(seed)
     layer, inputs = torch.nn.Linear(64, 24).requires_grad_(False), torch.randn(rows, 64)
     inputs[:, 3] *= 20
-    quick = Int8Linear(layer, inputs.abs().amax(dim=0))
+    quick = Int8Linear(layer, inputs.abs().amax(dim=0).numpy())
     assert (quick(inputs) - layer(inputs)).abs().max() < 0.02 * layer(inputs).abs().max() + 0.02
     assert torch.equal(quick(inputs)[-1:], quick(inputs[-1:]))
 

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from relext_core.models.document import scatter, steps
 from relext_core.models.document.anaphors import candidates_of, with_anaphors
 from relext_core.models.document.claims import claims_of
-from relext_core.models.document.int8 import Int8Layer, bytes_of
 from relext_core.models.document.integers import IntegerOperations
 from relext_core.models.document.network import DocumentNetwork
 from relext_core.models.document.resolution import resolved
 from relext_core.models.document.spans import Spans, best_spans, tags_of
 from relext_core.models.document.windows import cast_of, layout_of
 from relext_core.models.document.words import words_of
+from relext_core.models.int8 import Int8Layer, bytes_of
 from relext_core.text.vectors import load_vectors
 
 TYPES = "LOC", "ORG", "PER"

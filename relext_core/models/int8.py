@@ -35,25 +35,27 @@ class Bytes(NamedTuple):
 
 
 @kernel
-def _round(values: ndarray, table: ndarray, steps: ndarray) -> None:
+def _round(values: ndarray, factors: ndarray, table: ndarray, steps: ndarray) -> None:
     for row in range(len(values)):
         peaks = floats(1e-6)
         for at in range(0, values.shape[1], FLOATS):
-            some = load_floats(values, row, at)
+            some = load_floats(values, row, at) * load_floats(factors, 0, at)
             peaks = maximum(peaks, maximum(some, floats(0) - some))
         steps[row] = lane_maximum(peaks) / float32(LARGEST)
         scale = floats(float32(1) / steps[row])
         for at in range(0, values.shape[1], FLOATS):
-            store_bytes(load_floats(values, row, at) * scale, table, row, at)
+            some = load_floats(values, row, at) * load_floats(factors, 0, at)
+            store_bytes(some * scale, table, row, at)
 
 
-def bytes_of(values: ndarray) -> Bytes:
-    """Round rows of floats, each by its largest value."""
+def bytes_of(values: ndarray, factors: ndarray | None = None) -> Bytes:
+    """Round rows of floats, each by its largest value, after scaling any columns by `factors`."""
+    factors = (np.ones(values.shape[1], float32) if factors is None else factors)[None]
     if spare := -values.shape[1] % FLOATS:
-        values = np.pad(values, [(0, 0), (0, spare)])
+        values, factors = (np.pad(one, [(0, 0), (0, spare)]) for one in (values, factors))
     rows = np.arange(len(values))[:, None]
     inputs = Bytes(np.empty(values.shape, np.uint8), rows, np.empty(len(rows), float32))
-    _round(values, inputs.table, inputs.steps)
+    _round(values, factors, inputs.table, inputs.steps)
     return inputs
 
 
