@@ -20,7 +20,9 @@ kb: .venv/installed
 	$(BIN)/luigi --module workflows BuildKB
 	$(BIN)/relext query out '$(QUERY)'
 
+# Tests start hundreds of processes, and the environment may forbid each to keep its bytecode.
 test: .venv/installed-dev .venv/installed-gensim
+	$(BIN)/python -m compileall -q kb pipelines relext_core workflows
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 test-flink: .venv/installed-dev .venv/installed-gensim $(CLUSTER)/installed

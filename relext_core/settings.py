@@ -101,6 +101,7 @@ class Schedule:
 
     epochs: int = 25
     most_examples: int = 400_000  # over all epochs; a large set gets fewer of them
+    enough_examples: int = 0  # if given, epochs beyond the third must fit in these
     least_steps: int = 300  # and a tiny set more
     patience: int = 5  # epochs with a held-out F1 that is
     tolerance: float = 1.0  # this far below the best
@@ -175,8 +176,8 @@ class Recipe:
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 _FINE_TUNING = Schedule(
-    epochs=4,
-    most_examples=64_000,
+    epochs=5,
+    most_examples=80_000,
     least_steps=150,
     tolerance=2.0,
     batch_size=32,
@@ -200,7 +201,7 @@ _STANDARD = Recipe(
     dropout=Dropout(vectors=0.15, words=0.02, features=0.15, hidden=0.0),
     teaching=Teaching(
         encoder=MINILM,
-        schedule=_FINE_TUNING,
+        schedule=replace(_FINE_TUNING, enough_examples=20_000),
         augmented_per_pair=36,
         most_augmented=260_000,
         most_transfer=200_000,
@@ -210,7 +211,7 @@ _BEST = replace(
     _STANDARD,
     teaching=Teaching(
         encoder="FacebookAI/roberta-base",
-        schedule=replace(_FINE_TUNING, most_examples=80_000, adversarial=0.1),
+        schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
         augmented_per_pair=36,
         most_augmented=260_000,
         most_transfer=60_000,

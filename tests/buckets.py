@@ -26,6 +26,8 @@ class Bucket(NamedTuple):
 class GcsProxy(Proxy):
     """The emulator ignores conditions and lists all keys at once, so this does both."""
 
+    page_size = 1000
+
     def forward(self, method, path, headers, body):
         if wanted := re.search(r"/b/([^/]+)/o\?.*ifGenerationMatch=(\d+)", path):
             name = re.search(rb'"name": "(.*?)"', body)[1].decode().replace("/", "%2F")
@@ -38,9 +40,9 @@ class GcsProxy(Proxy):
                 json.loads(body),
                 int("".join(re.findall(r"pageToken=(\d+)", path)) or 0),
             )
-            if len(listing["items"]) > start + 1000:
-                listing["nextPageToken"] = str(start + 1000)
-            listing["items"] = listing["items"][start : start + 1000]
+            if len(listing["items"]) > start + self.page_size:
+                listing["nextPageToken"] = str(start + self.page_size)
+            listing["items"] = listing["items"][start : start + self.page_size]
             return status, {"content-type": "application/json"}, json.dumps(listing).encode()
         return status, headers, body
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from guard.sitecustomize import require_loopback
+from hasty.sitecustomize import HASTY_PRESETS
 from hypothesis import HealthCheck, settings
 from support import EXAMPLE, build, small_teaching, train
 
 from relext_core import load_model
+from relext_core.settings import PRESETS
 
 settings.register_profile(
     "quick", max_examples=40, deadline=None, derandomize=True, database=None,
@@ -47,6 +49,14 @@ def loopback_only(request, monkeypatch):
         _guarding.append(True)
     yield
     _guarding.clear()
+
+
+@pytest.fixture
+def hasty(loopback_only, monkeypatch):
+    """For a test that trains a model, here or in another process, and needs no good one."""
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("hasty")), os.pathsep)
+    for name, recipe in HASTY_PRESETS.items():
+        monkeypatch.setitem(PRESETS, name, recipe)
 
 
 @pytest.fixture(scope="session")

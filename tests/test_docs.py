@@ -103,14 +103,15 @@ def run_server(command, **settings):
 
 @pytest.mark.downloads
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_the_examples_run(page, folder, request):
+def test_the_examples_run(page, folder, hasty, request):
     examples, text = list(examples_in(page)), page.read_text(encoding="utf-8")
     assert examples
     if "spacy download" in text:
         pytest.importorskip("en_core_web_sm")
     bucket = "s3://my-bucket" in text and request.getfixturevalue("s3_bucket").url
-    env = {"PATH": f"{folder}/bin:{BIN}:{os.environ['PATH']}", "PYTHONPATH": f"{ROOT}/tests/hasty"}
+    env = {"PATH": f"{folder}/bin:{BIN}:{os.environ['PATH']}"}
     settings = {"cwd": folder, "env": os.environ | env, "text": True}
+    programs = set()
     for language, code in examples:
         if language == "python":
             subprocess.run([sys.executable, "-c", code], check=True, **settings)
@@ -118,10 +119,12 @@ def test_the_examples_run(page, folder, request):
         for old, new in (CHANGES | {"s3://my-bucket": bucket or ""}).items():
             code = code.replace(old, new)
         if found := re.match(r"python (\w+)/(\w+)\.py", code):  # their inputs are gigabytes
-            code = f"cd {found[1]} && python -c 'import {found[2]}'"
-        elif found := re.match(r"python -m (scripts\S+)", code):
-            code = f"python -c 'import {found[1]}'"
-        elif re.search("--runner|ReproducePapers", code):  # other tests run these
+            programs.add(found[2])
+            continue
+        if found := re.match(r"python -m (scripts\S+)", code):
+            programs.add(found[1])
+            continue
+        if re.search("--runner|ReproducePapers", code):  # other tests run these
             helped = subprocess.run(f"{code} --help", shell=True, capture_output=True, **settings)
             flags = set(re.findall(r"--[\w-]+", re.sub('".*"', "", code))) - {
                 "--module",
@@ -135,6 +138,9 @@ def test_the_examples_run(page, folder, request):
             done = subprocess.run(code, shell=True, capture_output=True, **settings)
             assert done.returncode == 0, f"{code}\n{done.stderr}"
             assert not re.search("Traceback|Warning", done.stderr), done.stderr
+    if programs:
+        code = f"import sys; sys.path.append('benchmarks'); import {', '.join(programs)}"
+        subprocess.run([sys.executable, "-c", code], check=True, **settings)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

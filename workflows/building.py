@@ -173,6 +173,10 @@ class BuildJob:
             ) from None
 
     def _run(self) -> None:
+        if self._given_model and not self.request.model and self.request.runner == "local":
+            from relext_core.text.language import load_identifier_early
+
+            load_identifier_early()  # the corpus is raw text, and importing Beam uses one core
         from pipelines.graph import run_pipeline
 
         request, reporter, gone = self.request, self.reporter, self.check()

@@ -14,12 +14,15 @@ def _skip_last_collection() -> None:
 
 
 def set_up_process() -> None:
-    """Tune garbage collection and PyTorch's threads, and announce when kernels compile."""
+    """Tune garbage collection and PyTorch, and announce when kernels compile."""
     # Imports make a million objects and no garbage. Searching them took a quarter of a start.
     gc.set_threshold(200_000)
     atexit.register(_skip_last_collection)
     # PyTorch's idle threads otherwise spin, which slows training tenfold on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # oneDNN keeps a thousand kernels for shapes that seldom recur, in most of a gigabyte.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
     progress.on_compiling = lambda: console.say_if_watched(
         "Compiling for this processor. Later runs start sooner."
     )

@@ -31,9 +31,10 @@ def name_keys(names: pa.Array) -> pa.Array:
     is_unusual = pc.match_substring_regex(names, _UNUSUAL)
     if not is_unusual.true_count:  # compiling the patterns takes milliseconds
         return normal_names(names)
-    keys = pc.utf8_normalize(written := names.filter(is_unusual), "NFD")
+    distinct = names.filter(is_unusual).dictionary_encode()
+    keys = pc.utf8_normalize(written := distinct.dictionary, "NFD")
     for pattern, replacement in _STEPS:
         keys = pc.replace_substring_regex(keys, pattern, replacement)
     keys = pc.utf8_trim_whitespace(keys)
-    keys = pc.if_else(pc.equal(keys, ""), written, keys)
+    keys = pc.if_else(pc.equal(keys, ""), written, keys).take(distinct.indices)
     return normal_names(pc.replace_with_mask(names, is_unusual, keys))

@@ -38,6 +38,16 @@ def _rescale(
             out[row, u(at)] = value if value < high else high
 
 
+@kernel
+def _round_to_bytes(sums: ndarray, steps: ndarray, out: ndarray) -> None:
+    limit = np.float32(127)
+    for row in range(len(out)):
+        for at in range(out.shape[1]):
+            value = np.rint(np.float32(sums[row, u(at)]) * steps[u(at)])
+            value = value if value > -limit else -limit
+            out[row, u(at)] = np.int32(value if value < limit else limit)
+
+
 class Dense:
     """This linear layer takes int16 inputs and rounds its weights to int16."""
 
@@ -54,12 +64,20 @@ class Dense:
         self._width = len(rounded)
         self._steps, self._bias = steps.astype(np.float32), np.full(outputs, bias, np.float32)
 
-    def __call__(self, inputs: ndarray, largest: int = 0, *, relu: bool = False) -> ndarray:
-        """With `largest`, the outputs are int16 from 0 to that, as the next layer takes them."""
+    def _sums(self, inputs: ndarray) -> ndarray:
         if inputs.shape[1] % 2:
             inputs = np.pad(inputs, [(0, 0), (0, 1)])
         sums = np.empty((len(inputs), self._width), np.int32)
         _multiply(inputs.view(np.int32), self._weights, sums)
+        return sums
+
+    def into_bytes(self, inputs: ndarray, out: ndarray) -> None:
+        """Write the outputs without their bias into `out`, rounded to int8."""
+        _round_to_bytes(self._sums(inputs), self._steps, out)
+
+    def __call__(self, inputs: ndarray, largest: int = 0, *, relu: bool = False) -> ndarray:
+        """With `largest`, the outputs are int16 from 0 to that, as the next layer takes them."""
+        sums = self._sums(inputs)
         out = np.empty((len(inputs), len(self._steps)), np.int16 if largest else np.float32)
         limits = np.array((0, largest) if largest else (0 if relu else -np.inf, np.inf), np.float32)
         _rescale(sums, self._steps, self._bias, *limits, out)

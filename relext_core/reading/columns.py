@@ -14,6 +14,7 @@ def vocabulary(**roles: str) -> Vocabulary:
     return {simplified(n): role for role, names in roles.items() for n in [role, *names.split()]}
 
 
+@lru_cache(maxsize=1024)
 def simplified(name: str) -> str:
     """Return a column's name in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]", "", name.casefold())

@@ -19,6 +19,7 @@ DELIMITERS = "\t,;|"
 ONE_COLUMN = "\x1f"  # a delimiter that no text has
 _TITLE_LINES = 50
 _WIDEST_FOR_ARROW = 200  # columns; the check of a line is a pattern that grows with them
+_LEAST_FOR_ARROW = 32 << 10  # bytes, which Python reads in the time that Arrow takes to start
 _LONGEST_ROW = LONGEST_RECORD // 4
 
 csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
@@ -175,7 +176,11 @@ def delimited_rows(source: Source) -> Iterator[Rows]:
 
     for block in blocks(source):
         plain = not pending and not dialect.spaced and len(dialect.names) <= _WIDEST_FOR_ARROW
-        if plain and (rows := _regular_rows(block, dialect)):
+        if (
+            plain
+            and len(block.data) >= _LEAST_FOR_ARROW
+            and (rows := _regular_rows(block, dialect))
+        ):
             yield rows
             continue
         if not pending:

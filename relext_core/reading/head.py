@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from relext_core import storage
@@ -18,6 +19,7 @@ _UNREADABLE = {
 }
 
 
+@lru_cache(maxsize=16)  # each check of a file asks again
 def suffix_of(path: str) -> str:
     """Return a file's suffix in lower case, or the one before it if that is its compression's."""
     return posixpath.splitext(re.sub(r"\.(gz|bz2|zst)$", "", storage.shown(path).lower()))[1]

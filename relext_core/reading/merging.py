@@ -1,7 +1,8 @@
 """Small files are merged into one batch, since a batch costs as much as hundreds of sentences."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import batched, chain, groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +10,14 @@ import pyarrow.compute as pc
 
 from relext_core import schemas
 from relext_core.reading.documents import Passages
-from relext_core.reading.source import LINE_BITS, Source
+from relext_core.reading.source import LINE_BITS, Source, count_lines
 from relext_core.threads import in_order
 
 type Read = Callable[[Source], Iterable[pa.RecordBatch]]
+type _Loaded = tuple[Source, list[pa.RecordBatch] | None]
 
 _BATCH_BYTES = 1 << 20
+_JOINED_FILES = 64
 
 
 def _is_mergeable(source: Source, batches: list[pa.RecordBatch]) -> bool:
@@ -45,18 +48,55 @@ def _merged(held: list[tuple[Source, pa.RecordBatch]]) -> tuple[Source, list[pa.
     return source, [schemas.replace(batch, **columns)]
 
 
+def _is_joinable(source: Source) -> bool:
+    """Return whether a file is small, and each of its lines is a sentence read on its own."""
+    is_plain = source.format == "tagged" and not (source.markers or source.options.entities)
+    return is_plain and source.is_small and source.end is None and source.first_line == 1
+
+
+def _read_joined(sources: Sequence[Source], read: Read) -> list[_Loaded]:
+    """Read small files of tagged lines as one, and hand each its own rows and line numbers."""
+    contents = []
+    for source in sources:
+        with source.opened() as file:
+            contents.append(file.read() + b"\n")
+    befores = np.cumsum([0, *map(count_lines, contents)])
+    batches = list(read(replace(sources[0], content=b"".join(contents))))
+    batch = schemas.concat(schemas.SENTENCES, batches)
+    lines = batch["line"].to_numpy()
+    starts = np.searchsorted(lines, befores, "right")
+    batch = schemas.replace(batch, line=lines - befores[:-1].repeat(np.diff(starts)))
+    return [
+        (source, [batch.slice(start, end - start)] if start < end else [])
+        for source, (start, end) in zip(sources, pairwise(starts.tolist()), strict=True)
+    ]
+
+
+def _loaded(sources: Iterable[Source], read: Read, threads: int) -> Iterator[_Loaded]:
+    """Yield each source with its batches, or with None if it is too large to hold."""
+
+    def load(some: Sequence[Source]) -> list[_Loaded]:
+        if some[1:]:
+            return _read_joined(some, read)
+        (source,) = some
+        is_whole = source.end is None and (source.is_small or source.is_one_document)
+        return [(source, list(read(source)) if is_whole else None)]
+
+    groups = (
+        some
+        for joins, run in groupby(sources, _is_joinable)
+        for some in batched(run, _JOINED_FILES if joins else 1, strict=False)
+    )
+    return chain.from_iterable(in_order(load, groups, threads))
+
+
 def read_merged(
     sources: Iterable[Source], read: Read, threads: int = 1
 ) -> Iterator[tuple[Source, Iterable[pa.RecordBatch]]]:
     """Yield each source with its batches, in order. `Source.locate` tells merged files apart."""
-
-    def load(source: Source) -> tuple[Source, list[pa.RecordBatch] | None]:
-        is_whole = source.end is None and (source.is_small or source.is_one_document)
-        return source, list(read(source)) if is_whole else None
-
     held: list[tuple[Source, pa.RecordBatch]] = []
     size = 0
-    for source, batches in in_order(load, sources, threads):
+    for source, batches in _loaded(sources, read, threads):
         batch = batches[0] if batches and _is_mergeable(source, batches) else None
         if held and (batch is None or batch.schema != held[0][1].schema or size >= _BATCH_BYTES):
             yield _merged(held)
@@ -65,6 +105,6 @@ def read_merged(
             yield source, read(source) if batches is None else batches
         else:
             held.append((source, batch))
-            size += batch.get_total_buffer_size()
+            size += batch.nbytes
     if held:
         yield _merged(held)

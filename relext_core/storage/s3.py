@@ -10,6 +10,7 @@ from relext_core.storage.backends import File
 from relext_core.storage.objects import NoConditions, ObjectStore
 
 _ATTEMPTS = 8
+_MOST_REMOVED = 1000  # keys in one request
 
 
 def _library() -> Any:
@@ -119,8 +120,8 @@ class S3(ObjectStore):
         return True
 
     def remove(self, paths: Sequence[str]) -> None:
-        for start in range(0, len(paths), 1000):
-            keys = [{"Key": self.split(path)[1]} for path in paths[start : start + 1000]]
+        for start in range(0, len(paths), _MOST_REMOVED):
+            keys = [{"Key": self.split(path)[1]} for path in paths[start : start + _MOST_REMOVED]]
             done = client().delete_objects(Bucket=self.split(paths[0])[0], Delete={"Objects": keys})
             for refusal in done.get("Errors", ()):
                 raise OSError(f"the store answered {refusal['Code']}")

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,16 +39,25 @@ def language_of(texts: pa.Array) -> str:
 
 
 @cache
-def _identifier() -> Any:
+def _loaded() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
-def _lead(text: str) -> float:
+def _identifier() -> Any:
     with _loading:
-        identifier = _identifier()
-    ranking = identifier.rank(text)
+        return _loaded()
+
+
+def load_identifier_early() -> None:
+    """Start to unpack the identifier, which takes a second that another core can spend."""
+    threading.Thread(target=_identifier, daemon=True).start()
+
+
+@lru_cache(maxsize=4096)  # a sentence's small words often recur
+def _lead(text: str) -> float:
+    ranking = _identifier().rank(text)
     return next(odds for name, odds in ranking if name != "la") - dict(ranking)[ENGLISH]
 
 

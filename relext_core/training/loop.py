@@ -26,6 +26,8 @@ def steps_of(examples: int, schedule: Schedule) -> tuple[int, int]:
     """Return the number of epochs, and of batches in each."""
     batches = math.ceil(min(examples, schedule.most_examples) / schedule.batch_size)
     epochs = min(schedule.epochs, round(schedule.most_examples / examples))
+    if schedule.enough_examples:
+        epochs = min(epochs, max(3, round(schedule.enough_examples / examples)))
     return max(epochs, 1, math.ceil(schedule.least_steps / batches)), batches
 
 

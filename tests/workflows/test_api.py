@@ -37,7 +37,7 @@ def test_python_and_both_commands_build_the_same(model_folder, tmp_path, capsys)
     assert (again.manifest, "up to date" in capsys.readouterr().err) == (base.manifest, True)
 
 
-def test_training_returns_the_model_and_is_done_once(labelled, word2vec, tmp_path, capsys):
+def test_training_returns_the_model_and_is_done_once(labelled, word2vec, hasty, tmp_path, capsys):
     models = [relext_core.train(labelled, out=tmp_path / "m", vectors=word2vec) for _ in range(2)]
     assert capsys.readouterr().err.count("Trained") == 1
     assert models[0].card == models[1].card == relext_core.load_model(tmp_path / "m").card

@@ -16,7 +16,7 @@ BUILD = "luigi --module workflows BuildKB"
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, hasty):
     def run(command, status=0):
         program, *arguments = shlex.split(command)
         done = subprocess.run(
@@ -36,7 +36,7 @@ def run(tmp_path):
 @pytest.mark.downloads
 def test_the_example_builds_from_anywhere_and_only_once(run, tmp_path):
     said = run(BUILD).stderr
-    assert "The teacher's held-out F1" in said
+    assert "Trained" in said
     assert "WARNING" not in said
     assert "born_in" in run(said[said.index("relext query") :].replace("LIMIT 10", "")).stdout
     stamps = {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.json")}

@@ -54,7 +54,7 @@ def ssh(tmp_path_factory):
 
 
 @pytest.fixture
-def luigi(write, tmp_path):
+def luigi(write, tmp_path, hasty):
     write("\n".join((EXAMPLE / "train.tsv").read_text("utf-8").split("\n")[:150]), TRAINING[1])
 
     def run(*words, status=0):
@@ -68,9 +68,10 @@ def luigi(write, tmp_path):
 def test_a_build_trains_through_ssh_under_a_central_scheduler(ssh, luigi, tmp_path):
     port = free_port()
     scheduler = [BIN / "luigid", "--address=127.0.0.1", f"--port={port}"]
+    there = f"env TOKEN=hunter2 OMP_NUM_THREADS=1 PYTHONPATH={os.environ['PYTHONPATH']}"
     with listening([*scheduler, f"--state-path={tmp_path}/state"], port):
         said = luigi(
-            "BuildKB", *TRAINING, f"--train-on={ssh} env TOKEN=hunter2 OMP_NUM_THREADS=1",
+            "BuildKB", *TRAINING, f"--train-on={ssh} {there}",
             "--scheduler-host=127.0.0.1", f"--scheduler-port={port}",
         )  # fmt: skip
         tasks = requests.get(f"http://127.0.0.1:{port}/api/graph", timeout=30)

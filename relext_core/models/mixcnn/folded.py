@@ -215,10 +215,10 @@ class FoldedMixCNN:
             for start in range(0, len(new), 256):
                 some = new[start : start + 256]
                 vectors = np.rint(self._vectors[some].astype(np.float32) / _VECTOR_STEP)
-                rows = np.arange(self._folded, self._folded + len(some))
+                rows, vectors = slice(self._folded, self._folded + len(some)), vectors.astype(int16)
                 for fold, tables in zip(self._folds, self._tables, strict=True):
-                    tables.words[rows] = np.rint(fold(vectors.astype(int16))).clip(-127, 127)
-                self._slots[some] = rows
+                    fold.into_bytes(vectors, tables.words[rows])
+                self._slots[some] = np.arange(rows.start, rows.stop)
                 self._folded += len(some)
         return self._slots.take(pieces)
 

@@ -147,7 +147,7 @@ def test_cleaning_leaves_what_the_current_build_needs(corpus, model_folder, writ
         cleanup.clean(str(corpus), remarks)
 
 
-def test_a_new_file_keeps_the_model_of_seed_facts_until_asked(write, word2vec, tmp_path):
+def test_a_new_file_keeps_the_model_of_seed_facts_until_asked(write, word2vec, hasty, tmp_path):
     pairs = read(EXAMPLE / "train.tsv").pairs[:40]
     facts = [f"{one.e1}\t{one.labels[0][0]}\t{one.e2}" for one in pairs if one.labels]
     write("\n".join(["subject\trelation\tobject", *facts[:8]]), "facts.tsv")

@@ -245,7 +245,7 @@ def test_relations_get_properties_types_and_symmetry(built, write, model_folder,
     )
 
 
-def test_wiki80_answers_two_hops_in_wikidata_s_terms(data, tmp_path, write):
+def test_wiki80_answers_two_hops_in_wikidata_s_terms(data, hasty, tmp_path, write):
     folder = data / "wiki80"
     train(
         write("".join((folder / "train.jsonl").read_text("utf-8").splitlines(True)[::16])),

@@ -269,6 +269,7 @@ def test_hugging_face_class_labels(tmp_path):
 def test_the_fast_and_the_careful_csv_paths_agree(write, monkeypatch, cells):
     path = write("text,note\n" + "\n".join(map(",".join, cells)))
     dialect = source.Dialect(delimiter=",", names=("text", "note"), header_line=1)
+    monkeypatch.setattr(delimited, "_LEAST_FOR_ARROW", 0)
 
     def rows(widest, block_bytes):
         monkeypatch.setattr(delimited, "_WIDEST_FOR_ARROW", widest)

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from support import Pair, read
 
 from relext_core import RelextError
-from relext_core.reading import source
+from relext_core.reading import formats, source
+from relext_core.reading.merging import read_merged
+from relext_core.reading.source import Source
 
 GOOD = "<e1>Oslo</e1> is in <e2>Norway</e2>"
 RECORDS = (
@@ -137,3 +139,34 @@ def test_any_line_is_read_or_rejected(write, parts):
     found = read(write(f"{GOOD}\nx{''.join(parts)}\n{GOOD}"), format="tagged")
     assert found.tally.rows_read == 3
     assert found.names[0] == found.names[-1] == ("Oslo", "Norway")
+
+
+@given(
+    st.lists(
+        st.lists(
+            st.sampled_from(["<e1>a</e1> <e2>b</e2>", "<e1>bad", "\n", "\r", "\r\n", "\ufeff", " "])
+        ).map("".join),
+        min_size=2,
+        max_size=5,
+    )
+)
+def test_small_files_that_are_read_as_one_keep_their_rows_and_lines(texts):
+    sources = [
+        Source(path=f"{at}.txt", format="tagged", is_small=True, content=text.encode())
+        for at, text in enumerate(texts)
+    ]
+
+    def rows(named):
+        return [
+            (*place, row)
+            for file, batches in named
+            for batch in batches
+            for *place, row in zip(
+                *(one.to_pylist() for one in file.locate(batch["line"])),
+                batch.drop_columns("line").to_pylist(),
+                strict=True,
+            )
+        ]
+
+    apart = [(file, formats.read(file)) for file in sources]
+    assert rows(read_merged(sources, formats.read)) == rows(apart)

@@ -120,8 +120,11 @@ def test_a_refused_write_keeps_the_last_build_and_shows_no_key(bucket, write, mo
     assert (base.manifest, base.facts()["subject"].to_pylist()) == (old, ["Ada"])
 
 
-def test_listings_go_past_a_thousand_keys(bucket):
-    names = [f"{number:04}.txt" for number in range(1010)]
+def test_listings_go_past_their_first_page(bucket, monkeypatch):
+    monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "10")
+    monkeypatch.setattr(s3, "_MOST_REMOVED", 10)
+    bucket.proxy.page_size = 10
+    names = [f"{number:04}.txt" for number in range(25)]
     list(in_order(lambda name: storage.write_bytes(f"{bucket}/c/{name}", b"x"), names, 4))
     bucket.proxy.asked.clear()
     assert [file.path[-8:] for file in storage.find(f"{bucket}/c/*.txt")] == names

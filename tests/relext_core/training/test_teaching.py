@@ -11,6 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import EXAMPLE, build, rows_of, small_teaching, train
+from transformers import AutoConfig, ModernBertConfig, ModernBertModel
 
 import workflows
 from relext_core import RelextError, load_model, storage
@@ -119,6 +120,20 @@ def test_escalated_results_do_not_depend_on_batches(taught_folder, monkeypatch, 
     assert whole == pa.concat_tables(
         model.predict(SENTENCES[at : at + 40]) for at in range(0, len(SENTENCES), 40)
     )
+
+
+def test_a_modernbert_teaches_and_answers(encoder, tmp_path):
+    folder = shutil.copytree(encoder, tmp_path / "modern")
+    sizes = AutoConfig.from_pretrained(encoder).to_diff_dict()
+    names = "vocab_size", "hidden_size", "num_attention_heads", "intermediate_size"
+    marks = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+    config = ModernBertConfig(**{name: sizes[name] for name in names}, num_hidden_layers=2, **marks)
+    ModernBertModel(config).save_pretrained(folder)
+    with small_teaching(5):
+        train(DATA, tmp_path / "model", vectors=encoder, teacher=str(folder))
+    teacher = load_model(tmp_path / "model/teacher")
+    assert teacher.card.origin.held_out_f1 > 30
+    assert teacher.predict(SENTENCES[:50])[:9] == teacher.predict(SENTENCES[:9])
 
 
 def test_only_the_least_sure_pairs_go_to_the_teacher(taught_folder):

@@ -47,7 +47,7 @@ def test_twelve_rows_overfit_save_and_load(write, tmp_path):
     ]
 
 
-def test_the_seed_decides_the_weights(write, tmp_path):
+def test_the_seed_decides_the_weights(hasty, write, tmp_path):
     weights = []
     for seed in (1, 1, 2):
         train(table(write, ROWS), tmp_path / "model", seed=seed)
