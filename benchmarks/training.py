@@ -21,7 +21,7 @@ from relext_core.settings import MINILM, PRESETS, ReadOptions
 from relext_core.text.vectors import load_vectors
 from relext_core.training.augment import Augmenter, pairs_of
 from relext_core.training.examples import examples_of
-from relext_core.training.trainers import Run, Setup, mixcnn_trainer, train_teacher
+from relext_core.training.trainers import Run, Setup, student_trainer, train_teacher
 from relext_core.training.variants import method_of
 
 STEPS, WARMING = 24, 4
@@ -86,7 +86,7 @@ def main(file, *presets):
             time_teacher(preset, many, vectors)
         run = run_of(f"{preset}: the MixCNN", recipe.schedule.batch_size)
         recipe = replace(recipe, schedule=short(recipe.schedule))
-        mixcnn_trainer(setup_of(many, vectors, recipe, run))("", False)
+        student_trainer(setup_of(many, vectors, recipe, run))("", False)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ class Shape:
     pattern_width: int = 3
     entity_filters: int = 128
     entity_scales: int = 2  # scale n reads n tokens on each side of a mention
-    hidden: int = 0  # units between the filters and the classes; 0 for none
+    hidden: int = 0  # units between the filters and the classes, or a deep student's width
     context: int = 2  # tokens kept outside the two mentions
     longest_mention: int = 8
     longest_gap: int = 40
@@ -173,6 +173,7 @@ class Recipe:
         return replace(self, shape=replace(self.shape, context=context), teaching=teaching)
 
 
+STUDENTS = "mixcnn", "deep"  # the kinds of model that a preset can train
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 _FINE_TUNING = Schedule(
@@ -203,7 +204,7 @@ _STANDARD = Recipe(
         encoder=MINILM,
         schedule=replace(_FINE_TUNING, enough_examples=20_000),
         augmented_per_pair=36,
-        most_augmented=260_000,
+        most_augmented=200_000,
         most_transfer=200_000,
     ),
 )
@@ -248,6 +249,9 @@ class TrainOptions:
         "quick (no teacher), standard (a MiniLM teacher) or best (RoBERTa). The default is "
         "standard, or quick where --vectors is a file or 'corpus'. For research: paper, features.",
     )
+    student: str = option(
+        STUDENTS[0], "What the teacher teaches: mixcnn, or deep, which is slower and more accurate."
+    )
     variant: str = option("", "Changes to the preset paper or features, as optimiser=adamw.")
     seed: int = option(0, "The seed of every random choice in training.")
     vectors: str = option(
@@ -278,6 +282,7 @@ class TrainOptions:
 
     def __post_init__(self) -> None:
         _require_device(self.device)
+        require_choice("student", self.student, STUDENTS)
         if self.context and not 2 <= self.context <= 16:
             raise RelextError("--context must be from 2 to 16.")
         if not 0 <= self.seed < 2**32:

@@ -124,7 +124,7 @@ def test_the_examples_run(page, folder, hasty, request):
         if found := re.match(r"python -m (scripts\S+)", code):
             programs.add(found[1])
             continue
-        if re.search("--runner|ReproducePapers", code):  # other tests run these
+        if re.search("--runner|ReproducePapers|--student", code):  # other tests run these
             helped = subprocess.run(f"{code} --help", shell=True, capture_output=True, **settings)
             flags = set(re.findall(r"--[\w-]+", re.sub('".*"', "", code))) - {
                 "--module",

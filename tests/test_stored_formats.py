@@ -24,6 +24,7 @@ VERSIONS = sorted((ROOT / "tests/stored").iterdir())
         "4/model",
         "5/model",
         "5/answers",
+        "5/deep",
     ],
 )
 def test_a_stored_model_predicts_as_it_did(name):

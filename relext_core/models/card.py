@@ -96,7 +96,7 @@ class Card:
     """A card holds a model's kind, classes, calibration and origin."""
 
     kind: str = "mixcnn"
-    shape: Shape | None = None  # only a MixCNN has one
+    shape: Shape | None = None  # only a MixCNN or a deep student has one
     classes: Classes
     origin: Origin
     escalation: Escalation | None = None
@@ -114,7 +114,7 @@ class Card:
 
 def model_files() -> list[str]:
     """Return the names of all files that a model of any kind may have beside its card."""
-    return [WEIGHTS, OUTCOMES, *(kind.description for kind in KINDS.values())]
+    return [WEIGHTS, OUTCOMES, *dict.fromkeys(kind.description for kind in KINDS.values())]
 
 
 def _stored_classes(classes: Classes) -> dict[str, Any]:

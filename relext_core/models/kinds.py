@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from relext_core.settings import STUDENTS
+
 
 class Compute(NamedTuple):
     """This says where a model runs, and in which arithmetic if its kind has a choice."""
@@ -26,11 +28,13 @@ class Kind:
     keeps_answers: bool = False  # whether calibration must leave its likeliest class the answer
 
 
-MIXCNN, ENCODER, ANSWERS, _TORCH = "mixcnn", "encoder", "answers", "torch>=2.16"
+MIXCNN, DEEP = STUDENTS
+ENCODER, ANSWERS, _TORCH = "encoder", "answers", "torch>=2.16"
 KINDS = {
     MIXCNN: Kind(
         description="vocabulary.json", scorer="relext_core.models.mixcnn.folded:FoldedScorer"
     ),
+    DEEP: Kind(description="vocabulary.json", scorer="relext_core.models.deep.scorer:DeepScorer"),
     ENCODER: Kind(
         description="encoder.json",
         scorer="relext_core.models.teacher.scorer:TeacherScorer",

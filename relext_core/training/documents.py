@@ -59,7 +59,7 @@ def _loss(
     if not len(batch.spans.starts):
         return loss
     mentions = steps.describe(network, batch.words, states, batch.spans)
-    if batch.antecedents and network.design.has_anaphors:
+    if batch.antecedents and network.has("antecedent"):
         loss = loss + _antecedent_loss(network, mentions, batch.antecedents)
     mentions = network.take(mentions, batch.named)
     if facts := batch.facts:
@@ -71,7 +71,7 @@ def _loss(
         loss = loss + schedule.relation_weight * _fact_loss(
             network, scores, facts, allowed, listing
         )
-    if batch.claims and network.design.has_claims:
+    if batch.claims and network.has("stated"):
         scores = steps.claim_scores(network, states, mentions, batch.claims[0])
         targets = _table(network, batch.claims[1], scores)
         loss = loss + schedule.relation_weight * functional.binary_cross_entropy_with_logits(

@@ -24,6 +24,7 @@ from relext_core.settings import (
     MINILM,
     OTHER_KINDS,
     PRESETS,
+    STUDENTS,
     ReadOptions,
     Recipe,
     TrainOptions,
@@ -69,19 +70,21 @@ class Training:
         untaught = options.preset and not PRESETS.get(options.preset, OTHER_KINDS).teaching
         if untaught and (options.teacher or options.transfer):
             raise RelextError("--teacher and --transfer need --preset standard or best.")
+        if options.student != MIXCNN and not (options.adapts or self.recipe.teaching):
+            raise RelextError(f"--student {options.student} needs --preset standard or best.")
         if options.variant and not KINDS[self.kind].variant:
             choices = " or ".join(name for name in kinds if KINDS[name].variant)
             raise RelextError(f"--variant needs --preset {choices}.")
         if options.adapts:
             plain = TrainOptions()
-            names = "preset", "vectors", "teacher", "transfer", "context", "calibrate_on"
+            names = "preset", "student", "vectors", "teacher", "transfer", "context", "calibrate_on"
             if given := [flag_of(n) for n in names if getattr(options, n) != getattr(plain, n)]:
                 raise RelextError(f"--describe and --start-from take no {' or '.join(given)}.")
             if options.seed_facts and not options.describe:
                 raise RelextError("With --start-from, --seed-facts needs --describe.")
             if not (options.describe or options.judgements or self.has_examples):
                 raise RelextError("--start-from needs --judgements, --describe or labelled data.")
-        if options.context and self.kind != MIXCNN:
+        if options.context and self.kind not in STUDENTS:
             raise RelextError("--context needs --preset quick, standard or best.")
 
     @classmethod
@@ -100,7 +103,7 @@ class Training:
     @property
     def kind(self) -> str:
         """Return the kind of model that is trained."""
-        return self.options.preset if self.options.preset in KINDS else MIXCNN
+        return self.options.preset if self.options.preset in KINDS else self.options.student
 
     @cached_property
     def has_examples(self) -> bool:

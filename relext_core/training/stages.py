@@ -23,9 +23,10 @@ from relext_core.models.card import (
     read_card,
     require_model_folder,
 )
-from relext_core.models.kinds import KINDS, MIXCNN, Compute
+from relext_core.models.kinds import KINDS, Compute
 from relext_core.progress import Reporter, counted, listed
 from relext_core.request import TrainRequest
+from relext_core.settings import STUDENTS
 from relext_core.text.entity_types import is_usual
 from relext_core.training.job import (
     SAVING,
@@ -94,7 +95,7 @@ def inputs_of(job: Training, folder: str, reporter: Reporter) -> Inputs:
         vectors = load_vectors(options.vectors, chain([texts], more), options.seed)
     if advice := coverage_advice(vectors.vocabulary.coverage(texts[:50_000])):
         reporter.remark(advice)
-    whole = data.annotated(examples.classes.relations) if job.kind == MIXCNN else []
+    whole = data.annotated(examples.classes.relations) if job.kind in STUDENTS else []
     _latest.clear()
     return _latest.setdefault(key, Inputs(examples, vectors, sample, whole))
 
@@ -171,8 +172,8 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> None:
     from relext_core.training.trainers import (
         Setup,
         calibration_remarks,
-        mixcnn_trainer,
         seeded,
+        student_trainer,
         train,
     )
     from relext_core.training.usage import with_usages
@@ -183,7 +184,7 @@ def make_model(job: Training, folder: str, reporter: Reporter) -> None:
         recipe, soft_labels = recipe_of_soft_labels(recipe, taught), read_soft_labels(taught)
     run = _run(job, examples, job.fingerprint, folder, reporter)
     card = Card(kind=job.kind, classes=examples.classes, origin=run.origin)
-    trainer_of = mixcnn_trainer if job.kind == MIXCNN else resolve_name(KINDS[job.kind].trainer)
+    trainer_of = student_trainer if job.kind in STUDENTS else resolve_name(KINDS[job.kind].trainer)
     trainer = trainer_of(Setup(card, examples, vectors, recipe, run, job.method, soft_labels))
     model = train(trainer, examples, sample, job.options.device)
     model = replace(model, card=with_usages(model.card, examples))

@@ -1,4 +1,4 @@
-"""Train a teacher or a MixCNN on examples."""
+"""Train a teacher or its student on examples."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +14,9 @@ from torch import Tensor
 
 from relext_core.evaluation.calibration import calibrate, measured
 from relext_core.models.card import Card, Origin
+from relext_core.models.deep.network import DeepStudent
 from relext_core.models.devices import device_named
-from relext_core.models.kinds import ENCODER, KINDS, Compute
+from relext_core.models.kinds import DEEP, ENCODER, KINDS, Compute
 from relext_core.models.loading import scorer_of
 from relext_core.models.losses import distillation_loss, loss_of
 from relext_core.models.mixcnn.folded import feature_steps
@@ -166,14 +167,14 @@ def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
     return calibrated(model, examples.pairs.filter(examples.held_out), run.device)
 
 
-def mixcnn_trainer(setup: Setup) -> Trainer:
-    """Return the trainer of a MixCNN, which learns from the soft labels too if there are any."""
+def student_trainer(setup: Setup) -> Trainer:
+    """Return the trainer of a MixCNN or a deep student. It learns from any soft labels too."""
     card, examples, vectors, recipe, run, _, soft_labels = setup
     classes, types = examples.classes, examples.types
     windows = windows_of(examples.pairs, vectors.vocabulary, recipe.shape, types)
     origin = replace(card.origin, soft_labels=len(soft_labels.scores) if soft_labels else 0)
     card = replace(card, shape=recipe.shape, origin=origin)
-    extra = None
+    kind, extra = DeepStudent if card.kind == DEEP else MixCNN, None
     if soft_labels and recipe.teaching:
         temperature = recipe.teaching.temperature
 
@@ -185,9 +186,8 @@ def mixcnn_trainer(setup: Setup) -> Trainer:
 
     def trained(name: str, hold_out: bool) -> Stored:
         with seeded(run):
-            network = MixCNN(recipe, vectors.rows, len(types), len(classes))
-            network = fitted(
-                network,
+            network: Any = fitted(
+                kind(recipe, vectors.rows, len(types), len(classes)),
                 examples,
                 windows,
                 recipe.schedule,
@@ -196,7 +196,8 @@ def mixcnn_trainer(setup: Setup) -> Trainer:
                 hold_out=hold_out,
                 extra=extra,
             )
-        arrays = arrays_of_mixcnn(network, windows) | {"characters": vectors.vocabulary.characters}
+        arrays = network.arrays() if card.kind == DEEP else arrays_of_mixcnn(network, windows)
+        arrays["characters"] = vectors.vocabulary.characters
         return Stored(card, arrays, orjson.dumps(vectors.vocabulary.pieces))
 
     return trained

@@ -14,7 +14,7 @@ from relext_core.schemas import PAIRS, batch_of
 from relext_core.settings import MINILM, PRESETS
 from relext_core.text.windows import windows_of
 from relext_core.training.examples import Examples
-from relext_core.training.trainers import Run, Setup, SoftLabels, mixcnn_trainer, train
+from relext_core.training.trainers import Run, Setup, SoftLabels, student_trainer, train
 from scripts.wikidata.labeller import readings
 from scripts.wikidata.properties import RELATIONS, TYPES
 
@@ -101,4 +101,4 @@ def mixcnn(reader, labelled, held_out, transfer, vectors, reporter):
     )
     card, run = Card(classes=classes, origin=origin), Run(origin, reporter)
     setup = Setup(card, examples, vectors, recipe, run, None, soft_labels)
-    return train(mixcnn_trainer(setup), examples)
+    return train(student_trainer(setup), examples)

@@ -18,7 +18,6 @@ from relext_core.kernels.simd_floats import (
     store_bytes,
 )
 from relext_core.models.document.steps import NORMAL_LIMIT
-from relext_core.models.document.words import Words
 from relext_core.models.int8 import LARGEST, ZERO, Bytes, Int8Layer, bytes_of
 
 _STEP = float32(NORMAL_LIMIT / LARGEST)
@@ -109,9 +108,9 @@ class IntegerOperations:
         _sum_rows(table, rows.ravel(), np.arange(len(rows) + 1) * rows.shape[1], False, out)
         return out
 
-    def embed(self, words: Words) -> ndarray:
-        out = aligned((len(words.traits), self._pieces.shape[1]), float32)
-        _sum_rows(self._pieces, words.pieces.astype(np.int64), words.first_pieces, True, out)
+    def embed(self, pieces: ndarray, firsts: ndarray) -> ndarray:
+        out = aligned((len(firsts) - 1, self._pieces.shape[1]), float32)
+        _sum_rows(self._pieces, pieces.astype(np.int64), firsts, True, out)
         return out
 
     def convolve(self, name: str, values: ndarray, runs: ndarray, dilation: int) -> ndarray:

@@ -10,8 +10,7 @@ from torch.nn import functional
 
 from relext_core.models.devices import fast_type
 from relext_core.models.document import maxima, scatter
-from relext_core.models.document.steps import NORMAL_LIMIT, Design
-from relext_core.models.document.words import Words
+from relext_core.models.document.steps import NORMAL_LIMIT, Sizes
 from relext_core.models.dropout import drop
 
 _PIECE_HIDDEN = 512
@@ -38,9 +37,9 @@ class DocumentNetwork(nn.Module):
 
     vectors: Tensor
 
-    def __init__(self, vectors: ndarray, design: Design, dropout: float = 0.1) -> None:
+    def __init__(self, vectors: ndarray, design: Sizes, dropout: float = 0.1) -> None:
         super().__init__()
-        self.design, self.dropout = design, dropout
+        self.dropout = dropout
         self.register_buffer("vectors", torch.tensor(vectors).float(), persistent=False)
         sizes = design.layers | {
             "projection": (vectors.shape[1], design.width),
@@ -74,13 +73,13 @@ class DocumentNetwork(nn.Module):
     def lookup(self, table: Tensor, rows: ndarray) -> Tensor:
         return table.new_zeros(len(rows), len(table)).scatter_(1, self.tensor(rows), 1.0) @ table
 
-    def embed(self, words: Words) -> Tensor:
-        distinct, pieces = np.unique(words.pieces, return_inverse=True)
+    def embed(self, pieces: ndarray, firsts: ndarray) -> Tensor:
+        distinct, pieces = np.unique(pieces, return_inverse=True)
         rates = (1.5 * self.dropout, 0.4 * self.dropout) if self.training else (0, 0)
         vectors = drop(self.take(self.vectors, distinct), rates[0])
         hidden = self.linear("piece_hidden", vectors, relu=True)
         vectors = self.linear("projection", vectors) + self.linear("piece_output", hidden)
-        counts = np.diff(words.first_pieces)
+        counts = np.diff(firsts)
         owners = self.tensor(np.arange(len(counts)).repeat(counts))
         sums = vectors.new_zeros(len(counts), vectors.shape[1])
         means = sums.index_add(0, owners, self.take(vectors, pieces)) / self.tensor(counts)[:, None]

@@ -26,6 +26,27 @@ _DILATIONS, _CLAIM_DILATIONS = (1, 2, 4, 1), (1, 2, 4, 8)
 type Array = Any  # a row for each word, mention or slot
 
 
+class Sizes(Protocol):
+    """These are the sizes of any network that is made of `Operations`."""
+
+    @property
+    def width(self) -> int:
+        """Return the length of a word's vector."""
+
+    @property
+    def layers(self) -> dict[str, tuple[int, int]]:
+        """Return each linear layer's numbers of inputs and outputs."""
+
+    @property
+    def tables(self) -> dict[str, tuple[int, int]]:
+        """Return the shape of each table of vectors."""
+
+
+def convolutions(width: int) -> dict[str, tuple[int, int]]:
+    """Return the sizes of the layers of `in_context`."""
+    return {f"convolution{at}": (3 * width, width) for at in range(len(_DILATIONS))}
+
+
 class Design(NamedTuple):
     """A design gives a network's sizes, and says which of its optional parts it has."""
 
@@ -39,7 +60,7 @@ class Design(NamedTuple):
     def layers(self) -> dict[str, tuple[int, int]]:
         """Return each linear layer's numbers of inputs and outputs."""
         width, wide, half = self.width, 3 * self.width // 2, self.width // 2
-        layers = {f"convolution{at}": (3 * width, width) for at in range(len(_DILATIONS))} | {
+        layers = convolutions(width) | {
             "tags": (width, 1 + 4 * self.types),
             "cues": (width, 2 * width),
             "mention": (6 * width, wide),
@@ -93,8 +114,8 @@ class Operations(Protocol):
     def lookup(self, table: Array, rows: ndarray) -> Array:
         """Return the sum of several rows of a small table, for each row of `rows`."""
 
-    def embed(self, words: Words) -> Array:
-        """Return a vector for each word, from its pieces."""
+    def embed(self, pieces: ndarray, firsts: ndarray) -> Array:
+        """Return a vector for each word, whose pieces run from one of `firsts` to the next."""
 
     def convolve(self, name: str, values: Array, runs: ndarray, dilation: int) -> Array:
         """Apply a layer and a ReLU to each normalised row and two neighbours of its run, and add.
@@ -118,16 +139,23 @@ class Operations(Protocol):
         """Return values as a NumPy array."""
 
 
-def encode(do: Operations, words: Words) -> Array:
-    """Return a vector for each word among its neighbours."""
-    values = do.embed(words) + do.lookup(do.table("word_traits"), words.traits[:, None])
+def in_context(do: Operations, values: Array, runs: ndarray) -> Array:
+    """Return what each row means among its neighbours of the same run."""
     for at, dilation in enumerate(_DILATIONS):
-        values = do.convolve(f"convolution{at}", values, words.documents, dilation)
+        values = do.convolve(f"convolution{at}", values, runs, dilation)
     return do.drop(do.normalise(values))
 
 
-def _over_ranges(do: Operations, values: Array, ranges: Any) -> Array:
-    ranges = np.array(ranges, np.int64)
+def encode(do: Operations, words: Words) -> Array:
+    """Return a vector for each word among its neighbours."""
+    values = do.embed(words.pieces, words.first_pieces)
+    values = values + do.lookup(do.table("word_traits"), words.traits[:, None])
+    return in_context(do, values, words.documents)
+
+
+def over_ranges(do: Operations, values: Array, ranges: Any) -> Array:
+    """Return the maximum, and at least 0, of the rows from each start to its end."""
+    ranges = np.array(ranges, np.int64, order="C")
     return do.maximum(maxima.over_ranges, ranges.shape[1], ranges, values)
 
 
@@ -141,14 +169,14 @@ def describe(do: Operations, words: Words, states: Array, spans: Spans) -> Array
     ]
     parts = [do.take(states, at) for at in (starts, ends - 1, *beside)]
     ranges = (starts, ends), (longest_cue_starts(words, starts), starts)
-    parts += [_over_ranges(do, states, both) for both in ranges]
+    parts += [over_ranges(do, states, both) for both in ranges]
     return do.linear("mention", *parts, relu=True)
 
 
 def _roles(do: Operations, layer: str, traits: str, mentions: Array, cast: Cast) -> Array:
     """Return four vectors for each mention, from it and from all mentions of its entity."""
     mentions = do.drop(mentions + do.lookup(do.table(traits), cast.traits))
-    entities = _over_ranges(do, do.take(mentions, cast.order), (cast.bounds[:-1], cast.bounds[1:]))
+    entities = over_ranges(do, do.take(mentions, cast.order), (cast.bounds[:-1], cast.bounds[1:]))
     roles = do.linear(layer, mentions, do.take(entities, cast.entities))
     return roles.reshape(4 * len(roles), -1)
 
@@ -177,7 +205,7 @@ class Pairing(NamedTuple):
 def pairing_of(do: Operations, states: Array, mentions: Array, layout: Layout) -> Pairing:
     """Describe each mention in its roles, and the words that lead up to it or join two."""
     roles = _roles(do, "roles", "mention_traits", mentions, layout.cast)
-    cues = _over_ranges(do, do.linear("cues", states), layout.cues)
+    cues = over_ranges(do, do.linear("cues", states), layout.cues)
     return Pairing(roles, cues.reshape(-1, roles.shape[1]), do.table("distances"))
 
 
@@ -203,7 +231,7 @@ def claim_scores(do: Operations, states: Array, mentions: Array, claims: Claims)
     for at, dilation in enumerate(_CLAIM_DILATIONS):
         values = do.convolve(f"claim{at}", values, claims.owners, dilation)
     values = do.normalise(values)
-    parts = [_over_ranges(do, values, (claims.bounds[:-1], claims.bounds[1:]))]
+    parts = [over_ranges(do, values, (claims.bounds[:-1], claims.bounds[1:]))]
     parts += [do.take(values, rows) for rows in claims.anchors]
     parts += [do.drop(do.take(mentions, rows)) for rows in claims.mentions]
     return do.linear("stated", do.drop(do.linear("claim_hidden", *parts, relu=True)))
