@@ -13,6 +13,7 @@ from kb.build.settings import Build
 from kb.build.staging import load_model
 from kb.shuffle import partitions
 from kb.shuffle.exchange import Bucket, Exchange, passes_for
+from kb.shuffle.partitions import Rows
 from pipelines.beam_internals import ModelHandler, RunInference, beam
 from relext_core.models.model import Model
 from relext_core.threads import in_order
@@ -149,7 +150,7 @@ class _Shuffle(_Step):
         parts: Any,
         exchange: Exchange,
         files_of: Callable[[Any], Any],
-        write: Callable[..., Any],
+        write: Callable[[int, Sequence[Rows], int, Build], Any],
     ) -> Any:
         """Shuffle the parts' files, and return what `write` makes of each final bucket."""
 
@@ -171,7 +172,7 @@ class _Shuffle(_Step):
             routed = (
                 grouped(routed, done)
                 | f"Slice{done}" >> beam.FlatMap(exchange.slices)
-                | f"Spread{done}" >> beam.Reshuffle()
+                | f"Reshuffle{done}" >> beam.Reshuffle()
                 | f"Split{done}"
                 >> MapOnThreads(exchange.split, self.threads, self.bits, self.build.space)
                 | f"Route{done}" >> beam.FlatMap(list)

@@ -188,4 +188,5 @@ class BuildJob:
         model = self._given_model
         for remark in reports.defaults_used(request, model, is_kept=not (model or self.training)):
             reporter.remark(remark)
-        reporter.remark(reports.built(manifest, previous, self.out, gone))
+        judged = bool(request.judgements)
+        reporter.remark(reports.built(manifest, previous, self.out, gone, has_judgements=judged))

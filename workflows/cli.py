@@ -196,11 +196,14 @@ def query(
     from kb.query import results
     from kb.query.reader import KnowledgeBase
     from kb.rdf import prefixes
+    from workflows import reports
 
     require_choice("format", format, results.FORMATS)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would hold Ctrl-C until the query ends
     base = KnowledgeBase(folder, console.Terminal())
-    result = base.solve(sys.stdin.read() if sparql == "-" else sparql)
+    result = base.solve(sparql := sys.stdin.read() if sparql == "-" else sparql)
+    for remark in reports.misnamed_relations(sparql, base.manifest):
+        console.say(remark)
     if format == "table" and isinstance(result, pyoxigraph.QuerySolutions):
         from workflows.query_table import print_solutions
 

@@ -1,5 +1,6 @@
 """What the commands print is worded here."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from relext_core import storage
 from relext_core.console import printable
 from relext_core.progress import counted, listed
+from relext_core.text.namespaces import USUAL
 from workflows.settings import BuildRequest
 
 if TYPE_CHECKING:
@@ -18,8 +20,9 @@ if TYPE_CHECKING:
     from relext_core.evaluation.scoring import Score
 
 _QUERY = """SELECT ?subject ?relation ?object ?confidence WHERE {
-    ?fact rdf:subject ?subject ; rdf:predicate/rdfs:label ?relation ;
-          rdf:object ?object ; kb:confidence ?confidence .
+    ?fact rdf:subject/rdfs:label ?subject ; rdf:predicate/rdfs:label ?relation ;
+          rdf:object ?value ; kb:confidence ?confidence .
+    OPTIONAL { ?value rdfs:label ?name } BIND(COALESCE(?name, ?value) AS ?object)
   } ORDER BY DESC(?confidence) LIMIT 10"""
 
 
@@ -63,7 +66,9 @@ def _read(counts: dict[str, int]) -> str:
     return f"Read {read} ({pairs}), {counts['rows_rejected']:,} rejected."
 
 
-def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) -> str:
+def built(
+    manifest: Manifest, previous: Manifest | None, out: str, gone: int, *, has_judgements: bool
+) -> str:
     """Return a finished build's summary: what was read, kept, gone and found."""
     counts = manifest.counts
     lines = [_read(counts), *manifest.remarks]
@@ -72,6 +77,11 @@ def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) ->
         lines.insert(1, f"Kept the last build's results for {kept:,} of the corpus's {parts}.")
     if gone:
         lines.insert(1, f"Gone since the last build: {counted(gone, 'file')}.")
+    if not has_judgements and previous and (lost := previous.counts.get("judgements_applied")):
+        lines.append(
+            f"The last build applied {counted(lost, 'judgement')}, and this one none. "
+            "To keep them, pass --judgements again."
+        )
     dropped = counts["facts_below_min_confidence"]
     below = f"{dropped:,} fell below confidence {manifest.min_confidence:g}"
     if wrong := counts["facts_of_wrong_types"]:
@@ -82,6 +92,16 @@ def built(manifest: Manifest, previous: Manifest | None, out: str, gone: int) ->
     entities = counted(counts["entities"], "entity", "entities")
     size = f"{counted(counts['facts'], 'fact')} about {entities}"
     return "\n".join([*lines, f"Built {storage.shown(out)}: {size}; {below}.", _invitation(out)])
+
+
+def misnamed_relations(sparql: str, manifest: Manifest) -> Iterator[str]:
+    """Yield a remark for each `rel:` of a query that matches nothing, as it has another IRI."""
+    for name in dict.fromkeys(re.findall(r"(?<![\w:-])rel:([\w-]+)", sparql)):
+        for label, iri in manifest.properties.items():
+            is_own = iri == f"{manifest.base_iri}relation/{name}"
+            if label.replace(" ", "_") == name and not is_own:
+                term = re.sub(f"^<{USUAL['wdt']}(.*)>$", r"wdt:\1", f"<{iri}>")
+                yield f'rel:{name} matches nothing here. For "{label}", write {term}.'
 
 
 def _from_raw_text(raw: EndToEnd) -> dict[str, Score]:

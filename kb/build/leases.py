@@ -36,8 +36,9 @@ def is_being_read(folder: Path) -> bool:
     return False
 
 
-def remove_unless_read(folder: Path) -> None:
-    """Remove a folder that has no reader. One that comes meanwhile waits, and finds it gone."""
+def remove_unless_read(folder: Path, trash: Path) -> None:
+    """Remove a folder that has no reader, under another name so that none finds half of it."""
     with suppress(OSError), open(folder / layout.LEASE, "a+b") as file:
         _flock(file, shared=False)
-        shutil.rmtree(folder.rename(folder.with_name(f"{folder.name.rpartition('-')[0]}.old")))
+        shutil.rmtree(trash, ignore_errors=True)  # of a removal that was cut short
+        shutil.rmtree(folder.rename(trash))

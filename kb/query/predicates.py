@@ -21,7 +21,8 @@ def _nodes(node: Any) -> Iterator[Any]:
 
 def predicates_of(sparql: str, prefixes: Mapping[str, str]) -> frozenset[str] | None:
     """Return the IRIs of all predicates that a query can match, or None if it can match any."""
-    if re.search(r"\\[uU]", sparql):  # parsers differ on where these escapes hold
+    # Parsers differ on where these escapes hold, and on whether a lone CR ends a comment.
+    if re.search(r"\\[uU]|\r(?!\n)", sparql):
         return None
     try:
         nodes = list(_nodes(parseQuery(sparql)))
@@ -43,5 +44,5 @@ def predicates_of(sparql: str, prefixes: Mapping[str, str]) -> frozenset[str] | 
         if isinstance(term, URIRef):
             iris.add(str(term))
         elif isinstance(term, CompValue) and term.name == "pname":
-            iris.add(known[term.prefix or ""] + (term.localname or "").replace("\\", ""))
+            iris.add(known.get(term.prefix or "", "") + (term.localname or "").replace("\\", ""))
     return frozenset(iris)

@@ -60,11 +60,19 @@ def remove_cached_store(manifest: Manifest) -> None:
     shutil.rmtree(os.path.join(_user_cache(), manifest.fingerprint), ignore_errors=True)
 
 
+class _Lease:
+    """While this lives, a store's folder is not removed."""
+
+    def __init__(self, folder: Path) -> None:
+        lease(self, folder)
+
+
 class Opened(NamedTuple):
     """This is a read-only store, with the predicates that it holds."""
 
     store: ox.Store
     predicates: Predicates
+    lease: _Lease | None = None
 
     def covers(self, wanted: Predicates) -> bool:
         """Return whether the store holds all triples of these predicates."""
@@ -79,6 +87,7 @@ class StoreCache:
         self._folder, self._manifest, self._reporter = folder, manifest, reporter
         self._cache = Path(_cache_folder(folder, manifest))
         self._opened: Opened | None = None
+        self._leases: list[_Lease | None] = []
 
     def for_query(self, sparql: str) -> ox.Store:
         """Return a store that gives this query's whole answer."""
@@ -90,15 +99,16 @@ class StoreCache:
 
     def holding(self, wanted: Predicates) -> ox.Store:
         """Return a store with all triples of these predicates."""
-        opened = self._opened
-        if not (opened and opened.covers(wanted)):
-            opened = self._largest()
-        if not (opened and opened.covers(wanted)):
+        if (opened := self._opened) and opened.covers(wanted):
+            return opened.store
+        if not ((opened := self._largest()) and opened.covers(wanted)):
             with storage.lock(str(self._cache)):
-                opened = self._largest()
-                if not (opened and opened.covers(wanted)):
+                if not ((opened := self._largest()) and opened.covers(wanted)):
                     opened = self._grown(opened, wanted)
         self._opened = opened
+        self._leases.append(opened.lease)  # a result may still stream from a store after the next
+        for path in self._parts()[: None if opened.predicates is None else -1]:
+            remove_unless_read(path, self._cache / f"{_WHOLE}.old")
         return opened.store
 
     def _parts(self) -> list[Path]:
@@ -108,16 +118,17 @@ class StoreCache:
 
     def _largest(self) -> Opened | None:
         if (self._cache / _WHOLE).is_dir():
-            return self._open(self._cache / _WHOLE, None)
+            return Opened(self._open(self._cache / _WHOLE), None)
         for path in self._parts()[-1:]:
-            lease(self, path)
+            held = _Lease(path)
             with suppress(FileNotFoundError):  # a fuller one has just replaced it
-                return self._open(path, frozenset(orjson.loads((path / _PREDICATES).read_bytes())))
+                predicates = frozenset(orjson.loads((path / _PREDICATES).read_bytes()))
+                return Opened(self._open(path), predicates, held)
         return None
 
-    def _open(self, path: Path, predicates: Predicates) -> Opened:
+    def _open(self, path: Path) -> ox.Store:
         try:
-            return Opened(ox.Store.read_only(str(path)), predicates)
+            return ox.Store.read_only(str(path))
         except (OSError, RuntimeError) as error:
             raise RelextError(
                 f"The query cache is damaged ({error}). Delete {self._cache}."
@@ -136,10 +147,7 @@ class StoreCache:
         except (OSError, RelextError, SyntaxError) as error:
             shutil.rmtree(draft, ignore_errors=True)
             raise RelextError(f"Cannot index the knowledge base for queries. {error}") from None
-        older = self._parts()
         draft.rename(self._cache / (_WHOLE if wanted is None else f"{_WHOLE}-{len(wanted)}"))
-        for path in older:
-            remove_unless_read(path)
         opened = self._largest()
         assert opened
         return opened
@@ -156,7 +164,7 @@ class StoreCache:
                 from kb.rdf.filtering import filtered
 
                 named = held if wanted is None else wanted - held
-                turtle = filtered(turtle, named, known, wanted=wanted is not None)
+                turtle = filtered(turtle, named, known, keep=wanted is not None)
             store.bulk_load(turtle, ox.RdfFormat.TURTLE, lenient=True)
             return sizes[path]
 

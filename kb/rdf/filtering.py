@@ -41,7 +41,7 @@ def _is_among(data: ndarray, start: int, end: int, terms: ndarray, offsets: ndar
 
 
 @kernel
-def _filter(data: ndarray, terms: ndarray, offsets: ndarray, wanted: bool, out: ndarray) -> int:
+def _filter(data: ndarray, terms: ndarray, offsets: ndarray, keep: bool, out: ndarray) -> int:
     at = size = 0
     while at < len(data):
         subject, before = at, size
@@ -51,7 +51,7 @@ def _filter(data: ndarray, terms: ndarray, offsets: ndarray, wanted: bool, out: 
             while at + 2 < len(data) and data[u(at + 1)] != _STOP:
                 verb_end = _end_of_term(data, at + 1)
                 end = _end_of_term(data, verb_end + 1)
-                if _is_among(data, at + 1, verb_end, terms, offsets) == wanted:
+                if _is_among(data, at + 1, verb_end, terms, offsets) == keep:
                     is_first = size == before
                     size = strings.copy(
                         data, subject, subject_end if is_first else subject, out, size
@@ -69,9 +69,9 @@ def _filter(data: ndarray, terms: ndarray, offsets: ndarray, wanted: bool, out: 
 
 
 def filtered(
-    turtle: bytes, predicates: Collection[str], prefixes: Mapping[str, str], *, wanted: bool
+    turtle: bytes, predicates: Collection[str], prefixes: Mapping[str, str], *, keep: bool
 ) -> bytes:
-    """Return the triples with these predicates if they are `wanted`, and else all the others."""
+    """Return the triples with these predicates if we `keep` those, and else all the others."""
     terms = [f"<{iri}>" for iri in predicates] + [
         f"{prefix}:{iri.removeprefix(start)}"
         for iri in predicates
@@ -82,4 +82,4 @@ def filtered(
         terms.append("a")
     out = np.empty(len(turtle) + 1, np.uint8)
     data, spelled = np.frombuffer(turtle, np.uint8), strings.view(pa.array(terms, pa.string()))
-    return out[: _filter(data, *spelled, wanted, out)].tobytes()
+    return out[: _filter(data, *spelled, keep, out)].tobytes()

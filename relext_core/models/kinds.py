@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from relext_core.settings import STUDENTS
-
 
 class Compute(NamedTuple):
     """This says where a model runs, and in which arithmetic if its kind has a choice."""
@@ -28,8 +26,8 @@ class Kind:
     keeps_answers: bool = False  # whether calibration must leave its likeliest class the answer
 
 
-MIXCNN, DEEP = STUDENTS
-ENCODER, ANSWERS, _TORCH = "encoder", "answers", "torch>=2.16"
+MIXCNN, DEEP, ENCODER, ANSWERS = "mixcnn", "deep", "encoder", "answers"
+_TORCH = "torch>=2.16"
 KINDS = {
     MIXCNN: Kind(
         description="vocabulary.json", scorer="relext_core.models.mixcnn.folded:FoldedScorer"

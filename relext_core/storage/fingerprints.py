@@ -21,7 +21,7 @@ REVISIONS = {
     "reading": 2,
     "tagging": 2,
     "resolving": 2,
-    "classifying": 2,
+    "classifying": 3,
     "linking": 1,
     "judging": 1,
     "fusing": 3,

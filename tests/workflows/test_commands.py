@@ -219,3 +219,13 @@ def test_an_output_named_kb_does_not_hide_the_package(run, write, model_folder):
     run(f"{BUILD} --model {model_folder} --corpus c.txt --out kb")
     assert run("""python -c "import kb; print(len(kb.open('kb').facts()))" """).stdout == "1\n"
     assert "Freed" in run("relext clean kb").stderr
+
+
+def test_forgotten_verdicts_and_a_misnamed_relation_are_pointed_out(run, write, model_folder):
+    write(f"{BORN.format('Ada', 'Oslo')}\n{BORN.format('Bo', 'Rome')}", "c.txt")
+    write("Ada,born_in,Oslo,wrong", "verdicts.csv")
+    write("relation,property\nborn_in,P19", "relations.csv")
+    build = f"relext build --model {model_folder} --corpus c.txt --relations relations.csv"
+    assert "The last build" not in run(f"{build} --judgements verdicts.csv").stderr
+    assert "The last build applied 1 judgement, and this one none" in run(build).stderr
+    assert "write wdt:P19." in run("relext query out 'ASK { ?s rel:born_in ?o }'").stderr

@@ -19,17 +19,17 @@ class DeepStudent(Network):
     def __init__(self, recipe: Recipe, vectors: ndarray, types: int, classes: int) -> None:
         super().__init__()
         self._types, self._hidden_types = types, recipe.dropout.types
-        self.do = DocumentNetwork(vectors, DeepDesign(types, classes, recipe.shape.hidden))
+        self.operations = DocumentNetwork(vectors, DeepDesign(types, classes, recipe.shape.hidden))
 
     @property
     def vectors(self) -> Tensor:  # type: ignore[override]
         """Return the word pieces' vectors."""
-        return self.do.vectors
+        return self.operations.vectors
 
     @property
     def output(self) -> nn.Module:  # type: ignore[override]
         """Return the layer that scores the classes."""
-        return self.do.layers["output"]
+        return self.operations.layers["output"]
 
     def embed(self, windows: Windows) -> Tensor:
         return self.vectors[:0]  # it projects each distinct piece once, so takes none ready
@@ -38,9 +38,9 @@ class DeepStudent(Network):
         rate = self._hidden_types if self.training else 0
         traits = hide_types(torch.as_tensor(windows.traits), self._types, rate).numpy()
         with torch.autocast(self.vectors.device.type, enabled=False):  # each layer casts itself
-            return class_scores(self.do, windows, traits)
+            return class_scores(self.operations, windows, traits)
 
     def arrays(self) -> dict[str, ndarray]:
         """Return the weights and the word vectors as they are stored."""
-        tensors = self.do.state_dict() | {"vectors": self.vectors}
+        tensors = self.operations.state_dict() | {"vectors": self.vectors}
         return {name: value.cpu().numpy().astype(np.float16) for name, value in tensors.items()}

@@ -23,7 +23,7 @@ from relext_core.kernels.simd_floats import (
 )
 from relext_core.models.teacher.markers import LONGEST_WINDOW
 from relext_core.models.teacher.smoothing import PEAKS, SmoothedLayer
-from relext_core.text.windows import Windows, take_windows
+from relext_core.text.windows import AFTER, BETWEEN, FIRST, SECOND, Windows, take_windows
 from relext_core.threads import cores, in_order
 
 _BATCH_TOKENS = 512
@@ -112,7 +112,7 @@ def _attend(
     width, size = out.shape[1], len(keys)
     scale = floats(1 / np.sqrt(size))
     for window in range(len(bounds)):
-        start, length = bounds[window, 0], bounds[window, 5] - bounds[window, 0]
+        start, length = bounds[window, 0], bounds[window, -1] - bounds[window, 0]
         for head in range(0, width, size):
             for token in range(length):
                 for at in range(size):
@@ -209,12 +209,10 @@ class PackedEncoder:
 
     def _scores(self, windows: Windows) -> ndarray:
         bounds = windows.bounds.astype(np.int64)
-        opens, sizes = (
-            bounds[:, [1, 3]].ravel(),
-            (bounds[:, [2, 4]] - bounds[:, [1, 3]]).ravel() + 1,
-        )
+        opens = bounds[:, [FIRST, SECOND]].ravel()
+        sizes = bounds[:, [BETWEEN, AFTER]].ravel() + 1 - opens  # of each mention with its markers
         states = self._words[windows.pieces].astype(float32)
-        states[bounds[:, 1:5]] += self._markers
+        states[bounds[:, FIRST : AFTER + 1]] += self._markers
         states[opens] += self._traits[windows.traits[:, 1:].ravel()]
         _add_and_normalise(states, self._places[counting(windows.lengths)], self._norm, self._least)
         keys = np.zeros((self._head_size, LONGEST_WINDOW), float32)

@@ -17,6 +17,8 @@ def _parsed(parser: str, data: bytes, memory: int) -> Document:
     parse = importlib.import_module(parser).parse  # a missing library is no fault of the file's
     try:
         document = parse(data)
+        if not (document.paragraphs or document.problem):
+            raise Unreadable("the file has no text. Check that it was saved whole")
         if sum(map(len, document.paragraphs)) > MOST_TEXT:
             raise too_large("its text", f"{MOST_TEXT >> 20} million characters")
     except Unreadable as error:

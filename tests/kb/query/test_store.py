@@ -42,6 +42,7 @@ OPEN_ENDED = [
     "BASE <http://example.org/kb/> SELECT * { ?s <relation/founded> ?o }",
     "SELECT * { ?s rel:founded ?o LATERAL { ?o ?p ?x } }",
     "CONSTRUCT WHERE { ?s ?p ?o }",
+    "SELECT * { ?s rel:founded ?o # a comment\r . ?o rel:acquired ?x\n}",
 ]
 
 
@@ -88,7 +89,7 @@ def test_the_store_grows_to_the_whole_graph_and_spares_its_readers(whole, fresh)
     for query in [*NAMED, NAMED[0]]:
         assert answer(kb.open(fresh), query) == answer(whole, query)
         gc.collect()
-    assert len(stores(fresh)) <= 3
+    assert len(stores(fresh)) == 2  # the early reader's, and the fullest
     assert set(kb.open(fresh).store) == set(whole.store)
     assert len(list(rows)) == len(answer(whole, NAMED[0]))
     assert answer(early, OPEN_ENDED[0]) == answer(whole, OPEN_ENDED[0])
@@ -106,5 +107,17 @@ def test_filtering_keeps_what_a_parser_would(whole, data):
     iris = sorted({one.predicate.value for one in triples} | {"urn:none"})
     some = data.draw(st.sets(st.sampled_from(iris)))
     for wanted in (True, False):
-        kept = ox.parse(filtered(turtle, some, KNOWN, wanted=wanted), ox.RdfFormat.TURTLE)
+        kept = ox.parse(filtered(turtle, some, KNOWN, keep=wanted), ox.RdfFormat.TURTLE)
         assert set(kept) == {one for one in triples if (one.predicate.value in some) == wanted}
+
+
+def test_older_stores_go_once_nobody_reads_them(fresh):
+    (left := fresh / f"current/store/oxigraph-{ox.__version__}.old").mkdir(parents=True)
+    (left / "CURRENT").touch()
+    base = kb.open(fresh)
+    for query in NAMED[:3]:
+        base.query(query)
+    del base
+    gc.collect()
+    kb.open(fresh).query(OPEN_ENDED[0])
+    assert stores(fresh) == [f"oxigraph-{ox.__version__}"]
