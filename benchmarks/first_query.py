@@ -16,8 +16,9 @@ import kb
 QUERIES = {
     "one relation, with names": "SELECT * { ?s rel:RELATION ?o . ?s rdfs:label ?name } LIMIT 10",
     "the surest facts": """SELECT * {
-        ?f rdf:subject ?s ; rdf:predicate ?p ; rdf:object ?o ; kb:confidence ?c
-    } ORDER BY DESC(?c) LIMIT 10""",
+        { SELECT * { ?f kb:confidence ?c } ORDER BY DESC(?c) LIMIT 10 }
+        ?f rdf:subject ?s ; rdf:predicate ?p ; rdf:object ?o
+    }""",
     "any predicate": "SELECT * { ?s ?p ?o } LIMIT 10",
 }
 

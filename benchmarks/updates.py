@@ -1,6 +1,6 @@
 """Time reruns of a build, or kill builds at random. Linux only.
 
-python benchmarks/updates.py reruns MODEL CORPUS_FOLDER
+python benchmarks/updates.py reruns MODEL CORPUS_FOLDER [--related]
 python benchmarks/updates.py kills MODEL CORPUS_FOLDER [--count 30]
 """
 
@@ -22,12 +22,14 @@ import kb
 import workflows
 
 
-def reruns(model, files, scratch):
+def reruns(model, files, scratch, related):
     corpus, out = scratch / "corpus", scratch / "kb"
     corpus.mkdir()
     for file in files[:-1]:
         (corpus / file.name).symlink_to(file.resolve())
     command = [BIN / "luigi", "--module", "workflows", "BuildKB", "--model", model]
+    if related:
+        command += ["--assume-related", "--min-confidence", "0"]
     shards, times = set(), []
     for name in ("from nothing", "no change", "one new file"):
         if name == "one new file":
@@ -95,11 +97,12 @@ def main():
     parser.add_argument("model")
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--related", action="store_true", help="keep a fact for every pair")
     args = parser.parse_args()
     files = sorted(args.corpus.iterdir())
     with tempfile.TemporaryDirectory() as scratch:
         if args.what == "reruns":
-            reruns(args.model, files, Path(scratch))
+            reruns(args.model, files, Path(scratch), args.related)
         else:
             kills(args.model, files, Path(scratch), args.count)
 

@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from relext_core.evaluation.inspection import Inspection
     from relext_core.evaluation.scoring import Score
 
+# Choosing the ten first takes seconds on a million facts, where joining them all takes a minute.
 _QUERY = """SELECT ?subject ?relation ?object ?confidence WHERE {
-    ?fact rdf:subject/rdfs:label ?subject ; rdf:predicate/rdfs:label ?relation ;
-          rdf:object ?value ; kb:confidence ?confidence .
+    { SELECT * { ?fact kb:confidence ?confidence } ORDER BY DESC(?confidence) LIMIT 10 }
+    ?fact rdf:subject/rdfs:label ?subject ; rdf:predicate/rdfs:label ?relation ; rdf:object ?value .
     OPTIONAL { ?value rdfs:label ?name } BIND(COALESCE(?name, ?value) AS ?object)
-  } ORDER BY DESC(?confidence) LIMIT 10"""
+  } ORDER BY DESC(?confidence)"""
 
 
 def _invitation(out: str) -> str:

@@ -78,6 +78,7 @@ def test_a_document_part_and_linking_give_the_local_build(cluster, write, tmp_pa
     model, corpus = ROOT / "tests/stored/4/model", tmp_path / "c"
     for at, town in enumerate(["Vienna", "Vienna", "Oslo"]):
         write(f"Lise was born in {town}.", f"c/{at}.txt")
+    os.truncate(write("", "c/film.mp4"), 600 << 20)  # by this size, each shuffle gets two passes
     single = write("relation,single\nborn_in,yes", "relations.csv")
     aliases = write("Lise,Lise Meitner", "aliases.csv")
     options = "--relations", f"file://{single}", "--aliases", f"file://{aliases}"
