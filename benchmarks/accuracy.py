@@ -54,14 +54,15 @@ def without_types(data):
 
 
 def describe(folder, test, metric):
-    model, exact = load_model(folder), unfolded(folder)
-    result, other = evaluate(model, test), evaluate(exact, test)
-    answers = (set(zip(*one.decisions[:3], strict=True)) for one in (result, other))
-    differing = {row[0] for row in set.symmetric_difference(*answers)}
+    result = evaluate(model := load_model(folder), test)
     yield f"{metric(result.scores):.2f}"
     yield f"input untyped {metric(evaluate(model, without_types(test)).scores):.2f}"
-    agreeing = 1 - len(differing) / len(test.pairs)
-    yield f"PyTorch {metric(other.scores):.2f}, agreeing on {agreeing:.2%}"
+    if model.card.kind == "mixcnn":
+        other = evaluate(unfolded(folder), test)
+        answers = (set(zip(*one.decisions[:3], strict=True)) for one in (result, other))
+        differing = {row[0] for row in set.symmetric_difference(*answers)}
+        agreeing = 1 - len(differing) / len(test.pairs)
+        yield f"PyTorch {metric(other.scores):.2f}, agreeing on {agreeing:.2%}"
     yield f"calibration error {result.calibration_error:.3f}"
     try:
         strict = evaluate(load_model(folder, precision=0.9), test).scores.micro
@@ -77,14 +78,16 @@ def main():
     parser.add_argument("--only", default=",".join(SETS))
     parser.add_argument("--seeds", default="0")
     parser.add_argument("--preset", default="standard")
+    parser.add_argument("--student", default="mixcnn")
     args = parser.parse_args()
+    kind = args.preset if args.student == "mixcnn" else f"{args.student}-{args.preset}"
     for name in args.only.split(","):
         train, test, metric = SETS[name]
         test = read_dataset(str(args.data / test), ReadOptions())
         for seed in map(int, args.seeds.split(",")):
-            options = TrainOptions(preset=args.preset, seed=seed)
+            options = TrainOptions(preset=args.preset, student=args.student, seed=seed)
             job = Training(data=str(args.data / train), reading=ReadOptions(), options=options)
-            folder, start = str(args.models / f"{name}-{args.preset}-{seed}"), time.perf_counter()
+            folder, start = str(args.models / f"{name}-{kind}-{seed}"), time.perf_counter()
             if not job.is_done(folder):
                 run_stages(job, folder, Terminal())
             print(f"{name}, seed {seed}, trained in {time.perf_counter() - start:.0f} s", end=": ")

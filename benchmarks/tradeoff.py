@@ -25,6 +25,7 @@ from relext_core.settings import ReadOptions
 CHOICES = {
     "quick": ("semeval-quick-*", 0, "right"),
     "standard": ("semeval-standard-*", 0, "left"),
+    "standard, --student deep": ("semeval-deep-standard-*", 0, "left"),
     "best, --transfer": ("general", 0, "right"),
     "standard, --escalate 0.2": ("semeval-standard-*", 0.2, "left"),
     "best, --escalate 0.2": ("general", 0.2, "left"),
