@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rdflib import URIRef, Variable
-from rdflib.plugins.sparql.parser import parseQuery
+from rdflib.plugins.sparql.parser import Query, parseQuery
 from rdflib.plugins.sparql.parserutils import CompValue
 
 # With these, an answer depends on triples or IRIs that the query does not spell out.
@@ -28,6 +28,8 @@ def predicates_of(sparql: str, prefixes: Mapping[str, str]) -> frozenset[str] | 
         nodes = list(_nodes(parseQuery(sparql)))
     except Exception:  # rdflib lacks SPARQL 1.2, and its parser's errors share no base class
         return None
+    finally:
+        Query.reset_cache()  # it can hold tracebacks, which would keep our callers' leases
     known, verbs = dict(prefixes), []
     for node in (one for one in nodes if isinstance(one, CompValue)):
         # A path of no steps matches every node of the graph.

@@ -151,7 +151,7 @@ def test_a_gpu_s_maxima_have_the_kernels_gradients(vectors, lengths, seed):
     )
     for network in networks:
         torch.manual_seed(seed)
-        network.embed = lambda words: torch.randn(len(words.traits), 128)  # so that none tie
+        network.embed = lambda _, firsts: torch.randn(len(firsts) - 1, 128)  # so that none tie
         sum(one.sin().mean() for one in all_scores(network, vectors, lengths)).backward()
     for one, other in zip(*(network.parameters() for network in networks), strict=True):
         torch.testing.assert_close(one.grad, other.grad, atol=1e-4, rtol=1e-3)
