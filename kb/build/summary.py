@@ -9,12 +9,13 @@ from itertools import groupby
 from kb.build import layout
 from kb.build.describing import Described
 from kb.build.fusing import Fused
-from kb.build.judging import Found, record_judgements
+from kb.build.judging import record_judgements
 from kb.build.linking import Linked
 from kb.build.manifest import Manifest, write_manifest
 from kb.build.parsing import write_parse_index
 from kb.build.records import Classified
 from kb.build.settings import Build
+from kb.judgements.resolving import Bearer
 from kb.rdf.description import write_description
 from kb.schemas import TABLES
 from kb.shuffle.parquet import write_table
@@ -61,7 +62,7 @@ def draft_manifest(
     linked: list[Linked],
     fused: list[Fused],
     described: list[Described],
-    bearers: Found = (),
+    bearers: Iterable[frozenset[Bearer]] = (),  # Beam checks this, and 2.77 cannot read an alias
 ) -> None:
     """Write the build's description and its own manifest, which publishing then copies."""
     shards = sorted(shards, key=lambda shard: shard.order)
