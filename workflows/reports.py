@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from kb.rdf.prefixes import property_term
 from relext_core import storage
 from relext_core.console import printable
 from relext_core.progress import counted, listed
-from relext_core.text.namespaces import USUAL
 from workflows.settings import BuildRequest
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def misnamed_relations(sparql: str, manifest: Manifest) -> Iterator[str]:
         for label, iri in manifest.properties.items():
             is_own = iri == f"{manifest.base_iri}relation/{name}"
             if label.replace(" ", "_") == name and not is_own:
-                term = re.sub(f"^<{USUAL['wdt']}(.*)>$", r"wdt:\1", f"<{iri}>")
+                term = property_term(iri)
                 yield f'rel:{name} matches nothing here. For "{label}", write {term}.'
 
 

@@ -11,13 +11,13 @@ from kb.build.settings import Build
 from kb.entities.namings import crowded_ids, entities_of, namings_of
 from kb.rdf import turtle
 from kb.schemas import NAMINGS
-from kb.shuffle.exchange import Exchange, Keyed
+from kb.shuffle.exchange import BY_ID, Exchange
 from kb.shuffle.parquet import write_table
 from kb.shuffle.partitions import PartitionedFile, PartitionWriter, Rows
 from relext_core.schemas import concat
 from relext_core.text import strings
 
-BY_ENTITY = Exchange((Keyed(lambda batch: strings.hashes(batch["id"])),), fewer_bits=2)
+BY_ENTITY = Exchange((BY_ID,), fewer_bits=2)
 
 
 def write_namings(

@@ -21,7 +21,7 @@ from kb.entities.profiles import acronym_profiles, profiled_labels, profiles_of
 from kb.entities.relinking import Links, ruled_out
 from kb.facts.constraints import apply_relations
 from kb.schemas import LINKS, PROFILES
-from kb.shuffle.exchange import Exchange, Keyed
+from kb.shuffle.exchange import BY_ID, Exchange
 from kb.shuffle.parquet import parquet_reader
 from kb.shuffle.partitions import (
     MOST_RANGE_BITS,
@@ -39,7 +39,7 @@ from relext_core.schemas import concat
 from relext_core.storage.fingerprints import fingerprint, of_stage
 from relext_core.text import strings
 
-BY_NAME = Exchange((Keyed(lambda batch: strings.hashes(batch["id"])),), fewer_bits=1)
+BY_NAME = Exchange((BY_ID,), fewer_bits=1)
 _LEAST_VOTE = 0.5  # or --min-confidence, if that is lower
 
 

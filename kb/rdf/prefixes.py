@@ -1,5 +1,7 @@
 """A knowledge base's namespaces are named here."""
 
+import re
+
 from relext_core.text.namespaces import USUAL
 
 
@@ -14,3 +16,9 @@ def prefixes(base: str) -> dict[str, str]:
         "kb": "schema",
     }
     return USUAL | {prefix: f"{base}{name}/" for prefix, name in own.items()}
+
+
+def property_term(iri: str) -> str:
+    """Return a property's IRI as Turtle and SPARQL write it, with a prefix if it is Wikidata's."""
+    found = re.fullmatch(re.escape(USUAL["wdt"]) + r"(P\d+)", iri)
+    return f"wdt:{found[1]}" if found else f"<{iri}>"

@@ -1,6 +1,5 @@
 """Ids and labels become RDF terms here, written as Turtle and SPARQL write them."""
 
-import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from kb.entities.literals import DATATYPES, are_literals, matching_ids
-from kb.rdf.prefixes import prefixes
+from kb.rdf.prefixes import prefixes, property_term
 from relext_core.kernels.jit import kernel, u
 from relext_core.text import strings
 from relext_core.text.namespaces import USUAL
@@ -92,17 +91,10 @@ def relation_terms(labels: pa.Array, properties: Mapping[str, str]) -> pa.Array:
         encoded.dictionary.to_pylist(), term_names(encoded.dictionary).to_pylist(), strict=True
     )
     terms = [
-        _short(properties[label]) if label in properties else f"rel:{name}" for label, name in names
+        property_term(properties[label]) if label in properties else f"rel:{name}"
+        for label, name in names
     ]
     return pa.array(terms, pa.string()).take(encoded.indices)
-
-
-def _short(iri: str) -> str:
-    return (
-        "wdt:" + found[1]
-        if (found := re.fullmatch(re.escape(USUAL["wdt"]) + r"(P\d+)", iri))
-        else f"<{iri}>"
-    )
 
 
 def id_of(iri: str, base: str) -> str:

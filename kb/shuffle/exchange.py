@@ -23,6 +23,7 @@ from kb.shuffle.partitions import (
     scatter,
     subdivide,
 )
+from relext_core.text import strings
 
 _SLICE_BUCKETS = 8  # a slice holds as many rows as this many final buckets
 
@@ -32,6 +33,9 @@ class Keyed(NamedTuple):
 
     hashes_of: Callable[[pa.RecordBatch], ndarray]
     columns: list[str] | None = None
+
+
+BY_ID = Keyed(lambda batch: strings.hashes(batch["id"]))
 
 
 class Inbound(NamedTuple):

@@ -6,10 +6,13 @@ No operation is fused with another or reordered, so every processor gives the sa
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
+from numpy import float32, ndarray
 
+from relext_core.kernels.jit import inline
 from relext_core.kernels.simd import VectorType, address, pick, spread
 
 FLOATS = 32
@@ -86,3 +89,16 @@ _overload(operator.sub, ir.IRBuilder.fsub)
 _overload(operator.mul, ir.IRBuilder.fmul)
 maximum = _lane_wise(greater)
 lane_sum, lane_maximum = _across_lanes(ir.IRBuilder.fadd), _across_lanes(greater)
+
+
+@inline
+def moments(values: ndarray, row: int, epsilon: float32) -> tuple[float32, float32]:
+    """Return a row's mean, and one over its standard deviation, as a layer norm takes them."""
+    sums = squares = floats(0)
+    for at in range(0, values.shape[1], FLOATS):
+        some = load_floats(values, row, at)
+        sums, squares = sums + some, squares + some * some
+    share = float32(1) / float32(values.shape[1])
+    mean = lane_sum(sums) * share
+    variance = max(lane_sum(squares) * share - mean * mean, float32(0))
+    return mean, float32(1) / np.sqrt(variance + epsilon)

@@ -1,11 +1,11 @@
 """A linear layer in 8-bit integers. Each row has its own scale, so no row depends on another."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32, ndarray
 
-from relext_core.kernels.jit import aligned, kernel, u
+from relext_core.kernels.jit import aligned, inline, kernel, u
 from relext_core.kernels.simd_floats import (
     FLOATS,
     floats,
@@ -34,28 +34,36 @@ class Bytes(NamedTuple):
     steps: ndarray  # what one step of each input's bytes is worth
 
 
+@inline
+def _scaled(values: ndarray, factors: ndarray | None, row: int, at: int) -> Any:
+    if factors is None:  # Numba compiles each case apart
+        return load_floats(values, row, at)
+    return load_floats(values, row, at) * load_floats(factors, 0, at)
+
+
 @kernel
-def _round(values: ndarray, factors: ndarray, table: ndarray, steps: ndarray) -> None:
+def _round(values: ndarray, factors: ndarray | None, table: ndarray, steps: ndarray) -> None:
     for row in range(len(values)):
         peaks = floats(1e-6)
         for at in range(0, values.shape[1], FLOATS):
-            some = load_floats(values, row, at) * load_floats(factors, 0, at)
+            some = _scaled(values, factors, row, at)
             peaks = maximum(peaks, maximum(some, floats(0) - some))
         steps[row] = lane_maximum(peaks) / float32(LARGEST)
         scale = floats(float32(1) / steps[row])
         for at in range(0, values.shape[1], FLOATS):
-            some = load_floats(values, row, at) * load_floats(factors, 0, at)
-            store_bytes(some * scale, table, row, at)
+            store_bytes(_scaled(values, factors, row, at) * scale, table, row, at)
+
+
+def _padded(values: ndarray) -> ndarray:
+    spare = -values.shape[1] % FLOATS
+    return np.pad(values, [(0, 0), (0, spare)]) if spare else values
 
 
 def bytes_of(values: ndarray, factors: ndarray | None = None) -> Bytes:
     """Round rows of floats, each by its largest value, after scaling any columns by `factors`."""
-    factors = (np.ones(values.shape[1], float32) if factors is None else factors)[None]
-    if spare := -values.shape[1] % FLOATS:
-        values, factors = (np.pad(one, [(0, 0), (0, spare)]) for one in (values, factors))
-    rows = np.arange(len(values))[:, None]
+    values, rows = _padded(values), np.arange(len(values))[:, None]
     inputs = Bytes(np.empty(values.shape, np.uint8), rows, np.empty(len(rows), float32))
-    _round(values, factors, inputs.table, inputs.steps)
+    _round(values, None if factors is None else _padded(factors[None]), inputs.table, inputs.steps)
     return inputs
 
 

@@ -18,6 +18,7 @@ class Kind:
     description: str  # the JSON file with what it needs besides its weights
     scorer: str  # takes a `Stored` and a `Compute`, and returns a `Scorer`
     trainer: str = ""  # takes a `Setup`, and returns a `Trainer`; the kind's name is then a preset
+    student: str = ""  # its `Network`, if a teacher can teach it
     variant: str = ""  # the dataclass of the settings that --variant changes
     libraries: tuple[str, ...] = ()  # that remote workers must install for it
     parses: bool = False  # whether it needs the spaCy model that its description names
@@ -30,9 +31,15 @@ MIXCNN, DEEP, ENCODER, ANSWERS = "mixcnn", "deep", "encoder", "answers"
 _TORCH = "torch>=2.16"
 KINDS = {
     MIXCNN: Kind(
-        description="vocabulary.json", scorer="relext_core.models.mixcnn.folded:FoldedScorer"
+        description="vocabulary.json",
+        scorer="relext_core.models.mixcnn.folded:FoldedScorer",
+        student="relext_core.models.mixcnn.network:MixCNN",
     ),
-    DEEP: Kind(description="vocabulary.json", scorer="relext_core.models.deep.scorer:DeepScorer"),
+    DEEP: Kind(
+        description="vocabulary.json",
+        scorer="relext_core.models.deep.scorer:DeepScorer",
+        student="relext_core.models.deep.network:DeepStudent",
+    ),
     ENCODER: Kind(
         description="encoder.json",
         scorer="relext_core.models.teacher.scorer:TeacherScorer",

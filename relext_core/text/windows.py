@@ -194,3 +194,9 @@ def join_windows(parts: Sequence[Windows]) -> Windows:
         part._replace(bounds=part.bounds + at) for part, at in zip(parts, starts, strict=False)
     ]
     return Windows(*map(np.concatenate, zip(*moved, strict=True)))
+
+
+def spaced_windows(windows: Windows, count: int) -> Windows:
+    """Return at most `count` of the windows, evenly spaced."""
+    total = len(windows.bounds)
+    return take_windows(windows, np.arange(0, total, total // count + 1))

@@ -19,6 +19,7 @@ from relext_core.progress import Advance
 from relext_core.reading.annotated import Annotated
 from relext_core.settings import DocumentSchedule
 from relext_core.training.curriculum import Antecedents, Batch, Cells, Facts
+from relext_core.training.heap import Heap
 
 
 def _table(network: DocumentNetwork, cells: Cells, like: Tensor) -> Tensor:
@@ -126,6 +127,7 @@ def fit_documents(
         groups, betas=(0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
     )
     network.train()
+    heap = Heap()
     for step, batch in enumerate(batches, start=1):
         rate = schedule.learning_rate * min(30 * step / total, 1, 1.6 - 1.55 * step / total)
         for group in optimiser.param_groups:
@@ -136,6 +138,7 @@ def fit_documents(
             optimiser.step()
         with torch.no_grad():
             foreach.lerp_(averaged, weights, min(1, 20 / step))  # type: ignore[arg-type]
+        heap.trim_if_due()
         advance(step, "")
     return average
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,19 +15,16 @@ from torch import Tensor
 
 from relext_core.evaluation.calibration import calibrate, measured
 from relext_core.models.card import Card, Origin
-from relext_core.models.deep.network import DeepStudent
 from relext_core.models.devices import device_named
-from relext_core.models.kinds import DEEP, ENCODER, KINDS, Compute
+from relext_core.models.kinds import ENCODER, KINDS, Compute
 from relext_core.models.loading import scorer_of
 from relext_core.models.losses import distillation_loss, loss_of
-from relext_core.models.mixcnn.folded import feature_steps
-from relext_core.models.mixcnn.network import MixCNN
 from relext_core.models.network import Network
 from relext_core.models.stored import Stored
 from relext_core.progress import Reporter, listed
 from relext_core.settings import Recipe, Schedule, Teaching
 from relext_core.text.vectors import Vectors
-from relext_core.text.windows import Windows, join_windows, take_windows, windows_of
+from relext_core.text.windows import Windows, join_windows, spaced_windows, take_windows, windows_of
 from relext_core.training.examples import Examples, Trainer
 from relext_core.training.loop import Loss, fit, steps_of
 
@@ -162,7 +160,7 @@ def train_teacher(examples: Examples, teaching: Teaching, run: Run) -> Stored:
         )
     card = Card(kind=ENCODER, classes=examples.classes, origin=run.origin)
     model = Stored(
-        card, arrays_of(network, _sample(windows, 200)), description_of(network, tokeniser)
+        card, arrays_of(network, spaced_windows(windows, 200)), description_of(network, tokeniser)
     )
     return calibrated(model, examples.pairs.filter(examples.held_out), run.device)
 
@@ -174,7 +172,7 @@ def student_trainer(setup: Setup) -> Trainer:
     windows = windows_of(examples.pairs, vectors.vocabulary, recipe.shape, types)
     origin = replace(card.origin, soft_labels=len(soft_labels.scores) if soft_labels else 0)
     card = replace(card, shape=recipe.shape, origin=origin)
-    kind, extra = DeepStudent if card.kind == DEEP else MixCNN, None
+    kind, extra = resolve_name(KINDS[card.kind].student), None
     if soft_labels and recipe.teaching:
         temperature = recipe.teaching.temperature
 
@@ -186,7 +184,7 @@ def student_trainer(setup: Setup) -> Trainer:
 
     def trained(name: str, hold_out: bool) -> Stored:
         with seeded(run):
-            network: Any = fitted(
+            network = fitted(
                 kind(recipe, vectors.rows, len(types), len(classes)),
                 examples,
                 windows,
@@ -196,7 +194,7 @@ def student_trainer(setup: Setup) -> Trainer:
                 hold_out=hold_out,
                 extra=extra,
             )
-        arrays = network.arrays() if card.kind == DEEP else arrays_of_mixcnn(network, windows)
+        arrays = network.stored_arrays(windows)
         arrays["characters"] = vectors.vocabulary.characters
         return Stored(card, arrays, orjson.dumps(vectors.vocabulary.pieces))
 
@@ -216,23 +214,3 @@ def train(
         whole = trained("Training on all pairs", False)
         model = replace(whole, card=model.card, outcomes=model.outcomes)
     return model
-
-
-def _sample(windows: Windows, count: int) -> Windows:
-    return take_windows(
-        windows, np.arange(0, len(windows.bounds), len(windows.bounds) // count + 1)
-    )
-
-
-def arrays_of_mixcnn(network: MixCNN, windows: Windows) -> dict[str, ndarray]:
-    """Return the weights, and the ranges that folding needs."""
-    arrays = network.arrays()
-    arrays["feature_steps"] = feature_steps(arrays)
-    if network.hidden is not None:
-        peaks = [1e-3]
-        with network.hidden.register_forward_hook(
-            lambda _, __, out: peaks.append(out.max().item())
-        ):
-            network.scores(_sample(windows, 5000))
-        arrays["largest_hidden"] = np.array([2 * max(peaks)], np.float32)
-    return arrays

@@ -40,7 +40,7 @@ class DeepStudent(Network):
         with torch.autocast(self.vectors.device.type, enabled=False):  # each layer casts itself
             return class_scores(self.operations, windows, traits)
 
-    def arrays(self) -> dict[str, ndarray]:
+    def stored_arrays(self, windows: Windows) -> dict[str, ndarray]:
         """Return the weights and the word vectors as they are stored."""
         tensors = self.operations.state_dict() | {"vectors": self.vectors}
         return {name: value.cpu().numpy().astype(np.float16) for name, value in tensors.items()}

@@ -7,40 +7,28 @@ from typing import Any
 import numpy as np
 from numpy import float32, ndarray
 
-from relext_core.kernels.jit import aligned, inline, kernel, u
+from relext_core.kernels.jit import aligned, kernel, u
 from relext_core.kernels.simd import store
 from relext_core.kernels.simd_floats import (
     FLOATS,
     floats,
-    lane_sum,
     load_floats,
     maximum,
+    moments,
     store_bytes,
 )
 from relext_core.models.document.steps import NORMAL_LIMIT
 from relext_core.models.int8 import LARGEST, ZERO, Bytes, Int8Layer, bytes_of
 
 _STEP = float32(NORMAL_LIMIT / LARGEST)
-
-
-@inline
-def _moments(values: ndarray, row: int) -> tuple[float32, float32]:
-    """Return a row's mean, and one over its standard deviation."""
-    sums = squares = floats(0)
-    for at in range(0, values.shape[1], FLOATS):
-        some = load_floats(values, row, at)
-        sums, squares = sums + some, squares + some * some
-    share = float32(1) / float32(values.shape[1])
-    mean = lane_sum(sums) * share
-    variance = max(lane_sum(squares) * share - mean * mean, float32(0))
-    return mean, float32(1) / np.sqrt(variance + float32(1e-5))
+_EPSILON = float32(1e-5)  # PyTorch's, in a layer norm
 
 
 @kernel
 def _normalise(values: ndarray, out: ndarray) -> None:
     zero, low = floats(0), floats(-NORMAL_LIMIT)
     for row in range(len(values)):
-        mean, scale = _moments(values, row)
+        mean, scale = moments(values, row, _EPSILON)
         for at in range(0, values.shape[1], FLOATS):
             some = (load_floats(values, row, at) - floats(mean)) * floats(scale)
             store(zero - maximum(zero - maximum(some, low), low), out, row, at)
@@ -51,7 +39,7 @@ def _neighbours(values: ndarray, runs: ndarray, dilation: int, out: Bytes) -> No
     """Round the normalised rows. The table's last row, of zeros, stands for no neighbour."""
     count = len(values)
     for row in range(count):
-        mean, scale = _moments(values, row)
+        mean, scale = moments(values, row, _EPSILON)
         for at in range(0, values.shape[1], FLOATS):
             some = (load_floats(values, row, at) - floats(mean)) * floats(scale / _STEP)
             store_bytes(some, out.table, row, at)

@@ -8,11 +8,12 @@ from torch.nn import functional
 
 from relext_core.models.dropout import drop, hide_types
 from relext_core.models.mixcnn.convolutions import mentions_in_context, strongest_responses
+from relext_core.models.mixcnn.folded import feature_steps
 from relext_core.models.network import Network
 from relext_core.models.stored import Stored
 from relext_core.settings import Dropout, Recipe
 from relext_core.text.pieces import PADDING
-from relext_core.text.windows import TAGS, Windows, trait_rows
+from relext_core.text.windows import TAGS, Windows, spaced_windows, trait_rows
 
 _MARKS = 32  # TAGS, rounded up to suit the matrix kernels
 _NO_DROPOUT = Dropout(vectors=0, words=0, features=0, hidden=0, types=0)
@@ -95,6 +96,19 @@ class MixCNN(Network):
         """Return the weights and the word vectors as they are stored."""
         arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
         return arrays | {"vectors": self.vectors.cpu().numpy().astype(np.float16)}
+
+    def stored_arrays(self, windows: Windows) -> dict[str, ndarray]:
+        """Return the weights, and the ranges on these windows that folding needs."""
+        arrays = self.arrays()
+        arrays["feature_steps"] = feature_steps(arrays)
+        if self.hidden is not None:
+            peaks = [1e-3]
+            with self.hidden.register_forward_hook(
+                lambda _, __, out: peaks.append(out.max().item())
+            ):
+                self.scores(spaced_windows(windows, 5000))
+            arrays["largest_hidden"] = np.array([2 * max(peaks)], np.float32)
+        return arrays
 
     @classmethod
     def from_stored(cls, model: Stored) -> MixCNN:

@@ -20,6 +20,7 @@ from relext_core.kernels.simd_floats import (
     lane_sum,
     load_floats,
     maximum,
+    moments,
 )
 from relext_core.models.teacher.markers import LONGEST_WINDOW
 from relext_core.models.teacher.smoothing import PEAKS, SmoothedLayer
@@ -74,18 +75,12 @@ def _gelu(values: ndarray) -> None:
 @kernel
 def _add_and_normalise(values: ndarray, residual: ndarray, norm: ndarray, least: float32) -> None:
     """Add to `values` in place, and apply a layer norm whose rows are its gain and its bias."""
-    share = float32(1) / float32(values.shape[1])
     for row in range(len(values)):
-        sums = squares = floats(0)
         for at in range(0, values.shape[1], FLOATS):
-            some = load_floats(values, row, at) + load_floats(residual, row, at)
-            store(some, values, row, at)
-            sums, squares = sums + some, squares + some * some
-        mean = lane_sum(sums) * share
-        variance = max(lane_sum(squares) * share - mean * mean, float32(0))
-        scale = floats(float32(1) / np.sqrt(variance + least))
+            store(load_floats(values, row, at) + load_floats(residual, row, at), values, row, at)
+        mean, scale = moments(values, row, least)
         for at in range(0, values.shape[1], FLOATS):
-            some = (load_floats(values, row, at) - floats(mean)) * scale
+            some = (load_floats(values, row, at) - floats(mean)) * floats(scale)
             store(some * load_floats(norm, 0, at) + load_floats(norm, 1, at), values, row, at)
 
 

@@ -14,7 +14,6 @@ from relext_core.settings import PRESETS
 from relext_core.text.windows import take_windows, windows_of
 from relext_core.training.adapting.fitting import last_layer
 from relext_core.training.adapting.labels import Labels
-from relext_core.training.trainers import arrays_of_mixcnn
 
 _BATCH = 128  # pairs
 
@@ -63,7 +62,7 @@ class PairLearner:
         """Return the arrays that have changed: the output layer's, or the `whole` network's."""
         self.network.output = self.last[0]  # type: ignore[assignment]
         if whole:
-            return arrays_of_mixcnn(self.network, self._windows)
+            return self.network.stored_arrays(self._windows)
         return {
             name: one for name, one in self.network.arrays().items() if name.startswith("output")
         }

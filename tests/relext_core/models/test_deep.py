@@ -42,9 +42,10 @@ def test_it_scores_as_pytorch_does_and_the_same_in_any_batch(folder, sentences, 
     card, pairs = (stored := load(folder)).card, pairs_of(sentences)
     sizes = stored.arrays["vectors"], len(card.types), len(card.classes)
     network = DeepStudent(Recipe(shape=card.shape), *sizes).eval()
-    scorer = DeepScorer(replace(stored, arrays=stored.arrays | network.arrays()))
     vocabulary = Vocabulary(orjson.loads(stored.description), stored.arrays["characters"])
-    expected = network.scores(windows_of(pairs, vocabulary, card.shape, card.types))
+    windows = windows_of(pairs, vocabulary, card.shape, card.types)
+    scorer = DeepScorer(replace(stored, arrays=stored.arrays | network.stored_arrays(windows)))
+    expected = network.scores(windows)
     assert scorer(pairs) == pytest.approx(expected, abs=0.05 * float(np.abs(expected).max()))
     assert (scorer(pairs[-1:]) == scorer(pairs)[-1:]).all()
 
