@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import forked
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -158,9 +159,16 @@ def build(
     return kb.open(out)
 
 
-def start_build(corpus, model, out, *more, **options):
-    command = [*LUIGI, "BuildKB", "--corpus", corpus, "--model", model, "--out", out, *more]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+def _build_command(corpus, model, out, *more):
+    return [*LUIGI, "BuildKB", "--corpus", corpus, "--model", model, "--out", out, *more]
+
+
+def start_build(*words, **options):
+    return subprocess.Popen(_build_command(*words), stderr=subprocess.PIPE, text=True, **options)
+
+
+def run_build(*words, **options):
+    return forked.run(_build_command(*words), **options)
 
 
 def rows_of(table, without=()):

@@ -4,9 +4,11 @@ import csv
 import gzip
 import os
 import re
+import shlex
 import subprocess
 import sys
 
+import forked
 import pytest
 import requests
 from support import BIN, EXAMPLE, ROOT, build, read
@@ -18,6 +20,9 @@ RUNNABLE = [page for page in PAGES if page.name not in _NOT_RUNNABLE]
 COMMAND = re.compile(r"(\w+=\S+ )?(relext|luigi|python|pip|make|docker|gcloud|\.) ")
 # What needs a registry, a cloud or Docker. `make` is what runs this test.
 NOT_RUN = re.compile(r"pip |python -m spacy download|make |docker |gcloud |\. \.venv")
+# The first pages that a user follows get new processes, as does all that needs a shell.
+FIRST_PAGES = "README.md", "tutorial.md"
+PLAIN = re.compile(r"(relext|luigi) ([\w ./:,=-]|'[^']*')*")
 # Stand-ins for what a page takes for granted.
 CHANGES = {
     "/shared/": "$PWD/",
@@ -103,15 +108,22 @@ def run_server(command, **settings):
 
 @pytest.mark.downloads
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_the_examples_run(page, folder, hasty, request):
+def test_the_examples_run(page, folder, hasty, request, monkeypatch):
     examples, text = list(examples_in(page)), page.read_text(encoding="utf-8")
     assert examples
     if "spacy download" in text:
         pytest.importorskip("en_core_web_sm")
     bucket = "s3://my-bucket" in text and request.getfixturevalue("s3_bucket").url
-    env = {"PATH": f"{folder}/bin:{BIN}:{os.environ['PATH']}"}
-    settings = {"cwd": folder, "env": os.environ | env, "text": True}
+    monkeypatch.setenv("PATH", f"{folder}/bin:{BIN}", os.pathsep)
+    settings = {"cwd": folder, "text": True}
     programs = set()
+
+    def run(command):
+        if PLAIN.fullmatch(command) and page.name not in FIRST_PAGES:
+            program, *words = shlex.split(command)
+            return forked.run([BIN / program, *words], folder)
+        return subprocess.run(command, shell=True, capture_output=True, **settings)
+
     for language, code in examples:
         if language == "python":
             subprocess.run([sys.executable, "-c", code], check=True, **settings)
@@ -125,7 +137,7 @@ def test_the_examples_run(page, folder, hasty, request):
             programs.add(found[1])
             continue
         if re.search("--runner|ReproducePapers|--student", code):  # other tests run these
-            helped = subprocess.run(f"{code} --help", shell=True, capture_output=True, **settings)
+            helped = run(f"{code} --help")
             flags = set(re.findall(r"--[\w-]+", re.sub('".*"', "", code))) - {
                 "--module",
                 "--workers",
@@ -135,7 +147,7 @@ def test_the_examples_run(page, folder, hasty, request):
         if "relext serve" in code:
             run_server(code, **settings)
         elif not NOT_RUN.match(code):
-            done = subprocess.run(code, shell=True, capture_output=True, **settings)
+            done = run(code)
             assert done.returncode == 0, f"{code}\n{done.stderr}"
             assert not re.search("Traceback|Warning", done.stderr), done.stderr
     if programs:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from fake_dataflow import FakeDataflow
 from servers import serving, wait_for
-from support import EXAMPLE, ROOT, build, rows_of, start_build
+from support import EXAMPLE, ROOT, build, rows_of, run_build, start_build
 
 import kb
 from pipelines import worker
@@ -33,10 +33,10 @@ def fake(tmp_path):
 
 @pytest.fixture
 def submit(fake, gcs_bucket, model_folder):
-    def submit(*more, text=None, flags=""):
+    def submit(*more, text=None, flags="", start=run_build):
         if not storage.stat(corpus := f"{gcs_bucket}/corpus.txt"):
             storage.write_bytes(corpus, text or CORPUS.read_bytes())
-        return start_build(
+        return start(
             corpus, model_folder, f"{gcs_bucket}/kb", "--runner", "dataflow",
             f"--beam-args={WHERE} {fake.flags} {flags}", *more,
         )  # fmt: skip
@@ -46,7 +46,7 @@ def submit(fake, gcs_bucket, model_folder):
 
 def test_a_job_needs_only_what_was_staged(submit, fake, gcs_bucket, model_folder, write, tmp_path):
     fake.outages, aliases = 1, write("Intel,Intel Corporation\n", "aliases.csv")
-    said = submit("--aliases", aliases).communicate()[1]
+    said = submit("--aliases", aliases).stderr
     assert "Built" in said, said
     assert "Traceback" not in said
     assert fake.polls > fake.outages
@@ -55,13 +55,13 @@ def test_a_job_needs_only_what_was_staged(submit, fake, gcs_bucket, model_folder
     remote = kb.open(f"{gcs_bucket}/kb")
     assert rows_of(remote.facts(), ["source"]) == rows_of(local.facts(), ["source"])
     assert remote.manifest.counts == local.manifest.counts
-    assert "up to date" in submit("--aliases", aliases).communicate()[1]
+    assert "up to date" in submit("--aliases", aliases).stderr
     assert len(fake.jobs) == 1
 
 
 def test_a_failed_job_says_why_and_publishes_nothing(submit, gcs_bucket):
     process = submit(text=b"<e1>a\n<e1>b", flags="--s3_secret_access_key=hunter2")
-    said = process.communicate()[1]
+    said = process.stderr
     assert process.returncode == 1
     assert said.splitlines()[-1].startswith("Error: Every row of gs://"), said
     assert "Traceback" not in said
@@ -74,7 +74,7 @@ def test_an_interrupt_cancels_the_job_even_before_its_id_is_known(submit, fake, 
     fake.works = False
     if not answered:
         fake.answering.clear()
-    process = submit()
+    process = submit(start=start_build)
     wait_for(lambda: fake.polls if answered else fake.jobs)
     process.send_signal(how)
     said = process.communicate()[1]

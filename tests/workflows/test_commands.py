@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 
+import forked
 import pytest
 from servers import free_port, wait_for
 from support import BIN, BORN, EXAMPLE, start_build
@@ -16,16 +17,16 @@ BUILD = "luigi --module workflows BuildKB"
 
 
 @pytest.fixture
-def run(tmp_path, hasty):
-    def run(command, status=0):
+def run(tmp_path, hasty, monkeypatch):
+    monkeypatch.setenv("PYTHONUTF8", "1")
+
+    def run(command, status=0, is_new=False):
         program, *arguments = shlex.split(command)
-        done = subprocess.run(
-            [BIN / program, *arguments],
-            cwd=tmp_path,
-            capture_output=True,
-            encoding="utf-8",
-            env=os.environ | {"PYTHONUTF8": "1"},
-        )
+        words = [BIN / program, *arguments]
+        if is_new or program == "python":
+            done = subprocess.run(words, cwd=tmp_path, capture_output=True, encoding="utf-8")
+        else:
+            done = forked.run(words, tmp_path)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
@@ -35,7 +36,7 @@ def run(tmp_path, hasty):
 
 @pytest.mark.downloads
 def test_the_example_builds_from_anywhere_and_only_once(run, tmp_path):
-    said = run(BUILD).stderr
+    said = run(BUILD, is_new=True).stderr
     assert "Trained" in said
     assert "WARNING" not in said
     assert "born_in" in run(said[said.index("relext query") :].replace("LIMIT 10", "")).stdout

@@ -1,6 +1,7 @@
 import re
 import subprocess
 
+import forked
 import numpy as np
 import pytest
 from support import EXAMPLE, LUIGI, read
@@ -32,7 +33,7 @@ def test_the_small_version_runs_and_resumes(word2vec, write, tmp_path):
     command = [*LUIGI, "ReproducePapers", "--data", "data", "--small", "--vectors", word2vec]
 
     def run(*more):
-        return subprocess.run([*command, *more], cwd=tmp_path, capture_output=True, text=True)
+        return forked.run([*command, *more], tmp_path)
 
     first = run()
     assert first.stderr.count("Trained") == 15, first.stderr

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 
+import forked
 import psutil
 import pytest
 import requests
@@ -58,7 +59,7 @@ def luigi(write, tmp_path, hasty):
     write("\n".join((EXAMPLE / "train.tsv").read_text("utf-8").split("\n")[:150]), TRAINING[1])
 
     def run(*words, status=0):
-        done = subprocess.run([*LUIGI, *words], cwd=tmp_path, capture_output=True, text=True)
+        done = forked.run([*LUIGI, *words], tmp_path)
         assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
         return done.stderr
 

@@ -6,7 +6,7 @@ import os
 import shutil
 
 import pytest
-from support import BORN, EXAMPLE, Remarks, build, contents, read, start_build
+from support import BORN, EXAMPLE, Remarks, build, contents, read, run_build
 
 import kb
 from kb.build import cleanup, publish
@@ -36,13 +36,13 @@ def names(pattern):
 def test_an_emptied_folder_is_refused_until_it_is_allowed(corpus, model_folder, tmp_path):
     before = contents(build(corpus, model_folder, out := tmp_path / "kb"))
     shutil.rmtree(corpus / "b/c")
-    refused = start_build(corpus, model_folder, out)
-    said = refused.communicate()[1]
+    refused = run_build(corpus, model_folder, out)
+    said = refused.stderr
     assert (refused.returncode, f"left in {corpus}/b:" in said, "--allow-missing" in said) == (1, True, True)  # fmt: skip
     assert contents(kb.open(out)) == before
-    said = start_build(corpus, model_folder, out, "--allow-missing").communicate()[1]
+    said = run_build(corpus, model_folder, out, "--allow-missing").stderr
     assert "Gone since the last build: 2 files." in said
-    assert "up to date" in start_build(corpus, model_folder, out).communicate()[1]
+    assert "up to date" in run_build(corpus, model_folder, out).stderr
 
 
 def test_half_may_go_and_more_only_if_it_is_replaced(corpus, gone, write):
@@ -155,7 +155,7 @@ def test_a_new_file_keeps_the_model_of_seed_facts_until_asked(write, word2vec, h
 
     def run(*more):
         options = ["--seed-facts", "facts.tsv", "--vectors", word2vec, *more]
-        return start_build("corpus", "", "kb", *options, cwd=tmp_path).communicate()[1]
+        return run_build("corpus", "", "kb", *options, cwd=tmp_path).stderr
 
     assert "Trained" in run()
     write(BORN.format("Zed", "Oslo"), "corpus/b.txt")
