@@ -6,6 +6,7 @@ A model that the folder MODELS already holds is not trained again.
 """
 
 import argparse
+import csv
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from relext_core.models.model import Model
 from relext_core.models.stored import load
 from relext_core.settings import ReadOptions, TrainOptions
 from relext_core.text.windows import windows_of
+from relext_core.training.augment import parts_of
 from relext_core.training.job import Training
 from relext_core.training.stages import run_stages
 
@@ -71,6 +73,20 @@ def describe(folder, test, metric):
         yield str(error)
 
 
+def with_transfer(job, data, folder):
+    """Add Wikipedia's pairs of the common nouns that the training file marks."""
+    parts = parts_of(job.dataset().pairs, 0)
+    nouns = sorted({name for one in parts for name in (one.first, one.second) if name.islower()})
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(path := folder / "nouns.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([name] for name in ["name", *nouns])
+    return replace(
+        job,
+        options=replace(job.options, transfer=str(data / "wikipedia")),
+        corpus_reading=ReadOptions(entities=str(path), max_distance=6),
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
@@ -79,6 +95,7 @@ def main():
     parser.add_argument("--seeds", default="0")
     parser.add_argument("--preset", default="standard")
     parser.add_argument("--student", default="mixcnn")
+    parser.add_argument("--transfer", action="store_true")
     args = parser.parse_args()
     kind = args.preset if args.student == "mixcnn" else f"{args.student}-{args.preset}"
     for name in args.only.split(","):
@@ -87,6 +104,8 @@ def main():
         for seed in map(int, args.seeds.split(",")):
             options = TrainOptions(preset=args.preset, student=args.student, seed=seed)
             job = Training(data=str(args.data / train), reading=ReadOptions(), options=options)
+            if args.transfer:
+                job = with_transfer(job, args.data, args.models)
             folder, start = str(args.models / f"{name}-{kind}-{seed}"), time.perf_counter()
             if not job.is_done(folder):
                 run_stages(job, folder, Terminal())

@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from kb.build import progress
@@ -60,6 +61,14 @@ class Places:
     parses: bool = False  # whether the model needs spaCy
 
 
+class _Options(PipelineOptions):
+    """Beam parses its options anew for each view, hundreds of times while a graph is made."""
+
+    @lru_cache(maxsize=64)  # noqa: B019
+    def view_as(self, cls: type) -> Any:
+        return super().view_as(cls)
+
+
 class Runner:
     """This runs a graph on threads, because Beam's own local workers listen on every interface."""
 
@@ -80,7 +89,7 @@ class Runner:
         """Return Beam's options: --beam-args override `defaults`, and `forced` overrides both."""
         # The list also keeps Beam from reading Luigi's command line.
         flags = [f"--runner={self.name}", "--no_save_main_session", *defaults, *self._given]
-        return PipelineOptions([*flags, *forced])
+        return _Options([*flags, *forced])
 
     def option(self, name: str) -> Any:
         """Return the value that Beam reads for one option from --beam-args, or its default."""

@@ -70,7 +70,9 @@ class ShardHandler(ModelHandler):
             threads = max(1, round(self._threads * shard.size / size))
             return classify_shard(shard, self._build, model, threads)
 
-        return _on_threads(classify, sorted(batch, key=lambda shard: -shard.size), self._threads)
+        with model.replicated(self._threads) as model:
+            largest_first = sorted(batch, key=lambda shard: -shard.size)
+            return _on_threads(classify, largest_first, self._threads)
 
     def batch_elements_kwargs(self) -> dict[str, int]:
         return _batch_sizes(self._threads)

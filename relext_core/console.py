@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, cast
 from relext_core.progress import Advance, Reporter
 
 _LOG_SECONDS, _NOTEBOOK_SECONDS = 15, 0.25
+_SKIPPING_SECONDS = 1  # in which a resumed task passes over its finished parts
 
 
 def printable(text: str) -> str:
@@ -107,13 +108,16 @@ def _in_notebook(name: str, total: int | None) -> Iterator[Advance]:
 
 
 def _logged(name: str, total: int | None) -> Advance:
-    start = last = time.monotonic()
+    start = since = last = time.monotonic()
+    skipped = None
 
     def advance(done: int, note: str) -> None:
-        nonlocal last
-        if total and done and time.monotonic() - last > _LOG_SECONDS:
-            last = time.monotonic()
-            left = (last - start) * (total - done) / done
+        nonlocal since, last, skipped
+        now = time.monotonic()
+        if skipped is None or now - start < _SKIPPING_SECONDS:
+            since, skipped = now, done  # what an earlier run did says nothing of the speed
+        elif total and done > skipped and now - last > _LOG_SECONDS:
+            last, left = now, (now - since) * (total - done) / (done - skipped)
             say(
                 ", ".join(filter(None, [f"{name}: {done / total:.0%}", f"{left:.0f} s left", note]))
             )

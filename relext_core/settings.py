@@ -188,6 +188,13 @@ _FINE_TUNING = Schedule(
     longest_gradient=1.0,
 )
 
+_TEACHING = Teaching(
+    encoder=MINILM,
+    schedule=replace(_FINE_TUNING, enough_examples=20_000),
+    augmented_per_pair=36,
+    most_augmented=200_000,
+    most_transfer=200_000,
+)
 _STANDARD = Recipe(
     shape=Shape(hidden=128),
     schedule=Schedule(
@@ -200,22 +207,14 @@ _STANDARD = Recipe(
         adversarial=0.0,
     ),
     dropout=Dropout(vectors=0.15, words=0.02, features=0.15, hidden=0.0),
-    teaching=Teaching(
-        encoder=MINILM,
-        schedule=replace(_FINE_TUNING, enough_examples=20_000),
-        augmented_per_pair=36,
-        most_augmented=200_000,
-        most_transfer=200_000,
-    ),
+    teaching=_TEACHING,
 )
 _BEST = replace(
     _STANDARD,
-    teaching=Teaching(
+    teaching=replace(
+        _TEACHING,
         encoder="FacebookAI/roberta-base",
         schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
-        augmented_per_pair=36,
-        most_augmented=260_000,
-        most_transfer=60_000,
     ),
 )
 PRESETS = {

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 _local = threading.local()
@@ -22,7 +22,7 @@ def stop_if_cancelled() -> None:
 
 def in_order[A, B](
     function: Callable[[A], B], items: Iterable[A], threads: int, *, ahead: int = 0
-) -> Iterator[B]:
+) -> Generator[B]:
     """Map on threads, at most `ahead` items (by default two a thread) before the consumer.
 
     When it fails or is interrupted, any `in_order` that its threads are running stops too.

@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -29,6 +30,7 @@ os.environ.update(
 )
 WORDS = sorted(set(re.findall(r"\w+|\S", (EXAMPLE / "train.tsv").read_text("utf-8").lower())))
 pytest_plugins = ["buckets"]
+gc.set_threshold(200_000)  # as our commands do: the libraries' objects are many, and no garbage
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -1,6 +1,8 @@
 """Users load a `Model`, which turns pairs or tagged sentences into relations."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from copy import copy
 from functools import partial
 from itertools import batched
 from typing import Any, NamedTuple
@@ -19,12 +21,14 @@ from relext_core.models.decisions import Decisions, decide
 from relext_core.models.evidence import by_role, checked
 from relext_core.models.outcomes import unsure_pairs
 from relext_core.models.raw_text import RawText
+from relext_core.models.replicas import ReplicatedReading
 from relext_core.reading.documents import documents_of
 from relext_core.reading.source import BLOCK_BYTES, Lines, decoded
 from relext_core.reading.text_files import tagged_sentences
 from relext_core.schemas import EXTRACTIONS, MENTIONS, PREDICTIONS, batch_of
 from relext_core.text import strings
 from relext_core.text.entity_types import closest_type
+from relext_core.threads import cores, in_order
 
 Scorer = Callable[[pa.RecordBatch], ndarray]  # a row a pair, a column a class
 
@@ -87,6 +91,7 @@ class Model:
     ) -> None:
         self.card, self.scores, self._teacher = card, scores, teacher
         self._raw_text = raw_text
+        self._replicated: ReplicatedReading | None = None
         self.tuning = tuning or Tuning(card.classes)
         self._relations = pa.array(self.relations, pa.string())
 
@@ -136,14 +141,24 @@ class Model:
         assert self._raw_text
         return self._raw_text
 
+    @contextmanager
+    def replicated(self, threads: int) -> Iterator[Model]:
+        """Yield a copy for this many threads to share, which reads raw text on as many cores."""
+        model = copy(self)
+        model._replicated = ReplicatedReading(self.raw_text, threads)
+        with closing(model._replicated.replicas):
+            yield model
+
+    def _paired(self, batch: Batch, assume_related: bool) -> tuple[Batch, Decisions | None]:
+        if batch.untagged is None:
+            return batch, None
+        return (self._replicated or self.raw_text)(batch, assume_related)
+
     def answer(
         self, batches: Sequence[Batch], *, assume_related: bool = False
     ) -> tuple[list[Batch], pa.RecordBatch, Decisions]:
         """Pair any untagged text, and return the batches, all their pairs and the decisions."""
-        found = [
-            (one, None) if one.untagged is None else self.raw_text(one, assume_related)
-            for one in batches
-        ]
+        found = [self._paired(one, assume_related) for one in batches]
         parts = [batch.pairs for batch, _ in found]
         pairs = pa.concat_batches(parts) if parts[1:] else parts[0]
         if not any(decisions for _, decisions in found):
@@ -193,17 +208,16 @@ class Model:
         if not 0 <= min_confidence <= 1:
             raise RelextError(f"min_confidence must be from 0 to 1, not {min_confidence:g}.")
         self.raw_text.check()
-        batches = []
-        for lines in _in_blocks(texts):
-            documents = documents_of(lines)
-            batch = for_the_model(documents, batch_of(MENTIONS), "")
+
+        def extracted(lines: Lines) -> pa.RecordBatch:
+            batch = for_the_model(documents_of(lines), batch_of(MENTIONS), "")
             _require_sound(batch, "texts", skip_bad)
-            _, rows, numbers = self.extractions(batch)
-            batches.append(
-                rows.append_column("index", numbers).filter(
-                    pc.field("confidence") >= min_confidence
-                )
-            )
+            _, rows, numbers = model.extractions(batch)
+            is_sure = pc.field("confidence") >= min_confidence
+            return rows.append_column("index", numbers).filter(is_sure)
+
+        with self.replicated(cores()) as model:
+            batches = list(in_order(extracted, _in_blocks(texts), cores()))
         return pa.Table.from_batches(batches, EXTRACTIONS.append(pa.field("index", pa.int64())))
 
     def predictions(self, pairs: pa.RecordBatch, decisions: Decisions) -> pa.RecordBatch:

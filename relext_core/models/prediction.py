@@ -1,5 +1,6 @@
 """Write a file's predictions as JSON Lines."""
 
+from contextlib import closing
 from typing import Any, BinaryIO
 
 import orjson
@@ -80,13 +81,17 @@ def write_predictions(
         return batch, _json_lines(model, batch, source)
 
     account, unknown = Account(), set()
-    for batch, lines in in_order(render, read_files(sources, threads=cores()), cores()):
-        out.write(lines)
-        unknown |= model.unknown_types(batch.pairs)
-        room = max(0, _LISTED_REJECTS - account.tally.rows_rejected)
-        for reject in batch.rejects[:room].to_pylist():
-            reporter.remark(f"Rejected {describe_reject(reject)}")
-        account += Account.of(batch)
+    with (
+        model.replicated(cores()) as model,
+        closing(in_order(render, read_files(sources, threads=cores()), cores())) as rendered,
+    ):
+        for batch, lines in rendered:
+            out.write(lines)
+            unknown |= model.unknown_types(batch.pairs)
+            room = max(0, _LISTED_REJECTS - account.tally.rows_rejected)
+            for reject in batch.rejects[:room].to_pylist():
+                reporter.remark(f"Rejected {describe_reject(reject)}")
+            account += Account.of(batch)
     account.require_sound_rows(storage.shown(pattern), alone=True)
     if (rejected := account.tally.rows_rejected) > _LISTED_REJECTS:
         reporter.remark(f"Rejected {rejected:,} rows in all. For each kind: relext check FILE")

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import orjson
@@ -81,6 +82,10 @@ class RawText:
         self._stored = stored if stored.card.document else None
         self._reader: DocumentReader | None = None
         self._loading = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        stored = self._stored or Stored(self._card, {}, b"")
+        return RawText, (stored, self._refusal, self.caps)
 
     @property
     def reader(self) -> DocumentReader:

@@ -57,6 +57,8 @@ def load_identifier_early() -> None:
 
 @lru_cache(maxsize=4096)  # a sentence's small words often recur
 def _lead(text: str) -> float:
+    if _identifier().classify(text)[0] == ENGLISH:  # the usual case, in half the time
+        return 0
     ranking = _identifier().rank(text)
     return next(odds for name, odds in ranking if name != "la") - dict(ranking)[ENGLISH]
 

@@ -4,12 +4,11 @@ import importlib
 import os
 import resource
 import signal
-import sys
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
 import orjson
 
+from relext_core.processes import own_pipes
 from relext_core.reading.parsing.document import MOST_TEXT, Document, Unreadable, too_large
 
 
@@ -31,8 +30,8 @@ def _parsed(parser: str, data: bytes, memory: int) -> Document:
 
 
 def serve() -> None:
-    """Answer each request with a document, through the two pipes that the last arguments name."""
-    requests, answers = (Connection(int(number)) for number in sys.argv[-2:])
+    """Answer each request with a document."""
+    requests, answers = own_pipes()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each thread's buffer would count as memory
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(EOFError, BrokenPipeError):

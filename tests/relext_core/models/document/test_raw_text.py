@@ -2,12 +2,23 @@ import itertools
 import json
 import subprocess
 import sys
+from unittest import mock
 
+import numpy as np
+import psutil
+import pyarrow as pa
 import pytest
+from servers import wait_for
 from support import BIN, BORN, build, contents, train
 
 import workflows
 from relext_core import RelextError, load_model
+from relext_core.mentions.stages import for_the_model
+from relext_core.models import replicas
+from relext_core.models.raw_text import RawText
+from relext_core.reading.documents import documents_of
+from relext_core.reading.source import Lines
+from relext_core.schemas import MENTIONS, batch_of
 
 CURIE = "Marie Curie was a physicist. Curie was born in Warsaw on 7 November 1867."
 GATES = "Zoë’s note: Bill Gates founded Microsoft. Microsoft is based in Redmond, Washington."
@@ -45,6 +56,28 @@ def test_a_text_gives_the_same_in_any_batch_and_from_the_command(wikidata, write
     assert [
         {name: row[name] for name in alone[0]} for row in map(json.loads, said.splitlines())
     ] == alone
+
+
+@pytest.mark.downloads
+def test_another_process_reads_much_text_alike(wikidata, monkeypatch):
+    texts = pa.array([CURIE, GATES])
+    batch = for_the_model(documents_of(Lines(np.arange(2), texts, {})), batch_of(MENTIONS), "")
+    expected = wikidata.extractions(batch)[1]
+    monkeypatch.setattr(replicas, "_BYTES_A_PROCESS", 1)
+    before = set(psutil.Process().children())
+    with (
+        mock.patch.object(RawText, "__call__", autospec=True, side_effect=RawText.__call__) as here,
+        wikidata.replicated(2) as model,
+    ):
+
+        def is_read_elsewhere():
+            here.reset_mock()
+            assert model.extractions(batch)[1] == expected
+            return not here.called
+
+        wait_for(is_read_elsewhere)
+        assert len(set(psutil.Process().children()) - before) == 1
+    assert set(psutil.Process().children()) <= before
 
 
 @pytest.mark.downloads
