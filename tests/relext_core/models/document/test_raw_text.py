@@ -65,10 +65,8 @@ def test_another_process_reads_much_text_alike(wikidata, monkeypatch):
     expected = wikidata.extractions(batch)[1]
     monkeypatch.setattr(replicas, "_BYTES_A_PROCESS", 1)
     before = set(psutil.Process().children())
-    with (
-        mock.patch.object(RawText, "__call__", autospec=True, side_effect=RawText.__call__) as here,
-        wikidata.replicated(2) as model,
-    ):
+    watch = mock.patch.object(RawText, "__call__", autospec=True, side_effect=RawText.__call__)
+    with watch as here, wikidata.replicated(2) as model:
 
         def is_read_elsewhere():
             here.reset_mock()
