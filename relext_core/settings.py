@@ -132,6 +132,7 @@ class Teaching:
     augmented_per_pair: int
     most_augmented: int  # made from the training pairs
     most_transfer: int  # taken from --transfer
+    most_labelled: int = 400_000  # of both kinds; those of --transfer come first
     temperature: float = 2.0
     wide_context: int = 6  # the MixCNN's, where the teacher's answers depend on so much
 
@@ -215,6 +216,8 @@ _BEST = replace(
         _TEACHING,
         encoder="FacebookAI/roberta-base",
         schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
+        most_augmented=260_000,
+        most_labelled=320_000,
     ),
 )
 PRESETS = {
