@@ -115,7 +115,11 @@ def _logged(name: str, total: int | None) -> Advance:
         nonlocal since, last, skipped
         now = time.monotonic()
         if skipped is None or now - start < _SKIPPING_SECONDS:
-            since, skipped = now, done  # what an earlier run did says nothing of the speed
+            since, last, skipped = (
+                now,
+                now,
+                done,
+            )  # an earlier run's work says nothing of speed
         elif total and done > skipped and now - last > _LOG_SECONDS:
             last, left = now, (now - since) * (total - done) / (done - skipped)
             say(

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -9,13 +10,18 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from relext_core.threads import stop_if_cancelled
 
 POLL_SECONDS = 0.2
 _ROOT = __file__.rsplit(os.sep, 2)[0]  # relext need not be installed
-_START = "import sys; sys.path.append(sys.argv[1]); import {} as module; module.serve()"
+# A child takes this very copy of relext, but nothing else from its folder before the usual ones.
+_START = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import relext_core; "
+    "sys.path.append(sys.path.pop(0)); import {} as module; module.serve()"
+)
 # Otherwise glibc returns each batch's arrays to the system, and the next batch faults them in.
 _HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
@@ -67,16 +73,25 @@ def serve() -> None:
         answers.send(function(*requests.recv()))
 
 
+def _ask(child: Child, request: object) -> Any:
+    child.requests.send(request)
+    while not child.answers.poll(POLL_SECONDS):
+        stop_if_cancelled()
+    return child.answers.recv()
+
+
 class Replicas[R]:
     """These are copies of a pure function in children, for the threads of this process to call.
 
-    A call runs here if no child is free, and also if its child fails, so errors are raised here.
+    Once there are children, calls take turns among them and this process. If a child fails, its
+    call and its later turns are this process's, so errors are raised here.
     """
 
     def __init__(self, function: Callable[..., R]) -> None:
         self._function, self._starting = function, threading.Lock()
         self._started: list[tuple[Child, threading.Thread]] = []
-        self._idle: list[Child] = []
+        self._free = SimpleQueue[Child | None]()  # None is a turn in this process
+        self._free.put(None)
 
     def grow_to(self, count: int) -> None:
         """Start children until this many have been started. Nothing waits for them."""
@@ -88,22 +103,33 @@ class Replicas[R]:
                 self._started.append((child, thread))
 
     def _prepare(self, child: Child) -> None:
-        with suppress(EOFError, OSError):
-            self._ask(child, self._function)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])  # `close` may cut this short
+        try:
+            _ask(child, self._function)
+        except EOFError, OSError:
+            self._free.put(None)
+        else:
+            self._free.put(child)
 
-    def _ask(self, child: Child, request: object) -> Any:
-        child.requests.send(request)
-        while not child.answers.poll(POLL_SECONDS):
+    def _turn(self) -> Child | None:
+        while True:
+            with suppress(Empty):
+                return self._free.get(timeout=POLL_SECONDS)
             stop_if_cancelled()
-        answer = child.answers.recv()
-        self._idle.append(child)
-        return answer
 
     def __call__(self, *arguments: Any) -> R:
         """Return the function's result."""
-        with suppress(IndexError, EOFError, OSError):
-            return self._ask(self._idle.pop(), arguments)
-        return self._function(*arguments)
+        if not self._started:
+            return self._function(*arguments)
+        child, answering = self._turn(), None
+        try:
+            if child:
+                with suppress(EOFError, OSError):
+                    answer, answering = _ask(child, arguments), child
+                    return answer
+            return self._function(*arguments)
+        finally:
+            self._free.put(answering)
 
     def close(self) -> None:
         """End the children. No call may be under way."""

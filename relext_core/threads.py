@@ -36,7 +36,11 @@ def in_order[A, B](
             if threads == 1:
                 yield function(item)
                 continue
-            waiting.append(pool.submit(function, item))
+            try:
+                waiting.append(pool.submit(function, item))
+            except RuntimeError:  # pools take no work once the main thread has ended
+                waiting.append(done := Future())
+                done.set_result(function(item))
             if len(waiting) >= (ahead or 2 * threads):
                 yield waiting.popleft().result()
         while waiting:

@@ -1,8 +1,8 @@
 """Run `relext` or `luigi` in a fork of a process that has imported the large libraries.
 
 Importing those is half of a small command's time. Our own modules and Luigi are imported anew, in
-the command's own folder and environment. A test of what is imported, or of signals, needs a real
-process.
+the command's own folder and environment. A test of what is imported, of signals, or of another hash
+seed needs a real process.
 """
 
 import atexit

@@ -32,6 +32,7 @@ from relext_core.threads import cores, in_order
 
 Scorer = Callable[[pa.RecordBatch], ndarray]  # a row a pair, a column a class
 
+_RAW_BLOCK_BYTES = 1 << 20  # a second or two of work, so that the cores end together
 _MOST_SCORES = 1 << 20  # held at once, however many relations there are
 _SENTENCES_AT_ONCE = 16_384
 
@@ -217,7 +218,7 @@ class Model:
             return rows.append_column("index", numbers).filter(is_sure)
 
         with self.replicated(cores()) as model:
-            batches = list(in_order(extracted, _in_blocks(texts), cores()))
+            batches = list(in_order(extracted, _in_blocks(texts, _RAW_BLOCK_BYTES), cores()))
         return pa.Table.from_batches(batches, EXTRACTIONS.append(pa.field("index", pa.int64())))
 
     def predictions(self, pairs: pa.RecordBatch, decisions: Decisions) -> pa.RecordBatch:
@@ -297,10 +298,12 @@ def _arrays_of(sentences: Any) -> Iterator[pa.Array]:
         yield from _chunks(array)
 
 
-def _in_blocks(sentences: Iterable[str] | pa.Array | pa.ChunkedArray) -> Iterator[Lines]:
+def _in_blocks(
+    sentences: Iterable[str] | pa.Array | pa.ChunkedArray, block_bytes: int = BLOCK_BYTES
+) -> Iterator[Lines]:
     done = 0
     for chunk in _arrays_of(sentences):
-        size = max(1, BLOCK_BYTES * len(chunk) // max(chunk.nbytes, 1))
+        size = max(1, block_bytes * len(chunk) // max(chunk.nbytes, 1))
         for start in range(0, len(chunk), size):
             texts, problems = chunk[start : start + size], dict[int, str]()
             if texts.type != pa.string():

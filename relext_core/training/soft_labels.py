@@ -95,8 +95,7 @@ class Distiller:
         """Store the teacher's scores of transfer and augmented pairs, skipping finished parts."""
         examples, kept = self.examples, ~self.examples.held_out
         wanted = max(self._teaching.augmented_per_pair * int(kept.sum()), _LEAST_AUGMENTED)
-        wanted = len(transfer) + min(wanted, self._teaching.most_augmented)
-        total = min(wanted, self._teaching.most_labelled, self._room)
+        total = min(len(transfer) + min(wanted, self._teaching.most_augmented), self._room)
         augmenter = Augmenter(
             examples.pairs.filter(kept),
             examples.targets.classes[kept, 0],

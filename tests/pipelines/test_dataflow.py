@@ -55,7 +55,7 @@ def test_a_job_needs_only_what_was_staged(submit, fake, gcs_bucket, model_folder
     remote = kb.open(f"{gcs_bucket}/kb")
     assert rows_of(remote.facts(), ["source"]) == rows_of(local.facts(), ["source"])
     assert remote.manifest.counts == local.manifest.counts
-    assert "up to date" in submit("--aliases", aliases).stderr
+    assert "up to date" in submit("--aliases", aliases, start=start_build).communicate()[1]
     assert len(fake.jobs) == 1
 
 

@@ -6,7 +6,7 @@ import os
 import shutil
 
 import pytest
-from support import BORN, EXAMPLE, Remarks, build, contents, read, run_build
+from support import BORN, EXAMPLE, Remarks, build, contents, read, run_build, start_build
 
 import kb
 from kb.build import cleanup, publish
@@ -153,16 +153,18 @@ def test_a_new_file_keeps_the_model_of_seed_facts_until_asked(write, word2vec, h
     write("\n".join(["subject\trelation\tobject", *facts[:8]]), "facts.tsv")
     write("\n".join((EXAMPLE / "train.tsv").read_text("utf-8").split("\n")[:41]), "corpus/a.tsv")
 
+    options = "--seed-facts", "facts.tsv", "--vectors", word2vec
+
     def run(*more):
-        options = ["--seed-facts", "facts.tsv", "--vectors", word2vec, *more]
-        return run_build("corpus", "", "kb", *options, cwd=tmp_path).stderr
+        return run_build("corpus", "", "kb", *options, *more, cwd=tmp_path).stderr
 
     assert "Trained" in run()
     write(BORN.format("Zed", "Oslo"), "corpus/b.txt")
     said = run()
     assert ("Trained" in said, "results for 1 of the corpus's 2 parts" in said) == (False, True)
     assert "Trained" in run("--retrain")
-    assert "up to date" in run()
+    anew = start_build("corpus", "", "kb", *options, cwd=tmp_path)  # with another hash seed
+    assert "up to date" in anew.communicate()[1]
 
 
 def test_a_bracket_in_the_working_folder_hides_no_loss(corpus, model_folder, tmp_path, monkeypatch):
