@@ -132,7 +132,6 @@ class Teaching:
     augmented_per_pair: int
     most_augmented: int  # made from the training pairs
     most_transfer: int  # taken from --transfer
-    most_labelled: int = 400_000  # of both kinds; those of --transfer come first
     temperature: float = 2.0
     wide_context: int = 6  # the MixCNN's, where the teacher's answers depend on so much
 
@@ -217,7 +216,7 @@ _BEST = replace(
         encoder="FacebookAI/roberta-base",
         schedule=replace(_FINE_TUNING, epochs=4, adversarial=0.1),
         most_augmented=260_000,
-        most_labelled=320_000,
+        most_transfer=60_000,
     ),
 )
 PRESETS = {
