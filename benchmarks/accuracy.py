@@ -95,14 +95,19 @@ def main():
     parser.add_argument("--seeds", default="0")
     parser.add_argument("--preset", default="standard")
     parser.add_argument("--student", default="mixcnn")
+    parser.add_argument("--teacher", default="")
     parser.add_argument("--transfer", action="store_true")
     args = parser.parse_args()
     kind = args.preset if args.student == "mixcnn" else f"{args.student}-{args.preset}"
+    if args.teacher:
+        kind = f"{args.student}-{Path(args.teacher).name}"
     for name in args.only.split(","):
         train, test, metric = SETS[name]
         test = read_dataset(str(args.data / test), ReadOptions())
         for seed in map(int, args.seeds.split(",")):
-            options = TrainOptions(preset=args.preset, student=args.student, seed=seed)
+            options = TrainOptions(
+                preset=args.preset, student=args.student, teacher=args.teacher, seed=seed
+            )
             job = Training(data=str(args.data / train), reading=ReadOptions(), options=options)
             if args.transfer:
                 job = with_transfer(job, args.data, args.models)
