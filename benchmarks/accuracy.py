@@ -73,8 +73,8 @@ def describe(folder, test, metric):
         yield str(error)
 
 
-def with_transfer(job, data, folder):
-    """Add Wikipedia's pairs of the common nouns that the training file marks."""
+def with_transfer(job, text, folder):
+    """Add a text's pairs of the common nouns that the training file marks."""
     parts = parts_of(job.dataset().pairs, 0)
     nouns = sorted({name for one in parts for name in (one.first, one.second) if name.islower()})
     folder.mkdir(parents=True, exist_ok=True)
@@ -82,7 +82,7 @@ def with_transfer(job, data, folder):
         csv.writer(file).writerows([name] for name in ["name", *nouns])
     return replace(
         job,
-        options=replace(job.options, transfer=str(data / "wikipedia")),
+        options=replace(job.options, transfer=str(text)),
         corpus_reading=ReadOptions(entities=str(path), max_distance=6),
     )
 
@@ -96,7 +96,7 @@ def main():
     parser.add_argument("--preset", default="standard")
     parser.add_argument("--student", default="mixcnn")
     parser.add_argument("--teacher", default="")
-    parser.add_argument("--transfer", action="store_true")
+    parser.add_argument("--transfer", default="", help="untagged text, as a glob in DATA")
     args = parser.parse_args()
     kind = args.preset if args.student == "mixcnn" else f"{args.student}-{args.preset}"
     if args.teacher:
@@ -110,7 +110,7 @@ def main():
             )
             job = Training(data=str(args.data / train), reading=ReadOptions(), options=options)
             if args.transfer:
-                job = with_transfer(job, args.data, args.models)
+                job = with_transfer(job, args.data / args.transfer, args.models)
             folder, start = str(args.models / f"{name}-{kind}-{seed}"), time.perf_counter()
             if not job.is_done(folder):
                 run_stages(job, folder, Terminal())
