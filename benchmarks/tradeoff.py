@@ -26,12 +26,13 @@ CHOICES = {
     "quick": ("semeval-quick-*", 0, "right"),
     "standard": ("semeval-standard-*", 0, "left"),
     "standard, --student deep": ("semeval-deep-standard-*", 0, "left"),
-    "best": ("general", 0, "right"),
-    "best, --student deep": ("semeval-deep-best-*", 0, "left"),
+    "RoBERTa, --student deep": ("semeval-deep-roberta-base-*", 0, "left"),
+    "RoBERTa, --student deep, --escalate 0.2": ("semeval-deep-roberta-base-*", 0.2, "left"),
+    "best, --transfer": ("general", 0, "right"),
     "standard, --escalate 0.2": ("semeval-standard-*", 0.2, "left"),
-    "best, deep, --escalate 0.2": ("semeval-deep-best-*", 0.2, "left"),
+    "best, --escalate 0.2": ("general", 0.2, "left"),
     "standard's teacher": ("semeval-standard-*/teacher", 0, "right"),
-    "best's teacher": ("semeval-deep-best-*/teacher", 0, "left"),
+    "best's teacher": ("general/teacher", 0, "left"),
 }
 _SECONDS = 2
 
