@@ -26,7 +26,6 @@ CHOICES = {
     "quick": ("semeval-quick-*", 0, "right"),
     "standard": ("semeval-standard-*", 0, "left"),
     "standard, --student deep": ("semeval-deep-standard-*", 0, "left"),
-    "RoBERTa, --student deep": ("semeval-deep-roberta-base-*", 0, "left"),
     "RoBERTa, --student deep, --escalate 0.2": ("semeval-deep-roberta-base-*", 0.2, "left"),
     "best, --transfer": ("general", 0, "right"),
     "standard, --escalate 0.2": ("semeval-standard-*", 0.2, "left"),

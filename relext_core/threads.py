@@ -39,7 +39,7 @@ def in_order[A, B](
             try:
                 waiting.append(pool.submit(function, item))
             except RuntimeError:  # pools take no work once the main thread has ended
-                waiting.append(done := Future())
+                waiting.append(done := Future[B]())
                 done.set_result(function(item))
             if len(waiting) >= (ahead or 2 * threads):
                 yield waiting.popleft().result()
