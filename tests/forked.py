@@ -29,7 +29,9 @@ _STREAMS = "stdout", "stderr"
 def _server():
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    server = subprocess.Popen([sys.executable, __file__], env=env, text=True, **pipes)
+    # Luigi refuses to run beside a process with the same command line.
+    command = sys.executable, __file__, str(os.getpid())
+    server = subprocess.Popen(command, env=env, text=True, **pipes)
     atexit.register(server.communicate)
     return server
 
