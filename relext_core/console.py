@@ -115,11 +115,8 @@ def _logged(name: str, total: int | None) -> Advance:
         nonlocal since, last, skipped
         now = time.monotonic()
         if skipped is None or now - start < _SKIPPING_SECONDS:
-            since, last, skipped = (
-                now,
-                now,
-                done,
-            )  # an earlier run's work says nothing of speed
+            since = last = now
+            skipped = done  # an earlier run's work says nothing of the speed
         elif total and done > skipped and now - last > _LOG_SECONDS:
             last, left = now, (now - since) * (total - done) / (done - skipped)
             say(
