@@ -7,6 +7,7 @@ from kb.build.parsing import with_earlier_parses
 from kb.build.settings import Build
 from kb.build.shards import cut
 from kb.build.summary import draft_manifest
+from kb.shuffle.exchange import is_worth_rewriting
 from pipelines.beam_internals import beam, not_interactive
 from pipelines.dataflow import Dataflow
 from pipelines.flink import Flink
@@ -40,9 +41,11 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
     """Write the build's files and a draft of its manifest. Nothing is published."""
 
     def graph(pipeline: Any, build: Build, threads: int) -> None:
+        shards = list(with_earlier_parses(cut(files, build), build))
+        rewrites_first = is_worth_rewriting(build.likely_load, len(shards))
         classified = (
             pipeline
-            | beam.Create(list(with_earlier_parses(cut(files, build), build)))
+            | beam.Create(shards)
             | PlanShards(build, threads)
             | ClassifyShards(build, threads)
             | MergeAliases(build, threads)
@@ -52,13 +55,13 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
             classified |= "DropWrong" >> ApplyJudgements(build, threads, found, early=True)
         classified |= ProfileNames(build, threads)
         bits = beam.pvalue.AsSingleton(classified | CountBuckets())
-        linked = classified | LinkNames(build, threads, bits)
+        linked = classified | LinkNames(build, threads, bits, rewrites_first)
         classified |= ApplyLinks(build, threads, beam.pvalue.AsList(linked))
         judged = []
         if build.judgements:
             judged.append(classified | FindJudged(build, threads))
             classified |= ApplyJudgements(build, threads, beam.pvalue.AsList(judged[0]))
-        fused = classified | FuseFacts(build, threads, bits)
+        fused = classified | FuseFacts(build, threads, bits, rewrites_first)
         described = fused | DescribeEntities(build, threads, bits)
         # Side inputs, because Flink's runner loses a branch of a Flatten of these.
         parts = map(beam.pvalue.AsList, (classified, linked, fused, described, *judged))

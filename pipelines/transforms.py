@@ -140,6 +140,7 @@ class CountBuckets(beam.PTransform):
 @dataclass(eq=False)
 class _Shuffle(_Step):
     bits: Any  # a side input
+    rewrites_first: bool = False
 
     def _passes(self) -> int:
         """Return how many passes the graph must have. One that turns out needless moves no row."""
@@ -167,10 +168,11 @@ class _Shuffle(_Step):
             each = exchange.gathered(bucket, bits, build.space)
             return [made for at, tables in each if (made := write(at, tables, bits, build))]
 
+        first = 0 if self.rewrites_first else 1
         routed = parts | "Route" >> beam.FlatMap(
-            lambda part, bits: exchange.routed(files_of(part), bits), self.bits
+            lambda part, bits: exchange.routed(files_of(part), first, bits), self.bits
         )
-        for done in range(1, passes := self._passes()):
+        for done in range(first, passes := self._passes()):
             routed = (
                 grouped(routed, done)
                 | f"Slice{done}" >> beam.FlatMap(exchange.slices)

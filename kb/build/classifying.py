@@ -142,9 +142,8 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
         share = shard.size / max(build.stored_bytes, 1)
         progress.advance(build, progress.CLASSIFYING, share, skipped=True)
         return record
-    # A guess at the buckets to come: evidence takes about twice the room of its text. A wrong
-    # guess costs only time, as would cutting a small shard into tiny row groups.
-    bits = min(bits_for(2 * build.corpus_bytes), (shard.size // _LEAST_RANGE_BYTES).bit_length())
+    # A wrong guess at the buckets costs only time, as would cutting a small shard into tiny groups.
+    bits = min(bits_for(build.likely_load), (shard.size // _LEAST_RANGE_BYTES).bit_length())
     bits = range_bits(bits)
     # Another build may cut the same shard otherwise, and a record must never meet its files.
     variant = fingerprint(bits, build.stored_bytes)

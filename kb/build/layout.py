@@ -30,7 +30,7 @@ PARSED_FILE = "parsed.arrow.zst"
 
 # Every file that any release wrote in each kind of folder. No other is ever removed.
 _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{32}\.tmp")
-_SCRATCH = r"(scratch/\w+-\d+|namings/part-\d+)\.parquet|scratch/inputs/[^/]+/[^/]+"
+_SCRATCH = r"(scratch/\w+-\d+|namings/part-\d+)\.(parquet|arrow)|scratch/inputs/[^/]+/[^/]+"
 _OURS = {
     SHARDS: re.compile(
         r"shard\.json|mentions\.arrow|parsed\.arrow\.zst"

@@ -99,6 +99,11 @@ class Build:
         return storage.join(self.out, relative)
 
     @property
+    def likely_load(self) -> int:
+        """Return the bytes of evidence to expect if every sentence is a tagged, related pair."""
+        return 3 * self.corpus_bytes
+
+    @property
     def space(self) -> Workspace:
         """Return where the shuffles read and write."""
         from kb.shuffle.partitions import Workspace

@@ -1,1 +1,1 @@
-"""Rows are grouped by hash here, in memory and through Parquet files."""
+"""Rows are grouped by hash here, in memory and through files."""

@@ -2,6 +2,7 @@
 
 The first pass only routes references. Each later one rewrites a bucket in slices that run apart,
 so the number of tasks grows with the rows, and no task opens more than its share of files.
+Where files are many and small, the first pass rewrites too, so that each is opened only once.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,6 +27,7 @@ from kb.shuffle.partitions import (
 from relext_core.text import strings
 
 _SLICE_BUCKETS = 8  # a slice holds as many rows as this many final buckets
+_LEAST_READ = 1 << 20  # bytes of rows that take as long to rewrite as a row group to find
 
 
 class Keyed(NamedTuple):
@@ -58,6 +60,12 @@ def passes_for(size: int) -> int:
     return max(1, -(-partitions.bits_for(size) // partitions.MOST_RANGE_BITS))
 
 
+def is_worth_rewriting(size: int, files: int) -> bool:
+    """Return whether to rewrite rows that lie in so many files, before buckets read them."""
+    further_reads = files * ((1 << range_bits(partitions.bits_for(size))) - 1)
+    return further_reads * _LEAST_READ > size
+
+
 def _routed(
     tables: Sequence[Iterable[PartitionedFile]], parent: int, bits: int
 ) -> Iterator[tuple[int, Inbound]]:
@@ -82,10 +90,10 @@ class Exchange:
         return min(self.final_bits(bits), passes * partitions.MOST_RANGE_BITS)
 
     def routed(
-        self, tables: Sequence[Iterable[PartitionedFile]], bits: int
+        self, tables: Sequence[Iterable[PartitionedFile]], passes: int, bits: int
     ) -> Iterator[tuple[int, Inbound]]:
-        """Yield each bucket of the first pass with what it must read of each table's files."""
-        return _routed(tables, 0, self.bits_after(1, bits))
+        """Yield each bucket, after no pass or one, with what it must read of each table's files."""
+        return _routed(tables, 0, self.bits_after(passes, bits))
 
     def slices(self, bucket: Bucket) -> Iterator[Bucket]:
         """Cut a bucket by its files, for separate tasks to `split`."""

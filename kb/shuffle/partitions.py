@@ -1,16 +1,16 @@
-"""Each Parquet row group holds one range of a hash, so that a shuffle moves only references."""
+"""Each row group of a file holds one range of a hash, so that a shuffle moves only references."""
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from kb.shuffle.parquet import parquet_reader, parquet_writer
+from kb.shuffle.row_groups import ARROW, PARQUET, group_writer, read_groups
 from relext_core import storage
 from relext_core.text import strings
 from relext_core.threads import in_order
@@ -101,14 +101,14 @@ def references(files: Iterable[PartitionedFile], bits: int) -> Iterator[tuple[in
 
 
 class PartitionWriter(ExitStack):
-    """This writes STEM-0.parquet, STEM-1.parquet and so on; with no rows, it writes nothing."""
+    """This writes files named STEM-0, STEM-1 and so on; with no rows, it writes nothing."""
 
     def __init__(self, space: Workspace, stem: str, bits: int) -> None:
         super().__init__()
         self._space, self._stem, self._bits = space, stem, bits
         self._held: list[tuple[pa.RecordBatch, list[int]]] = []
         self._held_bytes = self.bytes = 0
-        self._file: Any = None
+        self._write: Callable[[pa.RecordBatch], None] | None = None
         self._groups: list[tuple[int, int, int]] = []  # of the open file: range, bytes and rows
         self._files: list[PartitionedFile] = []
 
@@ -142,7 +142,8 @@ class PartitionWriter(ExitStack):
 
     @property
     def _path(self) -> str:
-        return f"{self._stem}-{len(self._files)}.parquet"
+        suffix = ARROW if self._stem.startswith(f"{self._space.scratch}/") else PARQUET
+        return f"{self._stem}-{len(self._files)}{suffix}"
 
     def _flush(self) -> None:
         for held in range(1 << self._bits):
@@ -153,10 +154,10 @@ class PartitionWriter(ExitStack):
             ]
             if parts:
                 rows = pa.concat_batches(parts)  # Parquet pays for each piece of each column
-                self._file = self._file or self.enter_context(
-                    parquet_writer(self._space.path(self._path), rows.schema)
+                self._write = self._write or self.enter_context(
+                    group_writer(self._space.path(self._path), rows.schema)
                 )
-                self._file.write_batch(rows, row_group_size=len(rows))
+                self._write(rows)
                 self._groups.append((held, size_of(rows), len(rows)))
         self._held, self._held_bytes = [], 0
 
@@ -165,7 +166,7 @@ class PartitionWriter(ExitStack):
             self.close()
             ranges, sizes, rows = map(list, zip(*self._groups, strict=True))
             self._files.append(PartitionedFile(self._path, self._bits, ranges, sizes, sum(rows)))
-            self._file, self._groups = None, []
+            self._write, self._groups = None, []
 
 
 class Rows(NamedTuple):
@@ -187,14 +188,12 @@ def read_bucket(
     """Stream a bucket's rows from the row groups that hold them, leaving out other buckets'."""
 
     def read(reference: Reference) -> Iterator[pa.RecordBatch]:
-        with parquet_reader(space.path(reference.path)) as parquet:
-            for group in reference.groups:
-                for batch in parquet.read_row_group(group, columns, use_threads=False).to_batches():
-                    yield (
-                        batch
-                        if reference.exact
-                        else batch.filter(top_bits(hashes_of(batch), bits) == bucket)
-                    )
+        for batch in read_groups(space.path(reference.path), reference.groups, columns):
+            yield (
+                batch
+                if reference.exact
+                else batch.filter(top_bits(hashes_of(batch), bits) == bucket)
+            )
 
     def fetch(reference: Reference) -> Iterable[pa.RecordBatch]:
         is_small = reference.bytes < BUCKET_BYTES // _READ_AHEAD

@@ -74,6 +74,26 @@ def test_the_tasks_that_fuse_grow_with_the_corpus(model_folder, tmp_path, monkey
     assert not list(tmp_path.glob("parts/builds/*/scratch/*"))
 
 
+@pytest.mark.parametrize("cores", [1, 2])
+def test_many_small_shards_are_each_opened_once(model_folder, tmp_path, monkeypatch, cores):
+    whole = build(EXAMPLE / "corpus.txt", model_folder, tmp_path / "whole")
+    monkeypatch.setattr(partitions, "BUCKET_BYTES", 20_000)
+    monkeypatch.setattr(runners, "cores", lambda: cores)
+    with mock.patch.object(partitions, "read_groups", wraps=partitions.read_groups) as reads:
+        parts = build(EXAMPLE / "corpus.txt", model_folder, tmp_path / "parts", shard_bytes=3000)
+    opened = [call.args[0] for call in reads.call_args_list if "/evidence-" in call.args[0]]
+    assert len(opened) == len(set(opened)) > 8
+    assert len(parts.manifest.tables["facts"]) > 2
+    assert contents(parts) == contents(whole)
+    assert not list(tmp_path.glob("parts/builds/*/scratch/*"))
+
+
+def test_only_small_shards_of_a_large_corpus_are_rewritten():
+    sizes = [(3e7, 1000), (3e9, 1000), (3e9, 20), (3e12, 20_000)]
+    found = [exchange.is_worth_rewriting(int(size), files) for size, files in sizes]
+    assert found == [False, True, False, False]
+
+
 def test_a_shard_that_cannot_be_cut_is_written_in_parts(write, model_folder, tmp_path, monkeypatch):
     corpus = write(gzip.compress("\n".join(LINES * 150).encode()), "a.gz")
     whole = build(corpus, model_folder, tmp_path / "whole")
