@@ -4,6 +4,8 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from types import MethodType
 from typing import Any
 
 import grpc
@@ -62,6 +64,31 @@ def not_interactive() -> Iterator[None]:
         yield
     finally:
         module.alter_label_if_ipython, module.is_in_ipython = before
+
+
+_arguments_of = beam.transforms.core.get_function_args_defaults
+
+
+@lru_cache(maxsize=1024)
+def _method_arguments(function: Any) -> tuple[list[str], list[Any]]:
+    return _arguments_of(MethodType(function, object()))
+
+
+def _remembered_arguments(function: Any) -> tuple[list[str], list[Any]]:
+    if not isinstance(function, MethodType):
+        return _arguments_of(function)
+    names, defaults = _method_arguments(function.__func__)
+    return names.copy(), defaults.copy()
+
+
+@contextmanager
+def remembering_signatures() -> Iterator[None]:
+    """Spare Beam from inspecting every method of every step again: a third of a small build."""
+    beam.transforms.core.get_function_args_defaults = _remembered_arguments
+    try:
+        yield
+    finally:
+        beam.transforms.core.get_function_args_defaults = _arguments_of
 
 
 def is_interruption(error: RuntimeError) -> bool:

@@ -8,7 +8,7 @@ from kb.build.settings import Build
 from kb.build.shards import cut
 from kb.build.summary import draft_manifest
 from kb.shuffle.exchange import is_worth_rewriting
-from pipelines.beam_internals import beam, not_interactive
+from pipelines.beam_internals import beam, not_interactive, remembering_signatures
 from pipelines.dataflow import Dataflow
 from pipelines.flink import Flink
 from pipelines.runners import Runner
@@ -67,5 +67,5 @@ def run_pipeline(build: Build, files: Sequence[File], runner: Runner, reporter: 
         parts = map(beam.pvalue.AsList, (classified, linked, fused, described, *judged))
         _ = pipeline | "Build" >> beam.Create([build]) | beam.Map(draft_manifest, *parts)
 
-    with not_interactive():
+    with not_interactive(), remembering_signatures():
         runner.run(graph, build, [file.path for file in files], reporter)

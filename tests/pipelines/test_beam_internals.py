@@ -4,13 +4,21 @@ import ipaddress
 import subprocess
 import sys
 import zipfile
+from unittest import mock
 
 import psutil
 import pytest
 from apache_beam.portability.api import beam_runner_api_pb2
 from apache_beam.runners.portability.flink_uber_jar_job_server import FlinkBeamJob
+from apache_beam.transforms import userstate
 
-from pipelines.beam_internals import PipelineOptions, beam, is_interruption, loopback_only
+from pipelines.beam_internals import (
+    PipelineOptions,
+    beam,
+    is_interruption,
+    loopback_only,
+    remembering_signatures,
+)
 
 
 def test_beam_is_imported_without_torch():
@@ -27,6 +35,18 @@ def test_an_interrupted_step_is_known():
     with pytest.raises(RuntimeError) as raised:
         pipeline.run()
     assert is_interruption(raised.value)
+
+
+def test_a_step_s_methods_are_inspected_once():
+    class Counting(beam.DoFn):
+        def process(self, element, count=beam.DoFn.StateParam(userstate.BagStateSpec("n", beam.coders.VarIntCoder()))):  # noqa: B008  # fmt: skip
+            yield element
+
+    with remembering_signatures():
+        assert userstate.is_stateful_dofn(Counting())
+        with mock.patch("inspect.signature", side_effect=AssertionError):
+            assert userstate.is_stateful_dofn(Counting())
+        assert not userstate.is_stateful_dofn(beam.DoFn())
 
 
 def test_a_flink_job_is_packed_on_loopback(tmp_path):
