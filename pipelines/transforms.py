@@ -19,7 +19,6 @@ from relext_core.models.model import Model
 from relext_core.threads import in_order
 
 _WHOLE_BUNDLE = 1 << 20
-_MOST_GROWTH = 8  # from text to the evidence in it; beyond that, a task cuts its own bucket
 
 
 def _batch_sizes(threads: int) -> dict[str, int]:
@@ -146,7 +145,7 @@ class _Shuffle(_Step):
         """Return how many passes the graph must have. One that turns out needless moves no row."""
         if 1 < self.threads <= 1 << partitions.MOST_RANGE_BITS:
             return 1  # these threads are all the workers, and the first pass keeps them busy
-        return passes_for(_MOST_GROWTH * self.build.corpus_bytes)
+        return passes_for(self.build.largest_load)
 
     def through(
         self,

@@ -105,7 +105,7 @@ def _batches(
     def reach(position: int) -> None:
         nonlocal done
         before, done = done, min(max(position, done), shard.size)
-        progress.advance(build, progress.CLASSIFYING, (done - before) / max(build.stored_bytes, 1))
+        progress.advance(build, progress.CLASSIFYING, build.share_of(done - before))
 
     def sources() -> Iterator[Source]:
         for source in sources_of(shard, build):
@@ -139,8 +139,7 @@ def classify_shard(shard: Shard, build: Build, model: Model, threads: int) -> Cl
     """Classify a shard and store the results, unless an earlier run did. Return its record."""
     folder = shard.folder(build.stages.classifying)
     if record := finished(folder, shard.order, build):
-        share = shard.size / max(build.stored_bytes, 1)
-        progress.advance(build, progress.CLASSIFYING, share, skipped=True)
+        progress.advance(build, progress.CLASSIFYING, build.share_of(shard.size), skipped=True)
         return record
     # A wrong guess at the buckets costs only time, as would cutting a small shard into tiny groups.
     bits = min(bits_for(build.likely_load), (shard.size // _LEAST_RANGE_BYTES).bit_length())

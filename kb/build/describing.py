@@ -1,4 +1,4 @@
-"""A build's second shuffle gathers each entity's names, and writes the entities."""
+"""A build's shuffle by entity gathers each entity's names, and writes the entities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

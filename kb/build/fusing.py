@@ -1,4 +1,4 @@
-"""A build's first shuffle gathers each pair's evidence, and writes the facts."""
+"""A build's shuffle by pair gathers each pair's evidence, and writes the facts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -63,9 +63,7 @@ def profile_shard(shard: Classified, build: Build) -> Classified:
         of_stage("linking", shard.folder, shard.evidence, build.relations.each, least)
     )
     record = finished(folder, shard.order, build)
-    progress.advance(
-        build, progress.LINKING, shard.size / max(2 * build.stored_bytes, 1), skipped=bool(record)
-    )
+    progress.advance(build, progress.LINKING, build.share_of(shard.size) / 2, skipped=bool(record))
     if record:
         return record
     load = bytes_in(shard.evidence) * build.stored_bytes // max(shard.size, 1)
@@ -131,9 +129,7 @@ def link_shard(shard: Classified, linked: list[Linked], build: Build) -> Classif
         of_stage("linking", shard.folder, shard.evidence, shard.steps, digest, typed)
     )
     record = finished(folder, shard.order, build)
-    progress.advance(
-        build, progress.LINKING, shard.size / max(2 * build.stored_bytes, 1), skipped=bool(record)
-    )
+    progress.advance(build, progress.LINKING, build.share_of(shard.size) / 2, skipped=bool(record))
     if record:
         return record
     known = Links(links)

@@ -32,8 +32,7 @@ def merge_aliases(shard: Classified, build: Build) -> Classified:
     """Write the shard again with merged ids, so that a merged pair's rows meet in one bucket."""
     folder = layout.in_shard(fingerprint(shard.folder, build.aliases_fingerprint))
     record = finished(folder, shard.order, build)
-    share = shard.size / max(build.stored_bytes, 1)
-    progress.advance(build, progress.MERGING, share, skipped=record is not None)
+    progress.advance(build, progress.MERGING, build.share_of(shard.size), skipped=bool(record))
     if record:
         return record
     aliases = read_aliases(build.options.aliases, build.aliases_fingerprint)

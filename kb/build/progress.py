@@ -32,8 +32,10 @@ class _Display(ExitStack):
                 self._advance = self.enter_context(self._reporter.task(stage, _STEPS))
             if STAGES.index(stage) == self._stage:
                 # What an earlier run did took no time, and must not speed the estimate up.
-                self._skipped += share * skipped
-                self._done += share * (not skipped)
+                if skipped:
+                    self._skipped += share
+                else:
+                    self._done += share
                 left = max(1 - self._skipped, self._done, 1e-9)
                 self._advance(round(_STEPS * self._done / left), "")
 

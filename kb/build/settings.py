@@ -104,6 +104,15 @@ class Build:
         return 3 * self.corpus_bytes
 
     @property
+    def largest_load(self) -> int:
+        """Return the most bytes of evidence to plan for. Past that, a task cuts its own bucket."""
+        return 8 * self.corpus_bytes
+
+    def share_of(self, size: int) -> float:
+        """Return what share of the corpus this many stored bytes are."""
+        return size / max(self.stored_bytes, 1)
+
+    @property
     def space(self) -> Workspace:
         """Return where the shuffles read and write."""
         from kb.shuffle.partitions import Workspace

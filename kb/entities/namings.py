@@ -10,9 +10,7 @@ from numpy import ndarray
 from kb.entities.literals import are_literals
 from kb.schemas import ENTITIES, NAMINGS
 from kb.shuffle.grouping import Groups, combined, group
-from kb.shuffle.partitions import (
-    by_range,
-)
+from kb.shuffle.partitions import by_range
 from relext_core.mentions.identity import TYPE_BITS, entity_keys
 from relext_core.schemas import batch_of
 from relext_core.text import strings

@@ -1,8 +1,8 @@
 """An exchange brings rows with the same hash together, in passes that each split 64 ways.
 
-The first pass only routes references. Each later one rewrites a bucket in slices that run apart,
-so the number of tasks grows with the rows, and no task opens more than its share of files.
-Where files are many and small, the first pass rewrites too, so that each is opened only once.
+The first pass routes references. Each later one rewrites a bucket in slices that run apart, so
+the number of tasks grows with the rows, and no task opens more than its share of files. Where
+files are many and small, the first pass rewrites them too, so that each is opened only once.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,9 +24,11 @@ from kb.shuffle.partitions import (
     scatter,
     subdivide,
 )
+from relext_core.storage.fingerprints import fingerprint
 from relext_core.text import strings
 
 _SLICE_BUCKETS = 8  # a slice holds as many rows as this many final buckets
+_SLICE_FILES = 512
 _LEAST_READ = 1 << 20  # bytes of rows that take as long to rewrite as a row group to find
 
 
@@ -101,7 +103,7 @@ class Exchange:
         for one in sorted(bucket.inbound):
             held.append(one)
             size += one.reference.bytes
-            if size >= _SLICE_BUCKETS * partitions.BUCKET_BYTES:
+            if size >= _SLICE_BUCKETS * partitions.BUCKET_BYTES or len(held) == _SLICE_FILES:
                 yield bucket._replace(inbound=held)
                 held, size = [], 0
         if held:
@@ -111,7 +113,9 @@ class Exchange:
         """Rewrite a slice for the next pass, unless its bucket is small enough already."""
         done = self.bits_after(bucket.passes, bits)
         if step := range_bits(self.final_bits(bits) - done):
-            written = scatter(space, self._rows(bucket, done, space), done, step)
+            # Buckets read files by name, so this keeps the order of rows the same in every run.
+            prefix = fingerprint(bucket.inbound[0].reference.path)
+            written = scatter(space, self._rows(bucket, done, space), done, step, prefix)
             return list(_routed(written, bucket.number, step))
         return [(bucket.number, one) for one in bucket.inbound]
 

@@ -207,13 +207,13 @@ def read_bucket(
 
 
 def scatter(
-    space: Workspace, tables: Sequence[Rows], bits: int, step: int
+    space: Workspace, tables: Sequence[Rows], bits: int, step: int, prefix: str = ""
 ) -> list[list[PartitionedFile]]:
     """Write each table to scratch files, in ranges of the `step` bits that follow `bits`."""
     written = []
     for table in tables:
         # A name of its own, because a runner may run two attempts at the same time.
-        with PartitionWriter(space, f"{space.scratch}/{uuid.uuid4().hex}", step) as writer:
+        with PartitionWriter(space, f"{space.scratch}/{prefix}{uuid.uuid4().hex}", step) as writer:
             for batch in table.batches:
                 writer.add_unsorted(batch, table.hashes_of(batch) << np.uint64(bits))
             written.append(writer.finish())

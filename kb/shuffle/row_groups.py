@@ -3,7 +3,7 @@
 What a build keeps is Parquet. Scratch files are Arrow IPC, which is five times as fast.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -27,13 +27,13 @@ def group_writer(path: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBa
 
 
 def read_groups(
-    path: str, groups: Iterable[int], columns: list[str] | None
+    path: str, groups: list[int], columns: list[str] | None
 ) -> Iterator[pa.RecordBatch]:
     """Yield the rows of some of a file's groups, with these columns or else all."""
     if path.endswith(PARQUET):
         with parquet_reader(path) as parquet:
-            for group in groups:
-                yield from parquet.read_row_group(group, columns, use_threads=False).to_batches()
+            # This joins small groups, each of which would take 25 KB as a batch.
+            yield from parquet.iter_batches(row_groups=groups, columns=columns, use_threads=False)
     else:
         with storage.reading(path) as file:
             arrow = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))

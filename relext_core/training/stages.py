@@ -28,11 +28,7 @@ from relext_core.progress import Reporter, counted, listed
 from relext_core.request import TrainRequest
 from relext_core.settings import STUDENTS
 from relext_core.text.entity_types import is_usual
-from relext_core.training.job import (
-    SAVING,
-    SOFT_LABELS_DONE,
-    Training,
-)
+from relext_core.training.job import SAVING, SOFT_LABELS_DONE, Training
 from relext_core.training.remote_training import is_remote, train_remotely
 
 if TYPE_CHECKING:

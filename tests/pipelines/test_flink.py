@@ -79,6 +79,8 @@ def test_a_document_part_and_linking_give_the_local_build(cluster, write, tmp_pa
     for at, town in enumerate(["Vienna", "Vienna", "Oslo"]):
         write(f"Lise was born in {town}.", f"c/{at}.txt")
     os.truncate(write("", "c/film.mp4"), 600 << 20)  # by this size, each shuffle gets two passes
+    for at in range(50):  # and by this number, the first pass rewrites
+        write(f"It rained on {at} days.", f"c/rain-{at}.txt")
     single = write("relation,single\nborn_in,yes", "relations.csv")
     aliases = write("Lise,Lise Meitner", "aliases.csv")
     options = "--relations", f"file://{single}", "--aliases", f"file://{aliases}"

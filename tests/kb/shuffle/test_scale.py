@@ -78,12 +78,15 @@ def test_the_tasks_that_fuse_grow_with_the_corpus(model_folder, tmp_path, monkey
 def test_many_small_shards_are_each_opened_once(model_folder, tmp_path, monkeypatch, cores):
     whole = build(EXAMPLE / "corpus.txt", model_folder, tmp_path / "whole")
     monkeypatch.setattr(partitions, "BUCKET_BYTES", 20_000)
+    monkeypatch.setattr(exchange, "_SLICE_FILES", 2)
     monkeypatch.setattr(runners, "cores", lambda: cores)
     with mock.patch.object(partitions, "read_groups", wraps=partitions.read_groups) as reads:
         parts = build(EXAMPLE / "corpus.txt", model_folder, tmp_path / "parts", shard_bytes=3000)
     opened = [call.args[0] for call in reads.call_args_list if "/evidence-" in call.args[0]]
     assert len(opened) == len(set(opened)) > 8
     assert len(parts.manifest.tables["facts"]) > 2
+    again = build(EXAMPLE / "corpus.txt", model_folder, tmp_path / "again", shard_bytes=3000)
+    assert again.facts() == parts.facts()
     assert contents(parts) == contents(whole)
     assert not list(tmp_path.glob("parts/builds/*/scratch/*"))
 
