@@ -28,6 +28,13 @@ _FILES = "config.json", "model.safetensors", "tokenizer_config.json"
 _OPTIONAL_FILES = "tokenizer.json", "vocab.*", "merges.txt", "*.model", "model*.safetensors*"
 _WAY_ROUND = "or pass --preset quick, which has no teacher."
 _ATTENTION = "eager"  # on sentences, several times as fast as the fused kernel of a CPU
+# On a GPU, Transformers would by default download kernels from Hugging Face, and run them.
+WEIGHTS_ONLY = {
+    "trust_remote_code": False,
+    "use_safetensors": True,
+    "use_kernels": False,
+    "dtype": torch.float32,
+}
 
 
 @contextmanager
@@ -69,10 +76,8 @@ def pretrained(name: str) -> tuple[Any, str]:
             encoder, loading = AutoModel.from_pretrained(
                 folder,
                 output_loading_info=True,
-                trust_remote_code=False,
-                use_safetensors=True,
-                dtype=torch.float32,
                 attn_implementation=_ATTENTION,
+                **WEIGHTS_ONLY,
             )
             _require_whole(encoder, tokeniser, loading["missing_keys"])
             return encoder, tokeniser.backend_tokenizer.to_str()

@@ -43,15 +43,13 @@ class Entailment:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         from relext_core.models.devices import device_named
-        from relext_core.models.teacher.encoder import quietly
+        from relext_core.models.teacher.encoder import WEIGHTS_ONLY, quietly
 
         try:
             folder = model_folder(self._name, _FILES, _OPTIONAL_FILES)
             with quietly():
                 tokeniser = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-                network = AutoModelForSequenceClassification.from_pretrained(
-                    folder, use_safetensors=True, trust_remote_code=False, dtype="float32"
-                )
+                network = AutoModelForSequenceClassification.from_pretrained(folder, **WEIGHTS_ONLY)
         except (NotDownloaded, OSError, ValueError) as error:
             raise RelextError(
                 f"Cannot load the labeller. {str(error).rstrip('.')}. --labeller takes an "

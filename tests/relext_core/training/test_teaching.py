@@ -122,6 +122,10 @@ def test_escalated_results_do_not_depend_on_batches(taught_folder, monkeypatch, 
     )
 
 
+def test_a_teacher_would_fetch_no_code_for_a_gpu(encoder):
+    assert not pretrained(encoder)[0].use_kernels
+
+
 def test_a_modernbert_teaches_and_answers(encoder, tmp_path):
     folder = shutil.copytree(encoder, tmp_path / "modern")
     sizes = AutoConfig.from_pretrained(encoder).to_diff_dict()
