@@ -71,9 +71,11 @@ def time_predict(model, files):
         loaded, sentences = load_model(model), convert(chunks)
         with one_core():
             loaded.predict(sentences[:2], skip_bad=True)  # loads the compiled kernels
-            start = time.perf_counter()
-            loaded.predict(sentences, skip_bad=True)
-            report(f"predict, {name}, one core", len(sentences), time.perf_counter() - start)
+            for call in ("first", "second"):
+                start = time.perf_counter()
+                loaded.predict(sentences, skip_bad=True)
+                seconds = time.perf_counter() - start
+                report(f"predict, {name}, {call} call", len(sentences), seconds)
 
 
 def time_command(model, corpus, scratch):
