@@ -8,6 +8,8 @@ import threading
 import zipfile
 from urllib.parse import urlsplit
 
+from support import ROOT
+
 from relext_core import storage
 
 _WORKER = """
@@ -42,6 +44,12 @@ class FakeDataflow:
                 url = "gs://" + package["location"].split("/", 1)[1]
                 with storage.reading(url) as file, zipfile.ZipFile(file) as wheel:
                     wheel.extractall(self._folder)
+        # A kernel's file is named by its source, so this only spares the worker from compiling.
+        for kernel in ROOT.glob("[kr]*/**/__pycache__/*.kernel"):
+            (copy := self._folder / kernel.relative_to(ROOT)).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            kernel.copy(copy)
         url = job["environment"]["sdkPipelineOptions"]["options"]["pipelineUrl"]
         done = subprocess.run(
             [sys.executable, "-c", _WORKER, os.fspath(self._folder)],

@@ -5,6 +5,7 @@ import gzip
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -48,8 +49,14 @@ def examples_in(page):
             yield from (("shell", line.strip()) for line in lines if COMMAND.match(line.strip()))
 
 
+@pytest.fixture(scope="module")
+def base(model_folder, tmp_path_factory):
+    build(EXAMPLE / "corpus.txt", model_folder, out := tmp_path_factory.mktemp("base"))
+    return out
+
+
 @pytest.fixture
-def folder(write, tmp_path, model_folder):
+def folder(write, tmp_path, base):
     rows = read(EXAMPLE / "train.tsv")
     corpus = (EXAMPLE / "corpus.txt").read_bytes()
 
@@ -92,7 +99,7 @@ def folder(write, tmp_path, model_folder):
     for name in ("benchmarks", "scripts"):
         (tmp_path / name).symlink_to(ROOT / name)
     for name in ("out", "my-kb"):
-        build(EXAMPLE / "corpus.txt", model_folder, tmp_path / name)
+        shutil.copytree(base, tmp_path / name, symlinks=True)
     return tmp_path
 
 
